@@ -1,0 +1,50 @@
+// Package text makes other people's strings, such as process names and symbols, safe to show.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Printable spells out, as \x1b or \u202e, whatever could steer a terminal or is not UTF-8.
+func Printable(s string) string {
+	return escape(s, func(r rune) bool {
+		return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == 0xfffe || r == 0xffff
+	})
+}
+
+// ValidUTF8 spells out, as \xff, only the bytes that are not UTF-8.
+func ValidUTF8(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return escape(s, func(rune) bool { return false })
+}
+
+func escape(s string, unsafe func(rune) bool) string {
+	var out strings.Builder
+	copied := 0
+	for i := 0; i < len(s); {
+		if s[i] >= ' ' && s[i] <= '~' {
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if unsafe(r) || r == utf8.RuneError && size == 1 {
+			out.WriteString(s[copied:i])
+			if size == 1 {
+				fmt.Fprintf(&out, `\x%02x`, s[i])
+			} else {
+				fmt.Fprintf(&out, `\u%04x`, r)
+			}
+			copied = i + size
+		}
+		i += size
+	}
+	if copied == 0 {
+		return s
+	}
+	return out.String() + s[copied:]
+}
