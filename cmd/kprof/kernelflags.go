@@ -1,0 +1,28 @@
+package main
+
+import (
+	"github.com/spf13/pflag"
+
+	"github.com/kprof/kprof/internal/kmod"
+	"github.com/kprof/kprof/internal/symtab"
+)
+
+// kernelFlags choose the kernel's description, alike in every command that names kernel code.
+type kernelFlags struct {
+	kallsyms, modulesDir, vmlinux, source string
+}
+
+func (f *kernelFlags) register(flags *pflag.FlagSet) {
+	flags.StringVar(&f.kallsyms, "kallsyms", "", "take the kernel's symbols from a saved kallsyms, kallmodsyms or System.map `FILE`")
+	flags.StringVar(&f.modulesDir, "modules-dir", "", "the `DIR` of modules.builtin and modules.builtin.ranges (default /lib/modules/RELEASE)")
+	flags.StringVar(&f.vmlinux, "vmlinux", "", "the kernel's debug `FILE` (default: searched by build ID and release)")
+	flags.StringVar(&f.source, "module-source", "auto", "the `SOURCE` of built-in modules: auto, kallmodsyms, ranges, dwarf, inferred or none")
+}
+
+func (f *kernelFlags) options() (symtab.KernelOptions, error) {
+	source, err := kmod.ParseSource(f.source)
+	if err != nil {
+		return symtab.KernelOptions{}, usageErrorf("--module-source: %w", err)
+	}
+	return symtab.KernelOptions{Kallsyms: f.kallsyms, ModulesDir: f.modulesDir, Vmlinux: f.vmlinux, Source: source, Warn: warnf}, nil
+}

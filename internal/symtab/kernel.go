@@ -1,0 +1,107 @@
+package symtab
+
+import (
+	"github.com/kprof/kprof/internal/kallsyms"
+	"github.com/kprof/kprof/internal/kmod"
+)
+
+// KernelOptions chooses the files that describe a kernel.
+type KernelOptions struct {
+	Kallsyms, ModulesDir, Vmlinux string
+	Source                        kmod.Source
+	DebugDirs                     []string
+	NoLines                       bool
+	// Live is for sampling: a Kallsyms file is rebased on the running kernel, and refused if it is another build's.
+	Live bool
+	Warn func(format string, args ...any)
+
+	root string // where /proc, /sys and /lib lie in tests
+}
+
+// KernelSymbol is a kernel function.
+type KernelSymbol struct {
+	Name       string   // as kallsyms has it
+	Start, End uint64   // the padding before Start is the function's too
+	Modules    []string // sorted; nil for the core
+	Kind       kmod.Kind
+	File       string // that it was compiled from; "" if unknown
+	Subsystem  string // "" if unknown
+	Helper     bool   // its time is its caller's subsystem's
+}
+
+// Kernel names the addresses of one kernel. Only Lines may be called beside the other methods.
+type Kernel struct {
+	options KernelOptions
+	host    host // zero for a saved kernel
+
+	list     *kallsyms.List
+	image    kallsyms.Table
+	source   kmod.Source
+	builtins kmod.Map
+	loaded   loadedCode
+
+	descriptions map[string]string
+}
+
+// LoadKernel reads a kernel's symbols and finds its built-in modules.
+func LoadKernel(options KernelOptions) (*Kernel, error) {
+	if options.Warn == nil {
+		options.Warn = func(string, ...any) {}
+	}
+	k := &Kernel{options: options}
+	if options.Live || options.Kallsyms == "" {
+		k.host = runningHost(options.root)
+	}
+	if err := k.readSymbols(); err != nil {
+		return nil, err
+	}
+	if err := k.findBuiltins(); err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+// Lookup names the function at an address. In a hole it returns false, and still the modules if they are known.
+func (k *Kernel) Lookup(addr uint64) (KernelSymbol, bool) {
+	f := k.image.Find(addr)
+	if f == nil && !k.list.Text.Contains(addr) {
+		return k.lookupLoaded(addr)
+	}
+	if f == nil {
+		return k.inImage(addr), false
+	}
+	symbol := k.inImage(f.Addr)
+	symbol.Name, symbol.Start, symbol.End = f.Name, f.Addr, f.End
+	return symbol, true
+}
+
+// inImage says whose an address of the kernel image is.
+func (k *Kernel) inImage(addr uint64) KernelSymbol {
+	symbol := KernelSymbol{Modules: k.builtins.At(addr)}
+	if symbol.Modules != nil {
+		symbol.Kind = kmod.Builtin
+	}
+	return symbol
+}
+
+// Source says where the built-in modules came from.
+func (k *Kernel) Source() kmod.Source { return k.source }
+
+// Text returns the bounds of the kernel's code, and the symbol at its start.
+func (k *Kernel) Text() (start, end uint64, anchor string) {
+	return k.list.Text.Start, k.list.Text.End, k.list.Anchor
+}
+
+// BuildID returns the running kernel's build ID in hex, or "".
+func (k *Kernel) BuildID() string { return k.host.buildID("sys/kernel/notes") }
+
+// Description returns what a module says that it is, or "".
+func (k *Kernel) Description(module string) string {
+	if k.descriptions == nil {
+		k.descriptions, _ = readModulesFile(k, "modules.builtin.modinfo", kmod.ReadDescriptions)
+		if k.descriptions == nil {
+			k.descriptions = map[string]string{}
+		}
+	}
+	return k.descriptions[module]
+}

@@ -1,0 +1,67 @@
+package symtab
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/kprof/kprof/internal/kallsyms"
+)
+
+// parseFile names the file in any error.
+func parseFile[T any](path string, parse func(io.Reader) (T, error)) (parsed T, err error) {
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		parsed, err = parse(file)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return parsed, fmt.Errorf("%s: %w; check the path and its permissions", path, pathErr.Err)
+	} else if err != nil {
+		return parsed, fmt.Errorf("%s: %w", path, err)
+	}
+	return parsed, nil
+}
+
+// readModulesFile parses a file of the modules folder. With no such folder or file, the error is fs.ErrNotExist.
+func readModulesFile[T any](k *Kernel, name string, parse func(io.Reader) (T, error)) (parsed T, err error) {
+	dir := k.options.ModulesDir
+	if dir == "" && !k.host.running() {
+		return parsed, fs.ErrNotExist
+	} else if dir == "" {
+		dir = k.host.path("lib/modules/" + k.host.release)
+	}
+	return parseFile(filepath.Join(dir, name), parse)
+}
+
+func (k *Kernel) readSymbols() (err error) {
+	if path := k.options.Kallsyms; path != "" {
+		k.list, err = parseFile(path, kallsyms.Parse)
+		if errors.Is(err, ErrHiddenAddresses) {
+			return fmt.Errorf("%w: they are all zero, as when it is saved without privilege or with kernel.kptr_restrict at 2; save it again with: sudo cat /proc/kallsyms", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	current := k.list
+	if k.host.running() {
+		if current, err = k.host.symbols(); err != nil {
+			return err
+		}
+	}
+	var loaded kallsyms.Table
+	k.image, loaded = current.Functions()
+	k.loaded = newLoadedCode(current, loaded)
+	if k.list == nil || k.list == current {
+		k.list = current
+		return nil
+	}
+	if err := k.list.Rebase(current); err != nil {
+		return fmt.Errorf("%s is from another build than the running kernel: %w; leave out --kallsyms, or give this build's file", k.options.Kallsyms, err)
+	}
+	k.image, _ = k.list.Functions()
+	return nil
+}

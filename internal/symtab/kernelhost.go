@@ -1,0 +1,74 @@
+package symtab
+
+import (
+	"cmp"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/kprof/kprof/internal/kallsyms"
+)
+
+// ErrHiddenAddresses means that the kernel printed zeros in place of its addresses.
+var ErrHiddenAddresses = kallsyms.ErrHiddenAddresses
+
+// host is the running kernel. The zero host knows nothing.
+type host struct{ root, release string }
+
+func runningHost(root string) host {
+	h := host{root: cmp.Or(root, "/")}
+	h.release = strings.TrimSpace(h.read("proc/sys/kernel/osrelease"))
+	return h
+}
+
+func (h host) running() bool { return h.root != "" }
+
+func (h host) path(name string) string { return filepath.Join(h.root, name) }
+
+// read returns a small file of /proc or /sys, or "".
+func (h host) read(name string) string {
+	if !h.running() {
+		return ""
+	}
+	data, _ := os.ReadFile(h.path(name))
+	return string(data)
+}
+
+func (h host) symbols() (*kallsyms.List, error) {
+	list, err := parseFile(h.path("proc/kallmodsyms"), kallsyms.Parse)
+	if err != nil {
+		list, err = parseFile(h.path("proc/kallsyms"), kallsyms.Parse)
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, errors.New("there is no /proc/kallsyms, so kernel code has no names; mount /proc, or boot a kernel built with CONFIG_KALLSYMS")
+	case !errors.Is(err, ErrHiddenAddresses):
+		return list, err
+	case strings.TrimSpace(h.read("proc/sys/kernel/kptr_restrict")) == "2":
+		return nil, fmt.Errorf("%w, even from root, because kernel.kptr_restrict is 2; run: sudo sysctl kernel.kptr_restrict=1", ErrHiddenAddresses)
+	}
+	return nil, fmt.Errorf("%w from a process without CAP_SYSLOG (see kernel.kptr_restrict); run kprof with sudo, or give it that capability", ErrHiddenAddresses)
+}
+
+// buildID finds the GNU build ID in a file of ELF notes.
+func (h host) buildID(name string) string {
+	const header, typeBuildID = 12, 3
+	padded := func(size uint64) uint64 { return (size + 3) &^ 3 }
+	for notes := []byte(h.read(name)); len(notes) >= header; {
+		nameSize, size := uint64(binary.NativeEndian.Uint32(notes)), uint64(binary.NativeEndian.Uint32(notes[4:]))
+		start := header + padded(nameSize)
+		if start+padded(size) > uint64(len(notes)) {
+			break
+		}
+		if binary.NativeEndian.Uint32(notes[8:]) == typeBuildID && string(notes[header:header+nameSize]) == "GNU\x00" {
+			return hex.EncodeToString(notes[start : start+size])
+		}
+		notes = notes[start+padded(size):]
+	}
+	return ""
+}

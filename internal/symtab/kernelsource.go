@@ -1,0 +1,64 @@
+package symtab
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/kprof/kprof/internal/kmod"
+)
+
+// absentError says why a kernel lacks a module source, which is normal unless it was asked for.
+type absentError string
+
+func (e absentError) Error() string { return string(e) }
+
+// findBuiltins takes the module source that was asked for, or else the best that works.
+func (k *Kernel) findBuiltins() error {
+	if dir := k.options.ModulesDir; dir != "" {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return fmt.Errorf("%s is not a folder; give --modules-dir the one that holds modules.builtin", dir)
+		}
+	}
+	if source := k.options.Source; source != kmod.Auto {
+		if err := k.useSource(source); err != nil {
+			return fmt.Errorf("the module source %s is unavailable: %w", source, err)
+		}
+		return nil
+	}
+	for source := kmod.Kallmodsyms; ; source++ {
+		err := k.useSource(source)
+		if err == nil {
+			return nil
+		}
+		if !errors.As(err, new(absentError)) {
+			k.options.Warn("not using the module source %s: %v", source, err)
+		}
+	}
+}
+
+func (k *Kernel) useSource(source kmod.Source) (err error) {
+	k.source = source
+	switch source {
+	case kmod.Kallmodsyms:
+		if !k.list.HasBuiltIns() {
+			return absentError("the symbol list names no built-in module, as only Oracle's UEK kernels do; leave out --module-source")
+		}
+		if k.list.Inferred {
+			return absentError("the symbol list's modules are marked as inferred; leave out --module-source")
+		}
+		k.builtins = kmod.FromKallmodsyms(k.list, k.image)
+	case kmod.Ranges:
+		k.builtins, err = readModulesFile(k, "modules.builtin.ranges", func(r io.Reader) (kmod.Map, error) {
+			return kmod.ReadRanges(r, k.list)
+		})
+		if errors.Is(err, fs.ErrNotExist) {
+			return absentError("there is no modules.builtin.ranges; give its folder with --modules-dir, or leave out --module-source")
+		}
+	case kmod.DWARF, kmod.Inferred:
+		return absentError("this build of kprof lacks it; leave out --module-source")
+	}
+	return err
+}
