@@ -1,0 +1,95 @@
+package schema
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Keys of the "key: value" comments.
+const (
+	KeyFormat       = "kprof format"
+	KeyHost         = "host"
+	KeyKernel       = "kernel"
+	KeyEvent        = "event"
+	KeyFrequency    = "frequency" // samples a second on each CPU, as a bare number
+	KeyCPUs         = "cpus"
+	KeyModuleSource = "module source"
+	KeyLostSamples  = "lost samples"
+	KeyLostOffCPU   = "lost off-cpu time"
+	KeyWarning      = "warning" // may repeat
+)
+
+// FormatVersion is the value of KeyFormat.
+const FormatVersion = "1"
+
+// Notes is what a profile's comments say.
+type Notes struct {
+	Facts     []Fact
+	Modules   []Module
+	Functions []Function
+}
+
+// Fact is a comment that go tool pprof prints.
+type Fact struct{ Key, Value string }
+
+// Module describes a kernel module that has frames in the profile.
+type Module struct{ Name, Kind, Description string }
+
+// Function gives the extent of a sampled function. A caller's location has the return address,
+// so its call site is at Address-Start, which may equal Size.
+type Function struct {
+	Start, Size uint64
+	SystemName  string
+}
+
+// Fact returns the first value of a key, or "".
+func (n *Notes) Fact(key string) string {
+	for _, fact := range n.Facts {
+		if fact.Key == key {
+			return fact.Value
+		}
+	}
+	return ""
+}
+
+// Comments spells the notes out for a profile.
+func (n *Notes) Comments() []string {
+	comments := make([]string, 0, len(n.Facts)+len(n.Modules)+len(n.Functions))
+	for _, fact := range n.Facts {
+		comments = append(comments, fact.Key+": "+fact.Value)
+	}
+	for _, module := range n.Modules {
+		comments = append(comments, strings.TrimSpace(fmt.Sprintf("#module %s %s %s", module.Name, module.Kind, module.Description)))
+	}
+	for _, function := range n.Functions {
+		comments = append(comments, fmt.Sprintf("#function %#x %#x %s", function.Start, function.Size, function.SystemName))
+	}
+	return comments
+}
+
+// ParseComments reads the notes back, and passes over comments of other shapes.
+func ParseComments(comments []string) Notes {
+	var notes Notes
+	for _, comment := range comments {
+		if !strings.HasPrefix(comment, "#") {
+			if key, value, ok := strings.Cut(comment, ": "); ok {
+				notes.Facts = append(notes.Facts, Fact{key, value})
+			}
+			continue
+		}
+		var fields [4]string
+		copy(fields[:], strings.SplitN(comment, " ", len(fields)))
+		switch fields[0] {
+		case "#module":
+			notes.Modules = append(notes.Modules, Module{fields[1], fields[2], fields[3]})
+		case "#function":
+			start, startErr := strconv.ParseUint(fields[1], 0, 64)
+			size, sizeErr := strconv.ParseUint(fields[2], 0, 64)
+			if startErr == nil && sizeErr == nil {
+				notes.Functions = append(notes.Functions, Function{start, size, fields[3]})
+			}
+		}
+	}
+	return notes
+}

@@ -1,0 +1,69 @@
+// Package schema is the vocabulary of kprof's profiles, shared by the code that writes and reads them.
+// Users' scripts and stored profiles depend on every string here.
+package schema
+
+import "strings"
+
+// Sample labels.
+const (
+	LabelModule      = "module"
+	LabelModuleKind  = "module_kind"
+	LabelSubsystem   = "subsystem"
+	LabelComm        = "comm"
+	LabelThread      = "thread"
+	LabelPID         = "pid"
+	LabelTID         = "tid"
+	LabelCgroup      = "cgroup"
+	LabelContainer   = "container"
+	LabelSystemdUnit = "systemd_unit"
+	LabelPodUID      = "pod_uid"
+	LabelState       = "state"
+)
+
+// Values of LabelModuleKind.
+const (
+	KindBuiltin  = "builtin"
+	KindLoadable = "loadable"
+	KindBPF      = "bpf"
+	KindCore     = "core"
+	KindUser     = "user"
+)
+
+// Values of LabelModule that are not a module's name.
+const (
+	ModuleCore = "vmlinux"
+	ModuleUser = "user"
+	ModuleBPF  = "bpf"
+)
+
+// Sample types. Another event, such as page-faults, takes the place of TypeCPU under its own name.
+const (
+	TypeSamples = "samples"
+	TypeCPU     = "cpu"
+	TypeOffCPU  = "off_cpu"
+)
+
+// Truncated names the root frame of a stack that could not be followed to its end. It has no mapping.
+const Truncated = "[truncated]"
+
+// CoreMapping starts the name of the core kernel's mapping, which ends in _text or _stext.
+const CoreMapping = "[kernel.kallsyms]"
+
+// ModuleMapping names the mapping of code that belongs to these modules.
+func ModuleMapping(modules []string) string {
+	return "[" + strings.Join(modules, "] [") + "]"
+}
+
+// MappingModules undoes ModuleMapping. It suits only kernel mappings: [vdso] is no module.
+func MappingModules(mapping string) []string {
+	if strings.HasPrefix(mapping, CoreMapping) || !strings.HasPrefix(mapping, "[") || !strings.HasSuffix(mapping, "]") {
+		return nil
+	}
+	return strings.Split(mapping[1:len(mapping)-1], "] [")
+}
+
+// ModuleLabel is the value of LabelModule for code that belongs to these modules.
+func ModuleLabel(modules []string) string { return strings.Join(modules, ":") }
+
+// KernelSpace is where kernel addresses begin. A mapping that starts at or above it is the kernel's.
+const KernelSpace = 1 << 63

@@ -1,0 +1,29 @@
+package schema
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestNotesSurviveComments(t *testing.T) {
+	notes := Notes{
+		Facts:     []Fact{{KeyHost, "a: b"}, {KeyLostSamples, "0"}},
+		Modules:   []Module{{"ext4", KindBuiltin, "Fourth Extended Filesystem"}, {"jbd2", KindBuiltin, ""}},
+		Functions: []Function{{0xffffffff81000000, 0xb0, "a name with spaces"}},
+	}
+	comments := append(notes.Comments(), "free text", "#function nonsense", "#")
+	if diff := cmp.Diff(notes, ParseComments(comments)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestMappingNames(t *testing.T) {
+	shared := []string{"liquidio", "liquidio_vf"}
+	if got := ModuleMapping(shared); got != "[liquidio] [liquidio_vf]" || !cmp.Equal(MappingModules(got), shared) {
+		t.Errorf("shared code is mapped as %q", got)
+	}
+	if got := MappingModules(CoreMapping + "_text"); got != nil {
+		t.Errorf("the core has modules %q", got)
+	}
+}
