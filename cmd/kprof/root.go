@@ -6,6 +6,8 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "kprof", SilenceErrors: true, SilenceUsage: true}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
+		newSymCommand(),
+		newKallmodsymsCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -81,12 +81,13 @@ func (l *List) End(s *Symbol) uint64 {
 	return l.end(s, aliases, l.From(s.Addr)[len(aliases):])
 }
 
-// Next returns the address of the symbol after addr, which the kernel's func+0x6c/0xb0 takes as the end.
-func (l *List) Next(addr uint64) (uint64, bool) {
-	if next := nextBoundary(l.From(addr)[len(l.At(addr)):]); next != nil {
-		return next.Addr, true
+// Distance returns how far the next symbol is, if it is known that nothing else lies between.
+func (l *List) Distance(s *Symbol) (uint64, bool) {
+	next := nextBoundary(l.From(s.Addr)[len(l.At(s.Addr)):])
+	if next == nil || !l.adjoins(s, next) {
+		return 0, false
 	}
-	return 0, false
+	return next.Addr - s.Addr, true
 }
 
 func nextBoundary(after []Symbol) *Symbol {

@@ -66,6 +66,9 @@ func (m Map) At(addr uint64) []string {
 	return m[i].Modules
 }
 
+// maxHole is more than an overridden weak function leaves, and less than lies between sections.
+const maxHole = 4096
+
 // mapFunctions makes a Map from each function's modules. A hole between two functions of a module is that module's.
 func mapFunctions(functions kallsyms.Table, modulesOf func(i int) []string) Map {
 	var m Map
@@ -74,7 +77,7 @@ func mapFunctions(functions kallsyms.Table, modulesOf func(i int) []string) Map 
 		modules := modulesOf(i)
 		switch {
 		case len(modules) == 0:
-		case slices.Equal(modules, previous) && f.From-m[len(m)-1].End < 4096:
+		case slices.Equal(modules, previous) && f.From-m[len(m)-1].End < maxHole:
 			m[len(m)-1].End = f.End
 		default:
 			m = append(m, Span{kallsyms.Range{Start: f.From, End: f.End}, modules})

@@ -2,6 +2,7 @@ package symtab
 
 import (
 	"github.com/kprof/kprof/internal/kallsyms"
+	"github.com/kprof/kprof/internal/kindex"
 	"github.com/kprof/kprof/internal/kmod"
 )
 
@@ -40,7 +41,11 @@ type Kernel struct {
 	builtins kmod.Map
 	loaded   loadedCode
 
+	index     *kindex.Index
+	inference *kmod.Inference // made when it is first needed
+
 	descriptions map[string]string
+	byName       map[string][]*kallsyms.Symbol
 }
 
 // LoadKernel reads a kernel's symbols and finds its built-in modules.
@@ -48,7 +53,7 @@ func LoadKernel(options KernelOptions) (*Kernel, error) {
 	if options.Warn == nil {
 		options.Warn = func(string, ...any) {}
 	}
-	k := &Kernel{options: options}
+	k := &Kernel{options: options, index: kindex.Embedded()}
 	if options.Live || options.Kallsyms == "" {
 		k.host = runningHost(options.root)
 	}
@@ -72,7 +77,12 @@ func (k *Kernel) Lookup(addr uint64) (KernelSymbol, bool) {
 	}
 	symbol := k.inImage(f.Addr)
 	symbol.Name, symbol.Start, symbol.End = f.Name, f.Addr, f.End
+	symbol.setOrigin(k.infer().Origin(f.Addr))
 	return symbol, true
+}
+
+func (s *KernelSymbol) setOrigin(origin kmod.Origin) {
+	s.File, s.Subsystem, s.Helper = origin.File, origin.Subsystem, origin.Helper
 }
 
 // inImage says whose an address of the kernel image is.
@@ -102,6 +112,9 @@ func (k *Kernel) Description(module string) string {
 		if k.descriptions == nil {
 			k.descriptions = map[string]string{}
 		}
+	}
+	if _, known := k.descriptions[module]; !known && !k.host.isOutOfTree(module) {
+		k.descriptions[module] = kmod.Describe(k.index, module)
 	}
 	return k.descriptions[module]
 }

@@ -55,6 +55,10 @@ func (h host) symbols() (*kallsyms.List, error) {
 	return nil, fmt.Errorf("%w from a process without CAP_SYSLOG (see kernel.kptr_restrict); run kprof with sudo, or give it that capability", ErrHiddenAddresses)
 }
 
+func (h host) isOutOfTree(module string) bool {
+	return strings.Contains(h.read("sys/module/"+module+"/taint"), "O")
+}
+
 // buildID finds the GNU build ID in a file of ELF notes.
 func (h host) buildID(name string) string {
 	const header, typeBuildID = 12, 3

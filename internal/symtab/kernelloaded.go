@@ -20,6 +20,7 @@ type loadedCode struct {
 type loadedModule struct {
 	names     []string
 	functions kallsyms.Table
+	origins   *kmod.LoadableModule // found when it is first needed
 }
 
 func newLoadedCode(list *kallsyms.List, functions kallsyms.Table) loadedCode {
@@ -98,7 +99,7 @@ func (k *Kernel) lookupLoaded(addr uint64) (KernelSymbol, bool) {
 		best = k.loaded.generated[i]
 	}
 	// A guessed end may reach into code that was loaded later, so the nearest start wins.
-	for _, module := range k.loaded.modules {
+	for name, module := range k.loaded.modules {
 		functions := module.functions
 		if len(functions) == 0 || addr < functions[0].From || addr >= functions[len(functions)-1].End {
 			continue
@@ -109,6 +110,10 @@ func (k *Kernel) lookupLoaded(addr uint64) (KernelSymbol, bool) {
 			return KernelSymbol{}, false // one was reloaded since the event that is being replayed
 		default:
 			best = KernelSymbol{Name: f.Name, Start: f.Addr, End: f.End, Modules: module.names, Kind: kmod.Loadable}
+			if module.origins == nil {
+				module.origins = kmod.FindLoadable(k.index, name, k.host.isOutOfTree(name))
+			}
+			best.setOrigin(module.origins.Origin(f.Name))
 		}
 	}
 	return best, best.Name != ""

@@ -57,8 +57,25 @@ func (k *Kernel) useSource(source kmod.Source) (err error) {
 		if errors.Is(err, fs.ErrNotExist) {
 			return absentError("there is no modules.builtin.ranges; give its folder with --modules-dir, or leave out --module-source")
 		}
-	case kmod.DWARF, kmod.Inferred:
+	case kmod.DWARF:
 		return absentError("this build of kprof lacks it; leave out --module-source")
+	case kmod.Inferred:
+		if k.list.Inferred && k.list.HasBuiltIns() {
+			k.builtins = kmod.FromKallmodsyms(k.list, k.image)
+		} else {
+			k.builtins = k.infer().Map()
+		}
 	}
 	return err
+}
+
+func (k *Kernel) infer() *kmod.Inference {
+	if k.inference == nil {
+		builtin, err := readModulesFile(k, "modules.builtin", kmod.ReadBuiltin)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			k.options.Warn("going on without %v", err)
+		}
+		k.inference = kmod.Infer(k.index, k.image, builtin)
+	}
+	return k.inference
 }

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/kprof/kprof/internal/ksym"
+	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/text"
+)
+
+func newSymCommand() *cobra.Command {
+	var flags kernelFlags
+	var debugDirs []string
+	var noLines bool
+	cmd := &cobra.Command{
+		Use:   "sym [QUERY...]",
+		Short: "Look up kernel names and addresses, or annotate a trace",
+		Long: `Look up kernel names, addresses and places such as func+0x6c/0xb0: their modules,
+their range and, where the kernel's debug file is at hand, their source lines.
+
+With no query, copy standard input and append the same to each frame of an oops,
+a /proc/PID/stack or a function-graph trace.`,
+		Example: `  sudo kprof sym mb_find_extent
+  sudo kprof sym 0xffffffff81352230 vfs_read+0x6c
+  sudo dmesg | sudo kprof sym
+  kprof sym --kallsyms System.map --vmlinux vmlinux < oops.txt`,
+		RunE: func(cmd *cobra.Command, queries []string) error {
+			options, err := flags.options()
+			if err != nil {
+				return err
+			}
+			options.DebugDirs, options.NoLines = debugDirs, noLines
+			kernel, err := symtab.LoadKernel(options)
+			if err != nil {
+				return err
+			}
+			if len(queries) > 0 {
+				return answerQueries(cmd, kernel, queries)
+			}
+			if term.IsTerminal(int(os.Stdin.Fd())) {
+				fmt.Fprintln(cmd.ErrOrStderr(), "Paste a trace, and end it with Ctrl-D.")
+			}
+			return ksym.Annotate(cmd.OutOrStdout(), kernel, cmd.InOrStdin(), warnf)
+		},
+	}
+	flags.register(cmd.Flags())
+	cmd.Flags().StringArrayVar(&debugDirs, "debug-dir", nil, "another root `DIR` for debug files, beside /usr/lib/debug; repeatable")
+	cmd.Flags().BoolVar(&noLines, "no-lines", false, "leave out source lines and inlined calls")
+	return cmd
+}
+
+// answerQueries goes on after a query that has no match, and fails at the end.
+func answerQueries(cmd *cobra.Command, kernel *symtab.Kernel, queries []string) (failure error) {
+	for i := 0; i < len(queries); i++ {
+		query := queries[i]
+		// The shell splits a pasted "func+0x6c/0xb0 [module]".
+		if i+1 < len(queries) && strings.Contains(query, "+") && strings.HasPrefix(queries[i+1], "[") && !strings.HasPrefix(queries[i+1], "[<") {
+			i++
+			query += " " + queries[i]
+		}
+		if err := ksym.Answer(cmd.OutOrStdout(), kernel, query); err != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), "kprof:", text.Printable(err.Error()))
+			failure = exitStatus(1)
+		}
+	}
+	return failure
+}

@@ -1,0 +1,97 @@
+package kmod
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kprof/kprof/internal/kallsyms"
+	"github.com/kprof/kprof/internal/kindex"
+)
+
+// evidence is what the index knows about each function's name.
+type evidence struct {
+	definitions []kindex.Definition
+	starts      []int32 // of each function's definitions
+	lineage     lineage
+	present     []bool  // for each file: it alone defines some name in this kernel, or modules.builtin lists it
+	repeats     []int32 // for each function that several files define: the last one before it of that name, or -1
+}
+
+// lineage places a kernel among the index's releases.
+type lineage struct {
+	nearest []int // all releases, the most alike first
+	between bool  // it lies between the first two, and is neither
+}
+
+func gatherEvidence(index *kindex.Index, functions kallsyms.Table) *evidence {
+	e := &evidence{
+		definitions: make([]kindex.Definition, 0, len(functions)*3/2),
+		starts:      make([]int32, len(functions)+1),
+		repeats:     make([]int32, len(functions)),
+		present:     make([]bool, index.FileCount()),
+	}
+	var names [1 << kindex.MaxReleases]int // by the set of releases that know them
+	for i, f := range functions {
+		e.definitions = index.AppendDefinitions(e.definitions, f.Name)
+		e.starts[i+1] = int32(len(e.definitions))
+		var known kindex.ReleaseSet
+		for _, d := range e.of(i) {
+			known |= d.Releases
+		}
+		names[known]++
+	}
+	e.lineage = findLineage(len(index.Releases()), names[:])
+	last := map[string]int32{}
+	for i, f := range functions {
+		e.repeats[i] = -1
+		if file, ok := e.onlyFile(i); ok {
+			e.present[file] = true
+		} else if file != 0 {
+			e.repeats[i], last[f.Name] = last[f.Name]-1, int32(i+1)
+		}
+	}
+	return e
+}
+
+func (e *evidence) of(function int) []kindex.Definition {
+	return e.definitions[e.starts[function]:e.starts[function+1]]
+}
+
+func (e *evidence) allows(function int, file kindex.File) bool {
+	return slices.ContainsFunc(e.of(function), func(d kindex.Definition) bool { return d.File == file })
+}
+
+// onlyFile returns the file that defines a function, if there is just one in the nearest release that has any.
+func (e *evidence) onlyFile(function int) (file kindex.File, ok bool) {
+	for _, release := range e.lineage.nearest {
+		count := 0
+		for _, d := range e.of(function) {
+			if d.Releases.Has(release) {
+				file, count = d.File, count+1
+			}
+		}
+		if count > 0 {
+			return file, count == 1
+		}
+	}
+	return 0, false
+}
+
+func findLineage(releases int, names []int) lineage {
+	// onlyIn counts the kernel's names that release a has and release b lacks.
+	onlyIn := func(a, b int) (count int) {
+		for set, n := range names {
+			if kindex.ReleaseSet(set).Has(a) && !kindex.ReleaseSet(set).Has(b) {
+				count += n
+			}
+		}
+		return count
+	}
+	var l lineage
+	for release := range releases {
+		l.nearest = append(l.nearest, releases-1-release) // a tie goes to the newer
+	}
+	slices.SortStableFunc(l.nearest, func(a, b int) int { return cmp.Compare(onlyIn(b, a), onlyIn(a, b)) })
+	l.between = releases > 1 && onlyIn(l.nearest[1], l.nearest[0])*4 > onlyIn(l.nearest[0], l.nearest[1])
+	return l
+}

@@ -1,0 +1,81 @@
+package kmod
+
+import (
+	"sort"
+	"strings"
+
+	"github.com/kprof/kprof/internal/kallsyms"
+	"github.com/kprof/kprof/internal/kindex"
+)
+
+// Inference is the source file and the built-in modules of each function, as told by names and their order.
+type Inference struct {
+	index     *kindex.Index
+	functions kallsyms.Table
+	files     []kindex.File // for each function; zero if unknown
+	beside    []bool        // its file is unknown, but shares the modules and subsystem of the one in files
+	linker    *linker
+}
+
+// Infer places the functions of a kernel image. builtin is the paths in modules.builtin, or nil.
+func Infer(index *kindex.Index, functions kallsyms.Table, builtin []string) *Inference {
+	e := gatherEvidence(index, functions)
+	linker := newLinker(index, e.lineage, builtin)
+	linker.confirm(e)
+	in := &Inference{index: index, functions: functions, files: pinFiles(index, e), beside: make([]bool, len(functions)), linker: linker}
+	linker.link(in.files)
+	orphans := in.coldOrphans()
+	in.fillGaps()
+	in.followParents(orphans)
+	return in
+}
+
+// Map returns the built-in modules.
+func (in *Inference) Map() Map {
+	return mapFunctions(in.functions, func(i int) []string { return in.linker.modules(in.files[i]) })
+}
+
+// Origin returns where the function that starts at an address comes from.
+func (in *Inference) Origin(start uint64) Origin {
+	i := sort.Search(len(in.functions), func(i int) bool { return in.functions[i].Addr >= start })
+	if i == len(in.functions) || in.functions[i].Addr != start || in.files[i] == 0 {
+		return Origin{}
+	}
+	origin := OriginOf(in.index.Path(in.files[i]))
+	if in.beside[i] {
+		origin.File = ""
+	}
+	return origin
+}
+
+// coldOrphans finds the parts such as foo.cold that have no file yet, by the name of their function.
+func (in *Inference) coldOrphans() map[string][]int {
+	orphans := map[string][]int{}
+	for i, f := range in.functions {
+		if in.files[i] != 0 {
+			continue
+		}
+		if parent, _, ok := strings.Cut(f.Name, ".cold"); ok {
+			orphans[parent] = append(orphans[parent], i)
+		}
+	}
+	return orphans
+}
+
+// followParents gives each cold part its function's file. Both sections are in link order.
+func (in *Inference) followParents(orphans map[string][]int) {
+	parents := map[string][]int{}
+	for i, f := range in.functions {
+		if orphans[f.Name] != nil {
+			parents[f.Name] = append(parents[f.Name], i)
+		}
+	}
+	for name, hot := range parents {
+		cold := orphans[name]
+		for i := 0; len(hot) == len(cold) && i < len(hot); i++ {
+			if in.files[hot[i]] != 0 {
+				in.place(cold[i], cold[i]+1, in.files[hot[i]], in.beside[hot[i]])
+			}
+		}
+	}
+}

@@ -1,0 +1,141 @@
+package ksym
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/kallsyms"
+	"github.com/kprof/kprof/internal/kmod"
+	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/text"
+)
+
+type annotator struct {
+	kernel                              *symtab.Kernel
+	references, addresses, instructions *regexp.Regexp
+
+	missed    int
+	firstMiss string
+	firstWhy  error
+}
+
+// Annotate copies a trace, and appends to each line the modules and source lines of the places in it.
+// A line longer than kallsyms.MaxLineLength is only copied.
+func Annotate(w io.Writer, kernel *symtab.Kernel, trace io.Reader, warn func(format string, args ...any)) error {
+	a := annotator{
+		kernel:     kernel,
+		references: regexp.MustCompile(`[A-Za-z_][\w.$]*\+0x[[:xdigit:]]+(?:/0x[[:xdigit:]]+)?(?: \[[\w-]+[] ])?`),
+		// Bare addresses count only where they are frames, so that a dump of registers stays as it is.
+		addresses: regexp.MustCompile(`(?:\[<|A=|<-|^\s*)(?:0x)?(ff[[:xdigit:]]{14})(?:>\]|\s*$|\s+(?:\*/|ret=))`),
+		// These give the instruction itself. All else in a trace is a return address.
+		instructions: regexp.MustCompile(`\b(?:R?IP|pc) ?:|\bPC is at |\bWARNING: `),
+	}
+	in, out := bufio.NewReaderSize(trace, kallsyms.MaxLineLength), bufio.NewWriter(w)
+	for overlong := false; ; {
+		line, err := in.ReadSlice('\n')
+		content := bytes.TrimRight(line, "\r\n")
+		out.Write(content) //nolint:errcheck // Flush reports it
+		full := errors.Is(err, bufio.ErrBufferFull)
+		if !full && !overlong {
+			out.WriteString(a.notes(string(content))) //nolint:errcheck // Flush reports it
+		}
+		out.Write(line[len(content):]) //nolint:errcheck // Flush reports it
+		overlong = full
+		if in.Buffered() == 0 { // a live trace must not wait for the buffer to fill
+			if err := out.Flush(); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil && !full {
+			return fmt.Errorf("read the trace: %w", err)
+		}
+	}
+	if a.missed > 0 {
+		warn("no match for %d of the places in the trace; the first is %s: %v", a.missed, a.firstMiss, a.firstWhy)
+	}
+	return nil
+}
+
+// notes returns what to append to a line.
+func (a *annotator) notes(line string) string {
+	var notes []string
+	note := func(place string, matches []match, err error, named bool) {
+		if err == nil {
+			notes = append(notes, a.describe(matches, named))
+			return
+		}
+		a.missed++
+		a.firstMiss, a.firstWhy = cmp.Or(a.firstMiss, place), cmp.Or(a.firstWhy, err)
+	}
+	isReturn := !a.instructions.MatchString(line)
+	places := a.references.FindAllString(line, -1)
+	for _, place := range places {
+		matches, err := a.findFrame(place, isReturn)
+		note(place, matches, err, false)
+	}
+	if len(places) == 0 {
+		for _, found := range a.addresses.FindAllStringSubmatch(line, -1) {
+			addr, _ := parseAddress(found[1])
+			matches, err := findAddress(a.kernel, addr, isReturn)
+			note(found[1], matches, err, true)
+		}
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	return "  # " + text.Printable(strings.Join(notes, "; "))
+}
+
+func (a *annotator) findFrame(place string, isReturn bool) ([]match, error) {
+	ref, err := parseReference(place)
+	if err != nil {
+		return nil, err
+	}
+	ref.isReturn = isReturn
+	matches, err := findReference(a.kernel, ref)
+	if isUnknown(err) && ref.module != "" {
+		// The module is no longer loaded, but the trace itself names it.
+		return []match{{KernelSymbol: symtab.KernelSymbol{Modules: []string{ref.module}, Kind: kmod.Loadable}}}, nil
+	}
+	// The kernel tags the frames of loadable modules, so an untagged one is the image's if it can be.
+	inImage := slices.DeleteFunc(slices.Clone(matches), func(m match) bool { return m.Kind == kmod.Loadable })
+	if ref.module == "" && len(inImage) > 0 {
+		return inImage, nil
+	}
+	return matches, err
+}
+
+// describe gives every reading of a place, since static functions may share both name and size.
+func (a *annotator) describe(matches []match, named bool) string {
+	var readings []string
+	for _, m := range matches {
+		reading := owner(a.kernel, m.KernelSymbol)
+		if named {
+			reading = place(a.kernel, m) + ": " + reading
+		}
+		chain := lines(a.kernel, m)
+		for i, line := range chain {
+			switch {
+			case i > 0:
+				reading += fmt.Sprintf(" %s%s at %s:%d", inlinedBy, line.Function, line.File, line.Line)
+			case len(chain) > 1:
+				reading += fmt.Sprintf(" at %s:%d in %s", line.File, line.Line, line.Function)
+			default:
+				reading += fmt.Sprintf(" at %s:%d", line.File, line.Line)
+			}
+		}
+		if !slices.Contains(readings, reading) {
+			readings = append(readings, reading)
+		}
+	}
+	return strings.Join(readings, " or ")
+}
