@@ -1,0 +1,171 @@
+// Package elffile reads ELF files that anyone may have made, within fixed limits and without copying them.
+package elffile
+
+import (
+	"bytes"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrNotELF is the error for a file of another kind.
+var ErrNotELF = errors.New("not an ELF file")
+
+// File is a parsed ELF file. It never changes after parsing, so goroutines may share it.
+//
+// The slices that its methods return point into a mapping of the file. They are valid only while the
+// File is reachable, and reading them faults if the file has shrunk, so use them inside Guard.
+type File struct {
+	Name     string
+	Class    elf.Class
+	Machine  elf.Machine
+	Type     elf.Type
+	Entry    uint64
+	Segments []elf.ProgHeader
+	Sections []elf.SectionHeader
+	// Damage says why there are no Sections. The segments are still good.
+	Damage error
+	// BuildID is in hex, and empty if there is none. BuildIDAddress is where it is loaded, or zero.
+	BuildID        string
+	BuildIDAddress uint64
+
+	data        []byte
+	fingerprint uint32
+}
+
+// Open maps the regular file at path.
+func Open(path string) (*File, error) {
+	file, err := OpenRegular(unix.AT_FDCWD, path, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Map(file, path)
+}
+
+// Map maps an open file, which the caller may then close. The mapping ends when the File is collected.
+func Map(file *os.File, name string) (*File, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if info.Size() < elf.EI_NIDENT {
+		return nil, ErrNotELF
+	}
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, fmt.Errorf("map: %w", err)
+	}
+	f := &File{Name: name, data: data}
+	if err := f.Guard(f.parse); err != nil {
+		_ = unix.Munmap(data)
+		return nil, err
+	}
+	runtime.AddCleanup(f, func(data []byte) { _ = unix.Munmap(data) }, data)
+	return f, nil
+}
+
+// Parse reads an ELF file that is in memory.
+func Parse(name string, data []byte) (*File, error) {
+	f := &File{Name: name, data: data}
+	if err := f.parse(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Guard runs read, and turns a fault or a parser's panic into an error.
+func (f *File) Guard(read func() error) (err error) {
+	defer runtime.KeepAlive(f)
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case interface{ Addr() uintptr }:
+			err = errors.New("the file shrank while it was read")
+		default:
+			err = fmt.Errorf("malformed contents: %v", cause)
+		}
+	}()
+	return read()
+}
+
+// Bytes returns the whole file.
+func (f *File) Bytes() []byte { return f.data }
+
+// Rewritten reports whether the file's contents were replaced in place, as cp does, since it was parsed.
+func (f *File) Rewritten() bool { return f.sumEnds() != f.fingerprint }
+
+// The first page holds the build ID, and the last the section headers.
+func (f *File) sumEnds() uint32 {
+	page := min(len(f.data), 4096)
+	return crc32.Update(crc32.ChecksumIEEE(f.data[:page]), crc32.IEEETable, f.data[len(f.data)-page:])
+}
+
+// Address gives the virtual address at which a file offset is loaded.
+func (f *File) Address(offset uint64) (address uint64, ok bool) {
+	for i := range f.Segments {
+		segment := &f.Segments[i]
+		if segment.Type == elf.PT_LOAD && offset-segment.Off < segment.Filesz {
+			address, ok = segment.Vaddr+offset-segment.Off, true
+			if segment.Flags&elf.PF_X != 0 {
+				break
+			}
+		}
+	}
+	return address, ok
+}
+
+// SegmentAt returns the loaded segment that holds a virtual address, or nil.
+func (f *File) SegmentAt(address uint64) *elf.ProgHeader {
+	for i := range f.Segments {
+		if segment := &f.Segments[i]; segment.Type == elf.PT_LOAD && address-segment.Vaddr < segment.Filesz {
+			return segment
+		}
+	}
+	return nil
+}
+
+// Memory returns the bytes from a virtual address to the end of its segment.
+func (f *File) Memory(address uint64) []byte {
+	segment := f.SegmentAt(address)
+	if segment == nil {
+		return nil
+	}
+	skip := address - segment.Vaddr
+	return f.slice(segment.Off+skip, segment.Filesz-skip)
+}
+
+// Segment returns the first segment of a type, or nil.
+func (f *File) Segment(kind elf.ProgType) *elf.ProgHeader {
+	for i := range f.Segments {
+		if f.Segments[i].Type == kind {
+			return &f.Segments[i]
+		}
+	}
+	return nil
+}
+
+// slice returns nil unless the whole range lies in the file.
+func (f *File) slice(offset, size uint64) []byte {
+	if offset > uint64(len(f.data)) || size > uint64(len(f.data))-offset {
+		return nil
+	}
+	return f.data[offset : offset+size : offset+size]
+}
+
+// CString returns the NUL-ended string at an offset of a table, cut to limit bytes.
+func CString(table []byte, offset uint64, limit int) []byte {
+	if offset >= uint64(len(table)) {
+		return nil
+	}
+	name := table[offset:]
+	name, _, _ = bytes.Cut(name[:min(len(name), limit)], []byte{0})
+	return name
+}
