@@ -1,0 +1,184 @@
+// Package report writes a profile's tables, for terminals and as JSON.
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/text"
+)
+
+// Terminal describes where tables go. The zero Terminal is a pipe: no colour, and no name is cut.
+type Terminal struct {
+	Width  int
+	Colour bool
+}
+
+// Style is a terminal's Select Graphic Rendition parameter.
+type Style string
+
+// Only the basic colours are used, so that the terminal's own theme decides how they look.
+const (
+	Plain    Style = ""
+	Bold     Style = "1"
+	Faint    Style = "2"
+	Reversed Style = "7"
+	red      Style = "31"
+	green    Style = "32"
+	yellow   Style = "33"
+	blue     Style = "34"
+	magenta  Style = "35"
+	cyan     Style = "36"
+)
+
+// Paint styles a text, if the terminal takes colour.
+func (t Terminal) Paint(style Style, s string) string {
+	if !t.Colour || style == Plain || s == "" {
+		return s
+	}
+	return "\x1b[" + string(style) + "m" + s + "\x1b[0m"
+}
+
+// Fit cuts a line to the terminal's width.
+func (t Terminal) Fit(line string) string {
+	if t.Width == 0 {
+		return line
+	}
+	return text.Clip(line, t.Width)
+}
+
+// Prose breaks a sentence into styled lines that fit.
+func (t Terminal) Prose(style Style, sentence string) []string {
+	return t.wrap(style, strings.Split(sentence, " "), " ")
+}
+
+func (t Terminal) wrap(style Style, parts []string, separator string) []string {
+	if len(parts) == 0 {
+		return nil
+	}
+	lines := []string{strings.Join(parts, separator)}
+	if t.Width > 0 {
+		lines = text.Wrap(parts, separator, t.Width)
+	}
+	for i, line := range lines {
+		lines[i] = t.Paint(style, t.Fit(line))
+	}
+	return lines
+}
+
+// Table is rows of cells under headings.
+type Table struct {
+	columns []column
+	rows    [][]cell
+}
+
+type column struct {
+	heading string
+	role    role
+}
+
+// A role says how a column is aligned, and how it gives way on a narrow terminal.
+type role int
+
+const (
+	number role = iota // right-aligned and never cut
+	name               // cut if need be
+	extra              // left out before a name is cut short
+	note               // cut first, and then left out; only as the last column
+)
+
+type cell struct {
+	text  string
+	style Style
+}
+
+const (
+	gap = "  "
+	// A name is cut down to comfortable to keep an extra column, and to narrowest to keep the numbers.
+	comfortable = 34
+	narrowest   = 8
+)
+
+// Lines lays the table out: the headings, and then a line a row.
+func (t *Table) Lines(terminal Terminal) []string {
+	headings := make([]cell, len(t.columns))
+	for i, column := range t.columns {
+		headings[i] = cell{column.heading, Faint}
+	}
+	widths := t.fit(terminal.Width)
+	var lines []string
+	for _, row := range append([][]cell{headings}, t.rows...) {
+		var line strings.Builder
+		owed := "" // spaces that are written only if something follows them
+		for i, cell := range row {
+			if widths[i] == 0 {
+				continue
+			}
+			content := text.Clip(cell.text, widths[i])
+			padding := strings.Repeat(" ", max(widths[i]-text.Width(content), 0))
+			if t.columns[i].role == number {
+				owed, padding = owed+padding, ""
+			}
+			if content != "" {
+				line.WriteString(owed + terminal.Paint(cell.style, content))
+				owed = ""
+			}
+			owed += padding + gap
+		}
+		lines = append(lines, line.String())
+	}
+	return lines
+}
+
+// fit returns each column's width, with 0 for one that is empty or left out.
+func (t *Table) fit(limit int) []int {
+	widths := make([]int, len(t.columns))
+	for _, row := range t.rows {
+		for i, cell := range row {
+			if cell.text != "" {
+				widths[i] = max(widths[i], text.Width(cell.text), text.Width(t.columns[i].heading))
+			}
+		}
+	}
+	if limit == 0 {
+		return widths
+	}
+	tooWide := func() bool {
+		total := -len(gap)
+		for _, width := range widths {
+			total += width + len(gap)*min(width, 1)
+		}
+		return total > limit
+	}
+	// narrow takes from the widest column of a role, down to a floor.
+	narrow := func(role role, floor int) {
+		for tooWide() {
+			widest := -1
+			for i, column := range t.columns {
+				if column.role == role && widths[i] > floor && (widest < 0 || widths[i] > widths[widest]) {
+					widest = i
+				}
+			}
+			if widest < 0 {
+				return
+			}
+			widths[widest]--
+		}
+	}
+	drop := func(role role) {
+		for i, column := range slices.Backward(t.columns) {
+			if column.role == role && tooWide() {
+				widths[i] = 0
+			}
+		}
+	}
+	narrow(note, 2*narrowest)
+	narrow(name, 2*comfortable)
+	drop(note)
+	narrow(name, comfortable)
+	drop(extra)
+	narrow(name, narrowest)
+	drop(number)
+	narrow(name, 0)
+	return widths
+}

@@ -1,0 +1,132 @@
+package stacks
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/kprof/kprof/internal/schema"
+)
+
+// NoiseSigmas is how many standard deviations a difference must exceed to be more than sampling noise.
+// A table has many rows, and at two, one unchanged row in twenty would stand out.
+const NoiseSigmas = 3
+
+// Comparison sets two recordings side by side as rates, so their lengths and frequencies may differ.
+type Comparison struct {
+	Old, New *Set
+	Value    Value
+}
+
+// Change compares the rates, a second of wall time, of one thing in two recordings.
+type Change struct {
+	Old, New float64
+	Noise    float64 // the greatest difference that chance explains
+}
+
+// Delta is positive for what got dearer.
+func (c Change) Delta() float64 { return c.New - c.Old }
+
+// WithinNoise reports whether sampling alone may have made the difference.
+func (c Change) WithinNoise() bool { return math.Abs(c.Delta()) <= c.Noise }
+
+// Compare checks that two sets can be compared by a value.
+func Compare(before, after *Set, value Value) (*Comparison, error) {
+	if before.Event != after.Event {
+		return nil, fmt.Errorf("the old profile measures %s and the new one %s; record both with the same --event",
+			before.Event.Title(), after.Event.Title())
+	}
+	if before.Duration <= 0 || after.Duration <= 0 {
+		return nil, errors.New("a profile does not say how long it was recorded, so it has no rates; compare it with go tool pprof -diff_base")
+	}
+	if value == "" {
+		value = CPU
+	}
+	if _, err := before.Choose(value); err != nil {
+		return nil, fmt.Errorf("old: %w", err)
+	}
+	if _, err := after.Choose(value); err != nil {
+		return nil, fmt.Errorf("new: %w", err)
+	}
+	return &Comparison{before, after, value}, nil
+}
+
+// Values lists what both sets can be weighed by.
+func (c *Comparison) Values() []Value {
+	return slices.DeleteFunc(c.New.Values(), func(v Value) bool { return !slices.Contains(c.Old.Values(), v) })
+}
+
+// Change compares a weight in the old set with one in the new.
+//
+// If nothing changed, both counts of samples are Poisson with one rate, which is best estimated from both together.
+// Waits are timed rather than counted, and add no noise here.
+func (c *Comparison) Change(before, after Weight) Change {
+	change := Change{
+		Old: float64(c.Value.Of(before)) / c.Old.Duration.Seconds(),
+		New: float64(c.Value.Of(after)) / c.New.Duration.Seconds(),
+	}
+	if oldGrain, newGrain := c.Old.Grain(), c.New.Grain(); c.Value != OffCPU {
+		// With a grain g, a rate r has the variance r*g. The pooled rate is (old/oldGrain + new/newGrain) / (1/oldGrain + 1/newGrain).
+		oldRate, newRate := float64(before.On)/c.Old.Duration.Seconds(), float64(after.On)/c.New.Duration.Seconds()
+		change.Noise = NoiseSigmas * math.Sqrt(oldRate*newGrain+newRate*oldGrain)
+	}
+	return change
+}
+
+// Grain is the rate that one sample stands for.
+func (s *Set) Grain() float64 {
+	worth := float64(max(s.Period, 1))
+	if s.Whole.Samples > 0 {
+		worth = float64(s.Whole.On) / float64(s.Whole.Samples)
+	}
+	return worth / s.Duration.Seconds()
+}
+
+// Portable reduces a function to what stays the same between builds, in which it may move to another module,
+// and its binary may take a new version's name.
+func (f Function) Portable() Function {
+	if f.InKernel() {
+		f.Module = schema.ModuleCore
+	}
+	f.Binary = ""
+	return f
+}
+
+// Through narrows a comparison to the stacks that pass through a module, which one side may lack.
+func (c *Comparison) Through(module string) (*Comparison, error) {
+	narrowed := &Comparison{c.Old.Through(module), c.New.Through(module), c.Value}
+	if len(narrowed.Old.Stacks)+len(narrowed.New.Stacks) == 0 {
+		return nil, NoSuchModule(module, c.Old, c.New)
+	}
+	if len(narrowed.New.Stacks) == 0 {
+		narrowed.New.Module = narrowed.Old.Module
+	}
+	return narrowed, nil
+}
+
+// Headline says how the whole changed.
+func (c *Comparison) Headline() string {
+	measure, change := c.New.Measure(c.Value), c.Change(c.Old.Total, c.New.Total)
+	line := fmt.Sprintf("%s a second: %s → %s", measure.Title(), measure.Format(change.Old), measure.Format(change.New))
+	switch {
+	case change.Delta() == 0:
+		return line + " (no change)"
+	case change.WithinNoise():
+		return line + " (" + change.Relative() + ", within noise)"
+	}
+	return line + " (" + change.Relative() + ")"
+}
+
+// Relative writes the difference as a part of the old rate.
+func (c Change) Relative() string {
+	switch {
+	case c.Delta() == 0:
+		return "0%"
+	case c.Old == 0:
+		return "new"
+	case c.New == 0:
+		return "gone"
+	}
+	return fmt.Sprintf("%+.0f%%", 100*c.Delta()/c.Old)
+}

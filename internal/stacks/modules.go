@@ -1,0 +1,141 @@
+package stacks
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/schema"
+)
+
+// Owns reports whether code with a module label, which names several modules if they share it, is this module's.
+func Owns(module, label string) bool {
+	for member := range strings.SplitSeq(label, ":") {
+		if member == module {
+			return true
+		}
+	}
+	return module == label
+}
+
+// PassesThrough reports whether a stack counts towards a module's total.
+func (s *Stack) PassesThrough(module string) bool {
+	return Owns(module, s.Module) || s.Entry(module) >= 0
+}
+
+// Entry returns the index of the outermost frame in a module, short of an interrupt entry, or -1.
+func (s *Stack) Entry(module string) int {
+	for i := s.Running - 1; i >= 0; i-- {
+		if Owns(module, s.Frames[i].Module) {
+			return i
+		}
+	}
+	return -1
+}
+
+// EachModule calls visit, perhaps more than once, with each module that the stack passes through.
+func (s *Stack) EachModule(visit func(module string)) {
+	last := ""
+	members := func(label string) {
+		if label == last || label == "" {
+			return
+		}
+		last = label
+		visit(label)
+		if strings.Contains(label, ":") {
+			for member := range strings.SplitSeq(label, ":") {
+				visit(member)
+			}
+		}
+	}
+	members(s.Module)
+	for _, frame := range s.Frames[:s.Running] {
+		members(frame.Module)
+	}
+}
+
+// Through returns the stacks that pass through a module, which may be none.
+func (s *Set) Through(module string) *Set {
+	// The kernel spells a module with _ where its file has -.
+	if _, known := s.Modules[module]; !known {
+		module = strings.ReplaceAll(module, "-", "_")
+	}
+	filtered := s.Filter(func(stack *Stack) bool { return stack.PassesThrough(module) })
+	filtered.Module = module
+	return filtered
+}
+
+// Filter returns the stacks that keep accepts.
+func (s *Set) Filter(keep func(*Stack) bool) *Set {
+	filtered := *s
+	filtered.Stacks, filtered.Total = nil, Weight{}
+	for _, stack := range s.Stacks {
+		if keep(stack) {
+			filtered.Stacks = append(filtered.Stacks, stack)
+			filtered.Total.Add(stack.Weight)
+		}
+	}
+	return &filtered
+}
+
+// NoSuchModule is the error for a module that no stack of these sets passes through.
+func NoSuchModule(module string, sets ...*Set) error {
+	present := map[string]bool{}
+	for _, set := range sets {
+		for _, stack := range set.Stacks {
+			stack.EachModule(func(module string) { present[module] = true })
+		}
+	}
+	if len(present) == 0 {
+		return fmt.Errorf("no stack passes through the module %s: the profile is empty", module)
+	}
+	return fmt.Errorf("no stack passes through the module %s; the modules present are %s",
+		module, strings.Join(slices.Sorted(maps.Keys(present)), ", "))
+}
+
+// KindName spells a module's kind for people.
+func KindName(kind string) string {
+	switch kind {
+	case schema.KindBuiltin:
+		return "built-in"
+	case schema.KindCore:
+		return "core kernel"
+	case schema.KindUser:
+		return "user code"
+	case schema.KindBPF:
+		return "BPF"
+	}
+	return kind
+}
+
+// learn keeps the first that is said of a module.
+func (s *Set) learn(about schema.Module) {
+	switch about.Name {
+	case schema.ModuleCore:
+		about.Kind = schema.KindCore
+	case schema.ModuleUser:
+		about.Kind = schema.KindUser
+	case schema.ModuleBPF:
+		about.Kind = schema.KindBPF
+	}
+	known := s.Modules[about.Name]
+	known.Name = about.Name
+	if known.Kind == "" {
+		known.Kind = about.Kind
+	}
+	if known.Description == "" {
+		known.Description = about.Description
+	}
+	s.Modules[about.Name] = known
+}
+
+// relateShared gives shared code the kind of its members, and the other way round, where only one is known.
+func (s *Set) relateShared() {
+	for _, label := range slices.Sorted(maps.Keys(s.Modules)) {
+		for member := range strings.SplitSeq(label, ":") {
+			s.learn(schema.Module{Name: member, Kind: s.Modules[label].Kind})
+			s.learn(schema.Module{Name: label, Kind: s.Modules[member].Kind})
+		}
+	}
+}

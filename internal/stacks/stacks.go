@@ -1,0 +1,106 @@
+// Package stacks adds profiles up into named, weighed call stacks, which is what every view draws.
+//
+// Stacks are matched by name, never by address, so profiles of different boots and builds add up.
+// Every string in a Set is safe to print on a terminal.
+package stacks
+
+import (
+	"time"
+
+	"github.com/kprof/kprof/internal/schema"
+)
+
+// Unknown stands in for a name that the profile does not give.
+const Unknown = "[unknown]"
+
+// Set is the sum of one or more profiles.
+type Set struct {
+	Stacks []*Stack
+	Total  Weight
+	// Whole is the Total of the Set that this one was filtered from. Shares are shares of it.
+	Whole Weight
+	// Module is what the stacks were filtered by, or "".
+	Module  string
+	Modules map[string]schema.Module // by name
+	About
+}
+
+// About describes the recordings behind a Set.
+type About struct {
+	Profiles   int
+	Event      Measure // what Weight.On counts
+	HasSamples bool
+	HasOffCPU  bool
+	Period     int64 // the nominal worth of a sample, or 0
+	Start, End time.Time
+	Duration   time.Duration // the time recorded, which leaves out gaps between profiles
+	Lost       int64         // samples
+	LostOffCPU time.Duration
+	facts      map[string][]string
+}
+
+// Stack is one call path with one set of labels.
+type Stack struct {
+	Frames []*Frame // the leaf first; never empty
+	// Running is how many of the frames lie on the leaf's side of the nearest interrupt entry, counting the entry.
+	// The others were only interrupted.
+	Running int
+	PID     int64 // 0 if unknown, or if the stack is that of several processes
+	Labels
+	Weight
+}
+
+// Labels say who a stack is charged to.
+type Labels struct {
+	Process   string
+	Module    string
+	Subsystem string
+	State     string // of a wait
+}
+
+// Function is a name in a module or a binary.
+type Function struct {
+	Name   string
+	Module string // a key of Set.Modules; "" for a frame that is not code, such as schema.Truncated
+	Binary string // the base name of user code's file
+}
+
+// Frame is a place in a function. Equal frames of one Set are the same pointer.
+type Frame struct {
+	Function
+	File    string
+	Line    int64
+	Inlined bool // into the next frame
+	// The rest is set only where Inlined is not.
+	CallSite  string // symbol+0xOFF/0xSIZE, for a caller whose extent is known
+	Subsystem string
+	id        int
+}
+
+// InKernel reports whether the function is the kernel's or one of its modules'.
+func (f Function) InKernel() bool { return f.Module != "" && f.Module != schema.ModuleUser }
+
+// Home names the module of kernel code and the binary of user code.
+func (f Function) Home() string {
+	if f.Binary != "" {
+		return f.Binary
+	}
+	return f.Module
+}
+
+// Leaf is the index of the frame that a stack's self time goes to.
+// Every wait ends in the scheduler, so for a wait that is the frame which called the scheduler.
+func (s *Stack) Leaf() int {
+	if s.Off == 0 {
+		return 0
+	}
+	leaf := 0
+	for i, frame := range s.Frames[:len(s.Frames)-1] {
+		if frame.InKernel() && schema.IsScheduler(frame.Name) {
+			leaf = i + 1
+		} else if !frame.Inlined {
+			break
+		}
+	}
+	return leaf
+}

@@ -1,0 +1,148 @@
+package stacks
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/schema"
+)
+
+// Key names a row of a table. A Grouping fills in the fields that it has.
+type Key struct {
+	Name     string
+	Module   string
+	Binary   string
+	CallSite string
+	Callee   string
+	File     string
+	Line     int64
+}
+
+// Row is the weight of the stacks that are charged to a key, and of those that pass through it.
+type Row struct {
+	Key
+	Self, Total Weight
+	PID         int64 // if all those stacks are one process's
+	last        *Stack
+}
+
+// A Grouping returns the key that a stack is charged to, and calls through with any others that it passes through.
+type Grouping func(stack *Stack, through func(Key)) (self Key)
+
+// Tally sums the stacks by key, the greatest self first. A stack counts once in a total, however often it recurs.
+func (s *Set) Tally(value Value, group Grouping) []*Row {
+	var rows []*Row
+	byKey := map[Key]*Row{}
+	var stack *Stack
+	through := func(key Key) {
+		row := byKey[key]
+		if row == nil {
+			row = &Row{Key: key, PID: stack.PID}
+			byKey[key] = row
+			rows = append(rows, row)
+		}
+		if row.last != stack {
+			row.last = stack
+			row.Total.Add(value.Keep(stack.Weight))
+		}
+		if row.PID != stack.PID {
+			row.PID = 0
+		}
+	}
+	for _, stack = range s.Stacks {
+		if weight := value.Keep(stack.Weight); weight != (Weight{}) {
+			self := group(stack, through)
+			through(self)
+			byKey[self].Self.Add(weight)
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b *Row) int {
+		return cmp.Or(cmp.Compare(value.Of(b.Self), value.Of(a.Self)), cmp.Compare(value.Of(b.Total), value.Of(a.Total)),
+			strings.Compare(a.Name, b.Name))
+	})
+	return rows
+}
+
+// By names a Grouping on the command line.
+type By string
+
+// The groupings of a table.
+const (
+	ByModule    By = "module"
+	BySubsystem By = "subsystem"
+	ByFunction  By = "function"
+	ByProcess   By = "process"
+	ByCallSite  By = "callsite"
+)
+
+var groupings = map[By]Grouping{
+	ByModule: byModule, BySubsystem: bySubsystem, ByFunction: byFunction, ByProcess: byProcess, ByCallSite: byCallSite,
+}
+
+// ParseBy checks the name of a grouping.
+func ParseBy(name string) (By, error) {
+	if groupings[By(name)] == nil {
+		return "", fmt.Errorf("%q is not one of module, subsystem, function, process and callsite", name)
+	}
+	return By(name), nil
+}
+
+// Grouping returns the grouping of that name.
+func (b By) Grouping() Grouping { return groupings[b] }
+
+// Key names a function's row.
+func (f Function) Key() Key { return Key{Name: f.Name, Module: f.Module, Binary: f.Binary} }
+
+// Function undoes Function.Key.
+func (k Key) Function() Function { return Function{k.Name, k.Module, k.Binary} }
+
+func byModule(stack *Stack, through func(Key)) Key {
+	stack.EachModule(func(module string) { through(Key{Name: module}) })
+	return Key{Name: stack.Module}
+}
+
+func bySubsystem(stack *Stack, through func(Key)) Key {
+	for _, frame := range stack.Frames[min(stack.Leaf(), stack.Running):stack.Running] {
+		if frame.Module == schema.ModuleUser {
+			through(Key{Name: schema.ModuleUser})
+			break
+		} else if frame.Subsystem != "" {
+			through(Key{Name: frame.Subsystem})
+		}
+	}
+	return Key{Name: stack.Subsystem}
+}
+
+func byFunction(stack *Stack, through func(Key)) Key {
+	frames := stack.Frames[stack.Leaf():]
+	for _, frame := range frames[1:] {
+		through(frame.Key())
+	}
+	return frames[0].Key()
+}
+
+func byProcess(stack *Stack, _ func(Key)) Key { return Key{Name: stack.Process} }
+
+// byCallSite has a key for each call instruction and what it called. Self goes to the call of the leaf's function.
+func byCallSite(stack *Stack, through func(Key)) Key {
+	var self Key
+	var callee string
+	frames := stack.Frames[stack.Leaf():]
+	place := frames[0] // the innermost frame at an address has its file and line
+	for _, frame := range frames {
+		place = cmp.Or(place, frame)
+		if frame.Inlined {
+			continue
+		}
+		if callee != "" {
+			key := frame.Key()
+			key.CallSite, key.Callee, key.File, key.Line = frame.CallSite, callee, place.File, place.Line
+			self = cmp.Or(self, key)
+			through(key)
+		}
+		callee, place = frame.Name, nil
+	}
+	return cmp.Or(self, Key{Name: "[no caller]", Callee: callee})
+}
