@@ -6,6 +6,9 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "kprof", SilenceErrors: true, SilenceUsage: true}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
+		newReportCommand(),
+		newFlameCommand(),
+		newDiffCommand(),
 		newSymCommand(),
 		newKallmodsymsCommand(),
 		newVersionCommand(),

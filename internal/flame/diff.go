@@ -2,7 +2,6 @@ package flame
 
 import (
 	"io"
-	"slices"
 
 	"github.com/kprof/kprof/internal/stacks"
 )
@@ -28,7 +27,7 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 		p.Title += " in stacks through " + c.New.Module
 	}
 	p.Facts = [][]string{append([]string{"old"}, c.Old.Header()...), append([]string{"new"}, c.New.Header()...)}
-	p.Warnings = slices.Concat(c.Old.Warnings(), c.New.Warnings())
+	p.Warnings = c.Warnings()
 	p.Diff = &pageDiff{
 		FirstOld: len(c.New.Stacks), Sigmas: stacks.NoiseSigmas,
 		Old: pageSide{c.Old.Duration.Seconds(), c.Old.Grain()},

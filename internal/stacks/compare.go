@@ -130,3 +130,18 @@ func (c Change) Relative() string {
 	}
 	return fmt.Sprintf("%+.0f%%", 100*c.Delta()/c.Old)
 }
+
+// Warnings lists what is missing from either side, and what makes their modules hard to compare.
+func (c *Comparison) Warnings() []string {
+	var warnings []string
+	for _, warning := range c.Old.Warnings() {
+		warnings = append(warnings, "old: "+warning)
+	}
+	for _, warning := range c.New.Warnings() {
+		warnings = append(warnings, "new: "+warning)
+	}
+	if before, after := c.Old.Fact(schema.KeyModuleSource), c.New.Fact(schema.KeyModuleSource); before != after && before != "" && after != "" {
+		warnings = append(warnings, "the module sources differ, so time may seem to move between modules")
+	}
+	return warnings
+}

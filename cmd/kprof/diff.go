@@ -1,0 +1,92 @@
+package main
+
+import (
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kprof/kprof/internal/flame"
+	"github.com/kprof/kprof/internal/outfile"
+	"github.com/kprof/kprof/internal/report"
+	"github.com/kprof/kprof/internal/stacks"
+)
+
+type diffFlags struct {
+	viewFlags
+	table                      tableFlags
+	oldSince, oldUntil, output string
+}
+
+func newDiffCommand() *cobra.Command {
+	var f diffFlags
+	cmd := &cobra.Command{
+		Use:   "diff OLD NEW",
+		Short: "Show what got dearer or cheaper",
+		Long: `Show what got dearer or cheaper.
+
+  kprof diff old.pb.gz new.pb.gz                  by module
+  kprof diff old.pb.gz new.pb.gz --by function
+  kprof diff old.pb.gz new.pb.gz -o diff.html     and a differential flame graph
+  kprof diff DIR DIR --old-since 02:00 --old-until 02:10 --since 03:00 --until 03:10
+
+Amounts are per second of wall time, so the recordings may differ in length and
+frequency. Code is matched by name. OLD and NEW are each a file or a folder.`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 2 {
+				return usageErrorf("diff takes two profiles, OLD and NEW, but got %d", len(args))
+			}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(args[0], args[1]) },
+	}
+	flags := cmd.Flags()
+	f.register(flags)
+	f.table.register(flags)
+	flags.StringVar(&f.oldSince, "old-since", "", "give OLD a range of its own, from this `TIME`")
+	flags.StringVar(&f.oldUntil, "old-until", "", "give OLD a range of its own, up to this `TIME`")
+	flags.StringVarP(&f.output, "output", "o", "", "also draw a differential flame graph in `FILE.html`; with -, draw it on standard output instead")
+	return cmd
+}
+
+func (f *diffFlags) run(oldPath, newPath string) error {
+	switch {
+	case f.output == "-" && f.table.json:
+		return usageErrorf("-o - and --json both write to standard output; give -o a file's name")
+	case f.output != "" && f.output != "-" && !strings.HasSuffix(f.output, ".html"):
+		return usageErrorf("-o %s: a differential flame graph is a web page; end the name in .html", f.output)
+	}
+	c, err := f.compare(oldPath, newPath)
+	if err != nil {
+		return err
+	}
+	if f.output != "" {
+		if err := outfile.Write(f.output, func(w io.Writer) error { return flame.WriteDiff(w, c) }); err != nil || f.output == "-" {
+			return err
+		}
+	}
+	write := report.WriteDiff
+	if f.table.json {
+		write = report.WriteDiffJSON
+	}
+	return outfile.Write("-", func(w io.Writer) error { return write(w, c, f.table.options()) })
+}
+
+func (f *diffFlags) compare(oldPath, newPath string) (*stacks.Comparison, error) {
+	if f.oldSince == "" && f.oldUntil == "" {
+		f.oldSince, f.oldUntil = f.since, f.until
+	}
+	before, err := loadProfiles([]string{oldPath}, f.oldSince, f.oldUntil)
+	if err != nil {
+		return nil, err
+	}
+	after, err := loadProfiles([]string{newPath}, f.since, f.until)
+	if err != nil {
+		return nil, err
+	}
+	c, err := stacks.Compare(before, after, f.value.value)
+	if err != nil || f.module == "" {
+		return c, err
+	}
+	return c.Through(f.module)
+}

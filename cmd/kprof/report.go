@@ -1,0 +1,68 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kprof/kprof/internal/outfile"
+	"github.com/kprof/kprof/internal/report"
+	"github.com/kprof/kprof/internal/stacks"
+)
+
+func newReportCommand() *cobra.Command {
+	var view viewFlags
+	var table tableFlags
+	cmd := &cobra.Command{
+		Use:   "report [FILE|DIR]...",
+		Short: "Print tables by module, subsystem, function, process or call site",
+		Long: `Print tables by module, subsystem, function, process or call site.
+
+  kprof report                                 which modules cost most, in cpu.pb.gz
+  kprof report --module ext4                   where its time goes, how it is reached, and by whom
+  kprof report --by callsite --module jbd2     the calls on the way, as caller+0xOFF/0xSIZE
+  kprof report --value off-cpu --by function   what waited
+  kprof report DIR --since 03:00 --until 03:05 --by process
+
+SELF is what is charged to a row. TOTAL is every stack that passes through it.
+Several files, or a folder of them, are added up.`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			whole, err := loadProfiles(paths, view.since, view.until)
+			if err != nil {
+				return err
+			}
+			set, o := whole, table.options()
+			if view.module != "" {
+				if set = whole.Through(view.module); len(set.Stacks) == 0 {
+					return stacks.NoSuchModule(view.module, whole)
+				}
+				if !cmd.Flags().Changed("by") {
+					o.By = ""
+				}
+			}
+			if o.By == "" && !table.json && !cmd.Flags().Changed("limit") {
+				o.Limit = overviewLimit()
+			}
+			if o.Value, err = set.Choose(view.value.value); err != nil {
+				return err
+			}
+			write := report.Write
+			if table.json {
+				write = report.WriteJSON
+			}
+			return outfile.Write("-", func(w io.Writer) error { return write(w, set, o) })
+		},
+	}
+	view.register(cmd.Flags())
+	table.register(cmd.Flags())
+	return cmd
+}
+
+// overviewLimit shares one screen between the three tables of a module's overview.
+func overviewLimit() int {
+	const otherLines, fewest, inPipe = 15, 3, 10
+	if _, height := stdoutTerminal(); height > 0 {
+		return max((height-otherLines)/3, fewest)
+	}
+	return inPipe
+}

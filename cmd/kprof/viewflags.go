@@ -1,0 +1,100 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/kprof/kprof/internal/profilefile"
+	"github.com/kprof/kprof/internal/report"
+	"github.com/kprof/kprof/internal/stacks"
+)
+
+// viewFlags choose what to look at, alike in every view of saved profiles.
+type viewFlags struct {
+	value        choiceFlag[stacks.Value]
+	module       string
+	since, until string
+}
+
+func (f *viewFlags) register(flags *pflag.FlagSet) {
+	registerValue(flags, &f.value)
+	flags.StringVar(&f.module, "module", "", "keep only the stacks that pass through the module `NAME`")
+	flags.StringVar(&f.since, "since", "", "keep only profiles that reach past a `TIME`: 03:00, 2026-01-31, \"2026-01-31 03:00\", or 10m for that long ago")
+	flags.StringVar(&f.until, "until", "", "keep only profiles that begin before a `TIME`")
+}
+
+func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
+	value.parse = stacks.ParseValue
+	flags.Var(value, "value", "`WHAT` to weigh: cpu (or the recorded event; the default), off-cpu, or wall for both")
+}
+
+// loadProfiles adds up files and folders, or else the file that record writes by default.
+func loadProfiles(paths []string, since, until string) (*stacks.Set, error) {
+	during, err := profilefile.ParseRange(since, until, time.Now())
+	if err != nil {
+		return nil, usageError{err}
+	}
+	if len(paths) == 0 {
+		paths = []string{"cpu.pb.gz"}
+	}
+	return profilefile.Load(paths, during, warnf)
+}
+
+// tableFlags shape a table, alike in report and diff.
+type tableFlags struct {
+	by    choiceFlag[stacks.By]
+	json  bool
+	limit uint
+	flags *pflag.FlagSet
+}
+
+func (f *tableFlags) register(flags *pflag.FlagSet) {
+	f.flags = flags
+	registerBy(flags, &f.by)
+	flags.BoolVar(&f.json, "json", false, "write JSON")
+	flags.UintVarP(&f.limit, "limit", "n", 0, "show `N` rows of a table, or with 0 all (default: a screenful on a terminal, else all)")
+}
+
+func registerBy(flags *pflag.FlagSet, by *choiceFlag[stacks.By]) {
+	by.value, by.parse = stacks.ByModule, stacks.ParseBy
+	flags.Var(by, "by", "the `ROWS`: module, subsystem, function, process or callsite")
+}
+
+// options fits one table to standard output.
+func (f *tableFlags) options() report.Options {
+	const otherLines, fewest = 10, 15
+	terminal, height := stdoutTerminal()
+	o := report.Options{By: f.by.value, Limit: int(f.limit), Terminal: terminal}
+	if !f.flags.Changed("limit") && !f.json && height > 0 {
+		o.Limit = max(height-otherLines, fewest)
+	}
+	return o
+}
+
+// stdoutTerminal describes standard output. The height is 0 unless that is a terminal.
+func stdoutTerminal() (t report.Terminal, height int) {
+	width, height, err := term.GetSize(int(os.Stdout.Fd()))
+	if columns, _ := strconv.Atoi(os.Getenv("COLUMNS")); columns > 0 {
+		width = columns
+	}
+	t = report.Terminal{Width: max(width, 0), Colour: err == nil && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return t, max(height, 0)
+}
+
+// choiceFlag is a flag that is checked as it is parsed.
+type choiceFlag[T ~string] struct {
+	value T
+	parse func(string) (T, error)
+}
+
+func (f *choiceFlag[T]) String() string { return string(f.value) }
+func (f *choiceFlag[T]) Type() string   { return "string" }
+
+func (f *choiceFlag[T]) Set(s string) (err error) {
+	f.value, err = f.parse(s)
+	return err
+}
