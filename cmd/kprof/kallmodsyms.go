@@ -31,7 +31,6 @@ Modules that were inferred are marked by a first line that says so.`,
 			if err != nil {
 				return err
 			}
-			options.NoLines = true
 			kernel, err := symtab.LoadKernel(options)
 			if err != nil {
 				return err

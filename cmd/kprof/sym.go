@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/kprof/kprof/internal/debugfile"
 	"github.com/kprof/kprof/internal/ksym"
 	"github.com/kprof/kprof/internal/symtab"
 	"github.com/kprof/kprof/internal/text"
@@ -35,6 +36,11 @@ a /proc/PID/stack or a function-graph trace.`,
 				return err
 			}
 			options.DebugDirs, options.NoLines = debugDirs, noLines
+			options.Servers = debugfile.ClientFromEnvironment(func(status string) {
+				if status != "" {
+					fmt.Fprintln(cmd.ErrOrStderr(), text.Printable(status))
+				}
+			})
 			kernel, err := symtab.LoadKernel(options)
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package dwarfline
 
 import (
 	"debug/dwarf"
+	"debug/elf"
 	"errors"
 
 	"github.com/kprof/kprof/internal/elffile"
@@ -14,10 +15,14 @@ type debugInfo struct {
 	strings []byte
 }
 
-func loadDebugInfo(file *elffile.File) (*debugInfo, error) {
+func loadDebugInfo(file *elffile.File, bases map[elf.SectionIndex]uint64) (*debugInfo, error) {
+	read := file.Data
+	if file.Type == elf.ET_REL && bases != nil {
+		read = func(section *elf.SectionHeader) ([]byte, error) { return file.Relocated(section, bases) }
+	}
 	var failure error
 	section := func(name string) []byte {
-		data, err := file.Data(file.Section(name))
+		data, err := read(file.Section(name))
 		if failure == nil {
 			failure = err
 		}

@@ -3,8 +3,10 @@ package dwarfline
 
 import (
 	"debug/dwarf"
+	"debug/elf"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/kprof/kprof/internal/elffile"
 )
@@ -19,22 +21,27 @@ type Line struct {
 type Table struct {
 	main, supplement *debugInfo
 	unitAt           spans[dwarf.Offset]
-	// Addresses come in order, so one unit at a time is enough, and memory stays small.
-	current *unit
+	units            map[dwarf.Offset]*unit
+
+	// KeepUnits is how many units stay read. Where addresses come in order one is enough, and memory stays small.
+	KeepUnits int
 }
 
 // Has reports whether a file holds DWARF.
 func Has(file *elffile.File) bool { return file.Section(".debug_info") != nil }
 
 // New reads a file's list of units. supplement is the file that dwz moved its shared parts to, or nil.
-func New(file, supplement *elffile.File) (*Table, error) {
-	t := new(Table)
+func New(file, supplement *elffile.File) (*Table, error) { return NewLinked(file, supplement, nil) }
+
+// NewLinked is New for a file that may be an object file, whose sections lie at the addresses in bases.
+func NewLinked(file, supplement *elffile.File, bases map[elf.SectionIndex]uint64) (*Table, error) {
+	t := &Table{units: map[dwarf.Offset]*unit{}, KeepUnits: 1}
 	var err error
-	if t.main, err = loadDebugInfo(file); err != nil {
+	if t.main, err = loadDebugInfo(file, bases); err != nil {
 		return nil, err
 	}
 	if supplement != nil {
-		if t.supplement, err = loadDebugInfo(supplement); err != nil {
+		if t.supplement, err = loadDebugInfo(supplement, nil); err != nil {
 			return nil, fmt.Errorf("%s: %w", supplement.Name, err)
 		}
 	}
@@ -72,17 +79,29 @@ func (t *Table) Lookup(address uint64) ([]Line, error) {
 	return u.lookup(address)
 }
 
-// UnitName returns the name of the file that an address was compiled from, or "".
-func (t *Table) UnitName(address uint64) string {
-	offset, ok := t.unitAt.find(address)
-	if !ok {
-		return ""
+// Unit is a run of code that was compiled from the file Name, in the folder Dir.
+type Unit struct {
+	Start, End uint64
+	Name, Dir  string
+}
+
+// Units yields every run of code in address order.
+func (t *Table) Units() iter.Seq[Unit] {
+	return func(yield func(Unit) bool) {
+		known := map[dwarf.Offset]Unit{}
+		for _, span := range t.unitAt {
+			u, ok := known[span.value]
+			if !ok {
+				if entry, err := t.main.entryAt(span.value); err == nil {
+					u = Unit{Name: t.text(t.main, entry, dwarf.AttrName), Dir: t.text(t.main, entry, dwarf.AttrCompDir)}
+				}
+				known[span.value] = u
+			}
+			if u.Start, u.End = span.start, span.end; !yield(u) {
+				return
+			}
+		}
 	}
-	entry, err := t.main.entryAt(offset)
-	if err != nil {
-		return ""
-	}
-	return t.text(t.main, entry, dwarf.AttrName)
 }
 
 func (t *Table) unitFor(address uint64) (*unit, error) {
@@ -90,12 +109,19 @@ func (t *Table) unitFor(address uint64) (*unit, error) {
 	if !ok {
 		return nil, nil
 	}
-	if t.current == nil || t.current.offset != offset {
-		t.current = &unit{table: t, offset: offset}
-		t.current.err = t.current.read()
+	u := t.units[offset]
+	if u == nil {
+		for other := range t.units {
+			if len(t.units) < t.KeepUnits {
+				break
+			}
+			delete(t.units, other)
+		}
+		u = &unit{table: t, offset: offset}
+		u.err, t.units[offset] = u.read(), u
 	}
-	if t.current.err != nil {
-		return nil, t.current.err
+	if u.err != nil {
+		return nil, u.err
 	}
-	return t.current, nil
+	return u, nil
 }

@@ -36,6 +36,7 @@ type File struct {
 	BuildIDAddress uint64
 
 	data        []byte
+	mapped      bool
 	fingerprint uint32
 }
 
@@ -62,7 +63,7 @@ func Map(file *os.File, name string) (*File, error) {
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
-	f := &File{Name: name, data: data}
+	f := &File{Name: name, data: data, mapped: true}
 	if err := f.Guard(f.parse); err != nil {
 		_ = unix.Munmap(data)
 		return nil, err
@@ -94,6 +95,13 @@ func (f *File) Guard(read func() error) (err error) {
 		}
 	}()
 	return read()
+}
+
+// Evict gives back the pages that have been read so far. They are mapped again when they are next used.
+func (f *File) Evict() {
+	if f.mapped {
+		_ = unix.Madvise(f.data, unix.MADV_DONTNEED) // it is only advice
+	}
 }
 
 // Bytes returns the whole file.

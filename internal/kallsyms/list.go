@@ -59,6 +59,19 @@ type List struct {
 // InferredMark is the line that says that a list's built-in modules are not exact.
 const InferredMark = "# module source: inferred"
 
+// NewList makes a list of untagged symbols, which it sorts in place.
+func NewList(symbols []Symbol) *List {
+	l := &List{Symbols: symbols, Tags: []Tag{{}}}
+	l.arrange()
+	return l
+}
+
+func (l *List) arrange() {
+	l.sort()
+	l.findText()
+	l.findOwners()
+}
+
 // Owner returns what kind of code or data the symbol belongs to.
 func (l *List) Owner(s *Symbol) Owner { return l.Tags[s.Tag].Owner }
 
@@ -103,7 +116,7 @@ func firstAliases(symbols []Symbol) []Symbol {
 // sort orders the symbols. The core comes sorted already, so only what follows it is sorted and merged in.
 func (l *List) sort() {
 	all := l.Symbols
-	sorted := 1
+	sorted := min(1, len(all))
 	for sorted < len(all) && all[sorted-1].Addr <= all[sorted].Addr {
 		sorted++
 	}

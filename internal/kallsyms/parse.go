@@ -94,9 +94,7 @@ func (p *parser) finish() (*List, error) {
 	if slices.ContainsFunc(l.Symbols, isText) && !slices.ContainsFunc(l.Symbols, func(s Symbol) bool { return s.IsText() && s.Addr != 0 }) {
 		return nil, ErrHiddenAddresses
 	}
-	l.sort()
-	l.findText()
-	l.findOwners()
+	l.arrange()
 	return l, nil
 }
 

@@ -61,6 +61,12 @@ func (l *List) Functions() (image, others Table) {
 	return image, others
 }
 
+// IsPadded reports whether a function starts at an address with a padding symbol before it.
+func (l *List) IsPadded(addr uint64) bool {
+	aliases, before := l.At(addr), l.Symbols[:len(l.Symbols)-len(l.From(addr))]
+	return len(aliases) > 0 && len(before) > 0 && pads(l.At(before[len(before)-1].Addr), aliases)
+}
+
 // pads reports whether before is the padding of function. An overridden weak function leaves its padding symbol behind.
 func pads(before, function []Symbol) bool {
 	if len(before) == 0 || function[0].Addr-before[0].Addr > maxPadding {

@@ -123,3 +123,17 @@ func (x *Index) FindFile(name string) File {
 	}
 	return File(i)
 }
+
+// FileRange is a run of files with an exclusive end.
+type FileRange struct{ start, end File }
+
+// Has reports whether the file is in the range.
+func (r FileRange) Has(f File) bool { return r.start <= f && f < r.end }
+
+// Under returns the files whose folder starts with a prefix.
+func (x *Index) Under(prefix string) FileRange {
+	first := func(dir string) File {
+		return File(sort.Search(x.FileCount(), func(i int) bool { return x.Dir(File(i)) >= dir }))
+	}
+	return FileRange{first(prefix), first(prefix + "\xff")}
+}

@@ -40,6 +40,7 @@ func gatherEvidence(index *kindex.Index, functions kallsyms.Table) *evidence {
 		}
 		names[known]++
 	}
+	e.dropOtherArchitecture(index)
 	e.lineage = findLineage(len(index.Releases()), names[:])
 	last := map[string]int32{}
 	for i, f := range functions {
@@ -51,6 +52,34 @@ func gatherEvidence(index *kindex.Index, functions kallsyms.Table) *evidence {
 		}
 	}
 	return e
+}
+
+// dropOtherArchitecture forgets the definitions under arch/ for the machine that fewer names belong to.
+func (e *evidence) dropOtherArchitecture(index *kindex.Index) {
+	architectures := [...]kindex.FileRange{index.Under("arch/x86"), index.Under("arch/arm64")}
+	var counts [len(architectures)]int
+	for _, d := range e.definitions {
+		for i, files := range architectures {
+			if files.Has(d.File) {
+				counts[i]++
+			}
+		}
+	}
+	other := architectures[1]
+	if counts[0] < counts[1] {
+		other = architectures[0]
+	}
+	kept := e.definitions[:0]
+	for i := range len(e.starts) - 1 {
+		definitions := e.of(i)
+		e.starts[i] = int32(len(kept))
+		for _, d := range definitions {
+			if !other.Has(d.File) {
+				kept = append(kept, d)
+			}
+		}
+	}
+	e.definitions, e.starts[len(e.starts)-1] = kept, int32(len(kept))
 }
 
 func (e *evidence) of(function int) []kindex.Definition {

@@ -15,15 +15,24 @@ type Inference struct {
 	files     []kindex.File // for each function; zero if unknown
 	beside    []bool        // its file is unknown, but shares the modules and subsystem of the one in files
 	linker    *linker
+	units     []string // the file that the debug file gives for each function; nil without one
 }
 
 // Infer places the functions of a kernel image. builtin is the paths in modules.builtin, or nil.
 func Infer(index *kindex.Index, functions kallsyms.Table, builtin []string) *Inference {
+	return newInference(index, functions, builtin).complete()
+}
+
+func newInference(index *kindex.Index, functions kallsyms.Table, builtin []string) *Inference {
 	e := gatherEvidence(index, functions)
 	linker := newLinker(index, e.lineage, builtin)
 	linker.confirm(e)
-	in := &Inference{index: index, functions: functions, files: pinFiles(index, e), beside: make([]bool, len(functions)), linker: linker}
-	linker.link(in.files)
+	return &Inference{index: index, functions: functions, files: pinFiles(index, e), beside: make([]bool, len(functions)), linker: linker}
+}
+
+// complete places the functions that their names alone did not.
+func (in *Inference) complete() *Inference {
+	in.linker.link(in.files)
 	orphans := in.coldOrphans()
 	in.fillGaps()
 	in.followParents(orphans)
@@ -32,13 +41,24 @@ func Infer(index *kindex.Index, functions kallsyms.Table, builtin []string) *Inf
 
 // Map returns the built-in modules.
 func (in *Inference) Map() Map {
-	return mapFunctions(in.functions, func(i int) []string { return in.linker.modules(in.files[i]) })
+	return mapFunctions(in.functions, func(i int) []string {
+		if in.units != nil && in.units[i] != "" && (in.files[i] == 0 || in.beside[i]) {
+			return in.modulesOfNewFile(i)
+		}
+		return in.linker.modules(in.files[i])
+	})
 }
 
 // Origin returns where the function that starts at an address comes from.
 func (in *Inference) Origin(start uint64) Origin {
 	i := sort.Search(len(in.functions), func(i int) bool { return in.functions[i].Addr >= start })
-	if i == len(in.functions) || in.functions[i].Addr != start || in.files[i] == 0 {
+	if i == len(in.functions) || in.functions[i].Addr != start {
+		return Origin{}
+	}
+	if in.units != nil && in.units[i] != "" {
+		return OriginOf(in.units[i])
+	}
+	if in.files[i] == 0 {
 		return Origin{}
 	}
 	origin := OriginOf(in.index.Path(in.files[i]))

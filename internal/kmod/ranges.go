@@ -16,7 +16,7 @@ import (
 const MaxFileSize = 16 << 20
 
 // minAlignedPercent of a true file's text ranges start on a symbol. The rest start in a hole.
-const minAlignedPercent = 97
+const minAlignedPercent = 98
 
 var errNotRange = errors.New(`want "SECTION START-END MODULE..."; restore the file from the kernel's package`)
 
@@ -43,12 +43,12 @@ func ReadRanges(r io.Reader, list *kallsyms.List) (Map, error) {
 			span.Start += anchor - s.anchorOffset
 			span.End += anchor - s.anchorOffset
 			if span.Start >= span.End {
-				continue
+				continue // the kernel's script writes a few ranges that end before they start
 			}
 			m = append(m, span)
 			if s == sections[".text"] {
 				text++
-				if len(list.At(span.Start)) > 0 {
+				if startsObject(list, span.Start) {
 					aligned++
 				}
 			}
@@ -67,6 +67,11 @@ func ReadRanges(r io.Reader, list *kallsyms.List) (Map, error) {
 		m[i-1].End = min(m[i-1].End, m[i].Start)
 	}
 	return m, nil
+}
+
+// startsObject reports whether an object's code can start at an address: on a symbol, and before any padding.
+func startsObject(list *kallsyms.List, addr uint64) bool {
+	return len(list.At(addr)) > 0 && !list.IsPadded(addr)
 }
 
 func parseRanges(r io.Reader) (map[string]*section, error) {
@@ -115,5 +120,5 @@ func parseSpan(fields []string) (span Span, ok bool) {
 	var startErr, endErr error
 	span.Start, startErr = strconv.ParseUint(start, 16, 64)
 	span.End, endErr = strconv.ParseUint(end, 16, 64)
-	return span, startErr == nil && endErr == nil && span.Start <= span.End
+	return span, startErr == nil && endErr == nil
 }

@@ -91,7 +91,7 @@ func dropStrays(index *kindex.Index, files []kindex.File) {
 		}
 		if counts[file] == 1 && costToFollow(index, 0, before, file) >= costSameTop {
 			next := slices.IndexFunc(files[i+1:], func(f kindex.File) bool { return f != 0 })
-			if next < 0 || costToFollow(index, 0, file, files[i+1+next]) >= costSameTop {
+			if next >= 0 && costToFollow(index, 0, file, files[i+1+next]) >= costSameTop {
 				files[i] = 0
 			}
 		}

@@ -31,10 +31,9 @@ func Answer(w io.Writer, kernel *symtab.Kernel, query string) error {
 
 const inlinedBy = "(inlined by) "
 
-type sourceLine struct {
-	Function, File string
-	Line           int
+func lines(kernel *symtab.Kernel, m match) []symtab.Line {
+	if m.addr == 0 || m.addr < m.Start {
+		return nil
+	}
+	return kernel.Lines(m.KernelSymbol, m.addr)
 }
-
-// lines gives nothing until the kernel's debug file can be read.
-func lines(*symtab.Kernel, match) []sourceLine { return nil }

@@ -1,6 +1,7 @@
 package symtab
 
 import (
+	"github.com/kprof/kprof/internal/debugfile"
 	"github.com/kprof/kprof/internal/kallsyms"
 	"github.com/kprof/kprof/internal/kindex"
 	"github.com/kprof/kprof/internal/kmod"
@@ -12,6 +13,7 @@ type KernelOptions struct {
 	Source                        kmod.Source
 	DebugDirs                     []string
 	NoLines                       bool
+	Servers                       *debugfile.Client // asked for lines only, so that no download delays the start; nil for none
 	// Live is for sampling: a Kallsyms file is rebased on the running kernel, and refused if it is another build's.
 	Live bool
 	Warn func(format string, args ...any)
@@ -28,6 +30,8 @@ type KernelSymbol struct {
 	File       string // that it was compiled from; "" if unknown
 	Subsystem  string // "" if unknown
 	Helper     bool   // its time is its caller's subsystem's
+
+	loadable *moduleBuild
 }
 
 // Kernel names the addresses of one kernel. Only Lines may be called beside the other methods.
@@ -44,6 +48,8 @@ type Kernel struct {
 	index     *kindex.Index
 	inference *kmod.Inference // made when it is first needed
 
+	debug kernelDebug // after LoadKernel, only Lines touches it
+
 	descriptions map[string]string
 	byName       map[string][]*kallsyms.Symbol
 }
@@ -58,6 +64,9 @@ func LoadKernel(options KernelOptions) (*Kernel, error) {
 		k.host = runningHost(options.root)
 	}
 	if err := k.readSymbols(); err != nil {
+		return nil, err
+	}
+	if err := k.findVmlinux(); err != nil {
 		return nil, err
 	}
 	if err := k.findBuiltins(); err != nil {

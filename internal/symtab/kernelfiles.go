@@ -26,13 +26,19 @@ func parseFile[T any](path string, parse func(io.Reader) (T, error)) (parsed T, 
 	return parsed, nil
 }
 
+// modulesDir is "" for a saved kernel that was given none.
+func (k *Kernel) modulesDir() string {
+	if k.options.ModulesDir == "" && k.host.running() {
+		return k.host.path("lib/modules/" + k.host.release)
+	}
+	return k.options.ModulesDir
+}
+
 // readModulesFile parses a file of the modules folder. With no such folder or file, the error is fs.ErrNotExist.
 func readModulesFile[T any](k *Kernel, name string, parse func(io.Reader) (T, error)) (parsed T, err error) {
-	dir := k.options.ModulesDir
-	if dir == "" && !k.host.running() {
+	dir := k.modulesDir()
+	if dir == "" {
 		return parsed, fs.ErrNotExist
-	} else if dir == "" {
-		dir = k.host.path("lib/modules/" + k.host.release)
 	}
 	return parseFile(filepath.Join(dir, name), parse)
 }

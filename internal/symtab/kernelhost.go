@@ -2,8 +2,6 @@ package symtab
 
 import (
 	"cmp"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/kprof/kprof/internal/elffile"
 	"github.com/kprof/kprof/internal/kallsyms"
 )
 
@@ -61,18 +60,6 @@ func (h host) isOutOfTree(module string) bool {
 
 // buildID finds the GNU build ID in a file of ELF notes.
 func (h host) buildID(name string) string {
-	const header, typeBuildID = 12, 3
-	padded := func(size uint64) uint64 { return (size + 3) &^ 3 }
-	for notes := []byte(h.read(name)); len(notes) >= header; {
-		nameSize, size := uint64(binary.NativeEndian.Uint32(notes)), uint64(binary.NativeEndian.Uint32(notes[4:]))
-		start := header + padded(nameSize)
-		if start+padded(size) > uint64(len(notes)) {
-			break
-		}
-		if binary.NativeEndian.Uint32(notes[8:]) == typeBuildID && string(notes[header:header+nameSize]) == "GNU\x00" {
-			return hex.EncodeToString(notes[start : start+size])
-		}
-		notes = notes[start+padded(size):]
-	}
-	return ""
+	id, _ := elffile.BuildIDInNotes([]byte(h.read(name)), 4)
+	return id
 }

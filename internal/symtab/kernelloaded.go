@@ -20,7 +20,10 @@ type loadedCode struct {
 type loadedModule struct {
 	names     []string
 	functions kallsyms.Table
-	origins   *kmod.LoadableModule // found when it is first needed
+
+	// Found when they are first needed:
+	origins *kmod.LoadableModule
+	build   *moduleBuild
 }
 
 func newLoadedCode(list *kallsyms.List, functions kallsyms.Table) loadedCode {
@@ -112,7 +115,9 @@ func (k *Kernel) lookupLoaded(addr uint64) (KernelSymbol, bool) {
 			best = KernelSymbol{Name: f.Name, Start: f.Addr, End: f.End, Modules: module.names, Kind: kmod.Loadable}
 			if module.origins == nil {
 				module.origins = kmod.FindLoadable(k.index, name, k.host.isOutOfTree(name))
+				module.build = &moduleBuild{name, k.host.buildID("sys/module/" + name + "/notes/.note.gnu.build-id"), functions}
 			}
+			best.loadable = module.build
 			best.setOrigin(module.origins.Origin(f.Name))
 		}
 	}

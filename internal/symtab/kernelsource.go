@@ -58,7 +58,15 @@ func (k *Kernel) useSource(source kmod.Source) (err error) {
 			return absentError("there is no modules.builtin.ranges; give its folder with --modules-dir, or leave out --module-source")
 		}
 	case kmod.DWARF:
-		return absentError("this build of kprof lacks it; leave out --module-source")
+		if k.debug.vmlinux == nil {
+			return absentError("the kernel's debug file was not found; install the kernel's debug package, or give the file with --vmlinux")
+		}
+		units, err := k.debug.vmlinux.Units(k.image)
+		if err != nil {
+			return err
+		}
+		k.inference = kmod.FromDWARF(k.index, k.image, units, k.listedBuiltins())
+		k.builtins = k.inference.Map()
 	case kmod.Inferred:
 		if k.list.Inferred && k.list.HasBuiltIns() {
 			k.builtins = kmod.FromKallmodsyms(k.list, k.image)
@@ -71,11 +79,18 @@ func (k *Kernel) useSource(source kmod.Source) (err error) {
 
 func (k *Kernel) infer() *kmod.Inference {
 	if k.inference == nil {
-		builtin, err := readModulesFile(k, "modules.builtin", kmod.ReadBuiltin)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			k.options.Warn("going on without %v", err)
-		}
-		k.inference = kmod.Infer(k.index, k.image, builtin)
+		k.inference = kmod.Infer(k.index, k.image, k.listedBuiltins())
 	}
 	return k.inference
+}
+
+func (k *Kernel) listedBuiltins() []string {
+	paths, err := readModulesFile(k, "modules.builtin", kmod.ReadBuiltin)
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			k.options.Warn("not using %v", err)
+		}
+		return nil
+	}
+	return paths
 }

@@ -107,9 +107,10 @@ func (l *lexer) directive(start int) {
 	for l.at < len(l.text) && (l.text[l.at] != '\n' || l.text[l.at-1] == '\\') {
 		c := l.text[l.at]
 		l.at++
-		if c == '/' {
+		switch c {
+		case '/':
 			l.skipComment()
-		} else if c == '"' {
+		case '"':
 			l.skipQuoted(c)
 		}
 	}

@@ -53,7 +53,7 @@ func readRelease(files fs.FS, version string) (kindex.Release, error) {
 		for _, part := range unit.Includes {
 			included[part] = true
 		}
-		for _, function := range unit.Functions {
+		for _, function := range slices.Compact(unit.Functions) {
 			file.Functions = append(file.Functions, strings.Clone(function)) // lets go of the file's text
 		}
 		if len(unit.Functions) > 0 {
