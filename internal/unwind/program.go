@@ -1,0 +1,154 @@
+package unwind
+
+import (
+	"errors"
+	"fmt"
+)
+
+const (
+	maxRememberedRows = 32
+	maxExpression     = 256
+)
+
+// row is the state of a call-frame program at one address.
+type row struct {
+	cfaRegister   uint64
+	cfaOffset     int64
+	cfaExpression string
+	saved         [registerCount]savedRegister
+}
+
+// interpreter runs a function's call-frame program up to an address.
+type interpreter struct {
+	*function
+	row
+	initial    row
+	remembered []row
+	location   uint64
+}
+
+// ruleAt returns the rule at an address of the function, and the address at which it stops holding.
+func (f *function) ruleAt(address uint64) (*Rule, uint64, error) {
+	in := interpreter{function: f, location: f.start}
+	if err := in.run(f.initialProgram, address); err != nil {
+		return nil, 0, err
+	}
+	in.initial = in.row
+	if err := in.run(f.program, address); err != nil {
+		return nil, 0, err
+	}
+	until := f.end
+	if in.location > address {
+		until = min(until, in.location)
+	}
+	if in.saved[f.returnColumn].as == undefined {
+		return startRule, until, nil
+	}
+
+	rule := &Rule{
+		Kind: Computed, Signal: f.isSignal, returnColumn: uint8(f.returnColumn),
+		cfaRegister: uint8(min(in.cfaRegister, registerCount)), cfaOffset: in.cfaOffset, cfaExpression: in.cfaExpression,
+	}
+	for _, saved := range in.saved {
+		if saved.as != unchanged {
+			rule.saved = append(rule.saved, saved)
+		}
+	}
+	return rule, until, nil
+}
+
+func (in *interpreter) run(c cursor, address uint64) error {
+	for len(c.data) > 0 && in.location <= address {
+		opcode := c.unsigned(1)
+		switch operand := opcode & 0x3f; opcode >> 6 {
+		case 1: // advance_loc
+			in.location += operand * in.codeAlign
+		case 2: // offset
+			in.save(operand, atOffset, int64(c.uleb())*in.dataAlign, "")
+		case 3: // restore
+			in.restore(operand)
+		default:
+			in.extended(opcode, &c)
+		}
+	}
+	return c.err
+}
+
+func (in *interpreter) extended(opcode uint64, c *cursor) {
+	switch opcode {
+	case 0x00, 0x2c, 0x2d: // nop, and arm64's negate_ra_state: signatures are always cleared
+	case 0x01: // set_loc
+		in.location = c.pointer(in.encoding)
+	case 0x02, 0x03, 0x04: // advance_loc1, 2 and 4
+		in.location += c.unsigned(1<<(opcode-2)) * in.codeAlign
+	case 0x05: // offset_extended
+		in.save(c.uleb(), atOffset, int64(c.uleb())*in.dataAlign, "")
+	case 0x06: // restore_extended
+		in.restore(c.uleb())
+	case 0x07: // undefined
+		in.save(c.uleb(), undefined, 0, "")
+	case 0x08: // same_value
+		in.save(c.uleb(), unchanged, 0, "")
+	case 0x09: // register
+		in.save(c.uleb(), inRegister, int64(c.uleb()), "")
+	case 0x0a: // remember_state
+		if in.remembered = append(in.remembered, in.row); len(in.remembered) > maxRememberedRows {
+			c.fail(errors.New("too many rows are remembered"))
+		}
+	case 0x0b: // restore_state
+		if last := len(in.remembered) - 1; last >= 0 {
+			in.row, in.remembered = in.remembered[last], in.remembered[:last]
+		} else {
+			c.fail(errors.New("no row was remembered"))
+		}
+	case 0x0c: // def_cfa
+		in.cfaRegister, in.cfaOffset, in.cfaExpression = c.uleb(), int64(c.uleb()), ""
+	case 0x0d: // def_cfa_register
+		in.cfaRegister, in.cfaExpression = c.uleb(), ""
+	case 0x0e: // def_cfa_offset
+		in.cfaOffset = int64(c.uleb())
+	case 0x0f: // def_cfa_expression
+		in.cfaExpression = expression(c)
+	case 0x10: // expression
+		in.save(c.uleb(), atExpression, 0, expression(c))
+	case 0x11: // offset_extended_sf
+		in.save(c.uleb(), atOffset, c.sleb()*in.dataAlign, "")
+	case 0x12: // def_cfa_sf
+		in.cfaRegister, in.cfaOffset, in.cfaExpression = c.uleb(), c.sleb()*in.dataAlign, ""
+	case 0x13: // def_cfa_offset_sf
+		in.cfaOffset = c.sleb() * in.dataAlign
+	case 0x14: // val_offset
+		in.save(c.uleb(), isOffset, int64(c.uleb())*in.dataAlign, "")
+	case 0x15: // val_offset_sf
+		in.save(c.uleb(), isOffset, c.sleb()*in.dataAlign, "")
+	case 0x16: // val_expression
+		in.save(c.uleb(), isExpression, 0, expression(c))
+	case 0x2e: // GNU_args_size
+		c.uleb()
+	case 0x2f: // GNU_negative_offset_extended
+		in.save(c.uleb(), atOffset, -int64(c.uleb())*in.dataAlign, "")
+	default:
+		c.fail(fmt.Errorf("unknown instruction %#x", opcode))
+	}
+}
+
+// Vector registers have higher numbers, and no frame is found through them.
+func (in *interpreter) save(register uint64, as savedAs, number int64, expression string) {
+	if register < registerCount {
+		in.saved[register] = savedRegister{uint8(register), as, number, expression}
+	}
+}
+
+func (in *interpreter) restore(register uint64) {
+	if register < registerCount {
+		in.saved[register] = in.initial.saved[register]
+	}
+}
+
+func expression(c *cursor) string {
+	size := c.uleb()
+	if size > maxExpression {
+		c.fail(errors.New("an expression is too long"))
+	}
+	return string(c.take(size))
+}

@@ -1,0 +1,35 @@
+package unwind
+
+import "bytes"
+
+// isSignalReturn recognizes the call of rt_sigreturn, which musl, Go and arm64's vDSO give no table for.
+func (t *Table) isSignalReturn(address uint64) bool {
+	code := "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" // mov $15, %rax; syscall
+	if t.arch == ARM64 {
+		code = "\x68\x11\x80\xd2\x01\x00\x00\xd4" // mov x8, #139; svc #0
+	}
+	return bytes.HasPrefix(t.file.Memory(address), []byte(code))
+}
+
+// signalRule restores the registers from the struct sigcontext that the kernel put on the stack.
+func signalRule(arch *Arch) *Rule {
+	rule := &Rule{Kind: Computed, Signal: true, cfaRegister: arch.SP, returnColumn: arch.Return}
+	save := func(register uint8, offset int) {
+		rule.saved = append(rule.saved, savedRegister{register: register, as: atOffset, number: int64(offset)})
+	}
+	if arch == AMD64 {
+		const context = 40
+		for i, register := range []uint8{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16} {
+			save(register, context+8*i)
+		}
+		return rule
+	}
+	// The pc has no number, so it borrows x0's, which no table refers to.
+	const firstRegister = 128 + 176 + 8
+	for register := uint8(1); register < registerCount; register++ {
+		save(register, firstRegister+8*int(register))
+	}
+	rule.returnColumn = 0
+	save(0, firstRegister+8*registerCount)
+	return rule
+}
