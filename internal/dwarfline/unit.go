@@ -4,6 +4,7 @@ import (
 	"debug/dwarf"
 	"errors"
 	"io"
+	"path"
 	"sort"
 )
 
@@ -60,6 +61,7 @@ func (u *unit) readLines(root *dwarf.Entry) error {
 	for range maxRows {
 		if err := reader.Next(&entry); errors.Is(err, io.EOF) {
 			u.files = reader.Files()
+			u.mendOwnName(root)
 			u.sequences.sort()
 			return nil
 		} else if err != nil {
@@ -73,6 +75,17 @@ func (u *unit) readLines(root *dwarf.Entry) error {
 		}
 	}
 	return errors.New("a line table is over the limit of 16 million rows")
+}
+
+// mendOwnName undoes debug/dwarf's joining of the folder to an absolute name, as clang gives a unit's own file in DWARF 5.
+func (u *unit) mendOwnName(root *dwarf.Entry) {
+	name := u.table.text(u.table.main, root, dwarf.AttrName)
+	joined := path.Join(u.table.text(u.table.main, root, dwarf.AttrCompDir), name)
+	for _, file := range u.files {
+		if file != nil && file.Name == joined && path.IsAbs(name) {
+			file.Name = name
+		}
+	}
 }
 
 // readFunctions notes where each function with code is described, and reads none of their bodies.

@@ -79,10 +79,14 @@ func falseFirst(a, b bool) int {
 func bestAlias(aliases []Symbol) *Symbol {
 	var best *Symbol
 	for i := range aliases {
-		// A system call without arguments is one function under its 32-bit and 64-bit names.
-		if s := &aliases[i]; s.IsFunction() && (best == nil || strings.HasPrefix(best.Name, "__ia32_")) {
+		if s := &aliases[i]; s.IsFunction() && (best == nil || isSecondName(best.Name) && !isSecondName(s.Name)) {
 			best = s
 		}
 	}
 	return best
+}
+
+// isSecondName recognizes the 32-bit name of a system call without arguments, and the name that early boot code calls a function by.
+func isSecondName(name string) bool {
+	return strings.HasPrefix(name, "__ia32_") || strings.HasPrefix(name, "__pi_")
 }

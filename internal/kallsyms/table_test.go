@@ -23,7 +23,8 @@ ffffffff81000500 T __stop_tty
 ffffffff81000600 W __pfx_overridden
 ffffffff81000620 T last_in_section
 ffffffff81000700 T __sched_text_end
-ffffffff81000800 T last
+ffffffff81000800 T __x86_last
+ffffffff81000800 T __pi___x86_last
 ffffffff81000900 T _etext
 ffffffff82000000 D data
 ffffffffc0000000 t first	[mod]
@@ -39,7 +40,7 @@ func TestFind(t *testing.T) {
 		0x81000100: "padded", 0x81000160: "padded",
 		0x81000200: "__x64_sys_getpid", 0x81000300: "__strong",
 		0x81000400: "", 0x81000500: "__stop_tty", 0x81000610: "", 0x81000700: "",
-		0x810008ff: "last", 0x81000900: "", 0x82000000: "",
+		0x810008ff: "__x86_last", 0x81000900: "", 0x82000000: "",
 		0xc0002fff: "first", 0xc0004fff: "second", 0xc0005000: "",
 	} {
 		got := ""
@@ -110,7 +111,7 @@ func TestRebase(t *testing.T) {
 	if _, others := saved.Functions(); len(others) != 0 {
 		t.Errorf("kept %d functions of another boot's modules", len(others))
 	}
-	other := mustParse(t, strings.Replace(layout, "ffffffff81000800", "ffffffff81000810", 1))
+	other := mustParse(t, strings.Replace(layout, "ffffffff81000500", "ffffffff81000510", 1))
 	if err := other.Rebase(live); err == nil {
 		t.Error("took a build in which a function has moved")
 	}

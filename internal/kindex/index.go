@@ -74,7 +74,7 @@ type Definition struct {
 // AppendDefinitions appends the files that define a symbol. Names are stored as short hashes,
 // so about one unknown name in a thousand gets a file all the same.
 func (x *Index) AppendDefinitions(found []Definition, symbol string) []Definition {
-	name, _, _ := strings.Cut(symbol, ".")
+	name, _, _ := strings.Cut(strings.TrimPrefix(symbol, "__pi_"), ".")
 	if strings.HasPrefix(name, "_R") {
 		return found // Rust is not indexed, so a match would be chance
 	}

@@ -2,7 +2,6 @@ package ksym
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -21,9 +20,9 @@ type annotator struct {
 	kernel                              *symtab.Kernel
 	references, addresses, instructions *regexp.Regexp
 
-	missed    int
-	firstMiss string
-	firstWhy  error
+	seen, missed int
+	firstMiss    string
+	firstWhy     error
 }
 
 // Annotate copies a trace, and appends to each line the modules and source lines of the places in it.
@@ -40,13 +39,12 @@ func Annotate(w io.Writer, kernel *symtab.Kernel, trace io.Reader, warn func(for
 	in, out := bufio.NewReaderSize(trace, kallsyms.MaxLineLength), bufio.NewWriter(w)
 	for overlong := false; ; {
 		line, err := in.ReadSlice('\n')
-		content := bytes.TrimRight(line, "\r\n")
-		out.Write(content) //nolint:errcheck // Flush reports it
 		full := errors.Is(err, bufio.ErrBufferFull)
-		if !full && !overlong {
-			out.WriteString(a.notes(string(content))) //nolint:errcheck // Flush reports it
+		if full || overlong {
+			out.Write(line) //nolint:errcheck // Flush reports it
+		} else {
+			out.WriteString(a.annotate(string(line))) //nolint:errcheck // Flush reports it
 		}
-		out.Write(line[len(content):]) //nolint:errcheck // Flush reports it
 		overlong = full
 		if in.Buffered() == 0 { // a live trace must not wait for the buffer to fill
 			if err := out.Flush(); err != nil {
@@ -59,17 +57,29 @@ func Annotate(w io.Writer, kernel *symtab.Kernel, trace io.Reader, warn func(for
 			return fmt.Errorf("read the trace: %w", err)
 		}
 	}
-	if a.missed > 0 {
+	if a.seen == 0 {
+		warn("the input has no kernel frames, such as vfs_read+0x6c/0xb0, in plain text")
+	} else if a.missed > 0 {
 		warn("no match for %d of the places in the trace; the first is %s: %v", a.missed, a.firstMiss, a.firstWhy)
 	}
 	return nil
+}
+
+// annotate puts the notes before each line's ending, which from a serial console may be a carriage return alone.
+func (a *annotator) annotate(line string) string {
+	var out strings.Builder
+	for piece := range strings.SplitAfterSeq(line, "\r") {
+		content := strings.TrimRight(piece, "\r\n")
+		out.WriteString(content + a.notes(content) + piece[len(content):])
+	}
+	return out.String()
 }
 
 // notes returns what to append to a line.
 func (a *annotator) notes(line string) string {
 	var notes []string
 	note := func(place string, matches []match, err error, named bool) {
-		if err == nil {
+		if a.seen++; err == nil {
 			notes = append(notes, a.describe(matches, named))
 			return
 		}

@@ -34,8 +34,8 @@ func annotate(t *testing.T, kernel *symtab.Kernel, trace string) string {
 
 func TestAnnotateKeepsEveryByte(t *testing.T) {
 	long := strings.Repeat("x", kallsyms.MaxLineLength) + " one+0x1\n"
-	got := annotate(t, testKernel(t), "\ufeffone+0x10/0x100\r\n\xff\n"+long+"two+0x1")
-	if want := "\ufeffone+0x10/0x100  # foo (built-in)\r\n\xff\n" + long + "two+0x1  # vmlinux"; got != want {
+	got := annotate(t, testKernel(t), "\ufeffone+0x10/0x100\r\n\xff\n"+long+"two+0x2\rtwo+0x1")
+	if want := "\ufeffone+0x10/0x100  # foo (built-in)\r\n\xff\n" + long + "two+0x2  # vmlinux\rtwo+0x1  # vmlinux"; got != want {
 		t.Errorf("got %.200q", got)
 	}
 }
@@ -49,12 +49,13 @@ func FuzzQueries(f *testing.F) {
 		if err := Answer(io.Discard, kernel, input); err != nil && err.Error() == "" {
 			t.Error("an error with no words")
 		}
-		before, after := strings.Split(input, "\n"), strings.Split(annotate(t, kernel, input), "\n")
+		split := func(text string) []string { return strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n") }
+		before, after := split(input), split(annotate(t, kernel, input))
 		if len(before) != len(after) {
 			t.Fatalf("%d lines became %d", len(before), len(after))
 		}
 		for i, line := range before {
-			if !strings.HasPrefix(after[i], strings.TrimRight(line, "\r")) {
+			if !strings.HasPrefix(after[i], line) {
 				t.Fatalf("%q became %q", line, after[i])
 			}
 		}

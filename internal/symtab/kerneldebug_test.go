@@ -21,8 +21,12 @@ void NAME_too(void) { sink = 2; }
 func compileKernelFile(h fakeHost, file, name string, flags ...string) string {
 	source := h.write("src/"+file, strings.NewReplacer("NAME", name, "sink", name+"_sink").Replace(kernelSource))
 	object := strings.TrimSuffix(source, ".c") + ".o"
-	flags = append(flags, "-g", "-O2", "-fno-pic", "-fno-toplevel-reorder", "-c", source, "-o", object)
-	testenv.Run(h.T, "gcc", flags...)
+	// Kernels are built with both compilers, which spell paths differently.
+	compiler := "gcc"
+	if strings.Contains(file, "xfs") {
+		compiler = "clang-19"
+	}
+	testenv.Run(h.T, compiler, append(flags, "-g", "-O2", "-fno-pic", "-c", source, "-o", object)...)
 	return object
 }
 

@@ -194,7 +194,7 @@ func (s *scanner) directive(line string, file *parsed) {
 }
 
 func (s *scanner) include(included string, quoted bool) {
-	tracing := s.creating && strings.Contains(included, "trace") && !strings.HasPrefix(included, "linux/")
+	tracing := s.creating && (strings.Contains(included, "trace") || strings.Contains(included, "event")) && !strings.HasPrefix(included, "linux/")
 	if !quoted && !tracing && strings.HasSuffix(included, ".h") {
 		return
 	}

@@ -126,7 +126,7 @@ func (t *Tree) scanAssembly(name string, depth int) (unit Unit) {
 	data, _ := fs.ReadFile(t.files, name)
 	for _, match := range assemblyName.FindAllStringSubmatch(string(data), -1) {
 		if match[1] != "" {
-			unit.Functions = append(unit.Functions, match[1])
+			unit.Functions = append(unit.Functions, strings.TrimPrefix(match[1], "__pi_"))
 		} else if included := t.resolve(match[2], name); included != "" && depth < maxDepth {
 			unit.Functions = append(unit.Functions, t.scanAssembly(included, depth+1).Functions...)
 			unit.Includes = append(unit.Includes, included)
