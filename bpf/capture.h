@@ -1,0 +1,124 @@
+// Takes the stacks of the running task and sends them.
+#pragma once
+#include "stackcopy.h"
+#include "task.h"
+#include "unwind.h"
+
+// An error is a negative size, and counts as no frames.
+INLINE u64 frames_in(long bytes) { return (bytes & ~(bytes >> 63)) / sizeof(u64); }
+
+INLINE void begin_capture(struct scratch *s, struct ids ids, enum record_kind kind, u64 value)
+{
+	s->task = bpf_get_current_task();
+	s->sample = (struct sample){
+		.time = bpf_ktime_get_ns(),
+		.kind = kind,
+		.value = value,
+		.cgroup = bpf_get_current_cgroup_id(),
+		.pid = ids.pid,
+		.tid = ids.tid,
+	};
+	bpf_get_current_comm(s->sample.comm, sizeof s->sample.comm);
+}
+
+INLINE bool send_frames(struct scratch *s)
+{
+	return send(&s->sample, sizeof s->sample + frame_count(s) * sizeof(u64));
+}
+
+// Kernel threads that work for a process borrow its memory, but have no user registers.
+INLINE bool has_user_stack(struct scratch *s)
+{
+	return in_user_mode(s->copy.regs) && s->copy.regs[REG_PC];
+}
+
+// Unwinds from s->copy.regs. Returns true if Go has to go on, from the registers that it leaves there.
+VERIFIED_ONCE int unwind_user_stack(u32 slot)
+{
+	struct scratch *s = scratch_in(slot);
+	if (!s || !s->sample.pid || !has_user_stack(s))
+		return false;
+	u64 *regs = s->copy.regs;
+
+	if (in_32_bit_mode(regs)) {
+		s->sample.user_stack = USER_32_BIT;
+		add_user_frame(s, regs[REG_PC]);
+		return false;
+	}
+	if (!settings.unwind_in_kernel)
+		return true;
+
+	s->sample.space = task_space(s->task, s->sample.pid);
+	s->walk = (struct walk){ regs[REG_PC], regs[REG_SP], regs[REG_FP], regs[REG_LR] };
+	int step = unwind_stack(slot);
+	if (step != STEP_MISS) {
+		s->sample.user_stack = step == STEP_END ? USER_WHOLE : USER_TOO_DEEP;
+		return false;
+	}
+
+	// Go can follow more kinds of rule when it has all the registers, so it starts over if that is cheap.
+	if (s->walk.sp - regs[REG_SP] < SMALL_STACK_COPY / 2) {
+		s->sample.user_frames = 0;
+	} else {
+		regs[REG_PC] = s->walk.pc;
+		regs[REG_SP] = s->walk.sp;
+		regs[REG_FP] = s->walk.fp;
+		regs[REG_LR] = s->walk.sp_is_lower_bound;
+	}
+	return true;
+}
+
+// Has the kernel follow the frame pointer, into the room after the frames so far. Returns how many it found.
+INLINE u64 follow_frame_pointer(void *ctx, struct scratch *s)
+{
+	u64 first = s->sample.kernel_frames + s->sample.user_frames;
+	OPAQUE(first);
+	if (first > MAX_FRAMES - MAX_CHAIN_FRAMES)
+		return 0;
+	return frames_in(bpf_get_stack(ctx, &s->frames[first], MAX_CHAIN_FRAMES * sizeof(u64), BPF_F_USER_STACK));
+}
+
+INLINE bool send_frame_pointers(void *ctx, struct scratch *s)
+{
+	if (s->sample.pid && (s->sample.user_frames = follow_frame_pointer(ctx, s)))
+		s->sample.user_stack = USER_FRAME_POINTERS;
+	return send_frames(s);
+}
+
+INLINE bool send_user_stack(void *ctx, struct scratch *s, u32 slot)
+{
+	if (!unwind_user_stack(slot))
+		return send_frames(s);
+
+	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
+	s->copy.size = stack_in_use(s, s->copy.base);
+	// Go's runtime moves between stacks, and only its frame pointers lead from one to the next.
+	s->sample.chain_frames = follow_frame_pointer(ctx, s);
+	s->copy.size = s->copy.size ?: SMALL_STACK_COPY;
+	return send_with_stack(slot);
+}
+
+// Finishes a sample that was taken in user mode, with its registers in s->copy.
+INLINE bool finish_in_user_mode(void *ctx, struct scratch *s, u32 slot)
+{
+	if (!settings.may_read_user)
+		return send_frame_pointers(ctx, s);
+	if (settings.has_layout)
+		s->mm = kernel_u64(s->task + layout.task_mm);
+	return send_user_stack(ctx, s, slot);
+}
+
+INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot)
+{
+	s->sample.kernel_frames = frames_in(bpf_get_stack(ctx, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
+	if (!settings.has_layout)
+		return send_frame_pointers(ctx, s);
+
+	s->mm = task_user_mm(s->task);
+	if (!s->mm)
+		return send_frames(s);
+	if (!settings.may_read_user)
+		return send_frame_pointers(ctx, s);
+	read_user_regs(s->copy.regs, s->task, 0);
+	return send_user_stack(ctx, s, slot);
+}

@@ -1,0 +1,22 @@
+//go:build ignore
+
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// All of kprof's BPF programs. Go loads only those that a recording needs.
+#include "modules.h"
+#include "oncpu.h"
+#include "sweep.h"
+
+char program_license[] SEC("license") = "Dual MIT/GPL";
+
+// bpf2go can generate only the types that something refers to.
+const struct {
+	enum limit limit;
+	enum record_kind record_kind;
+	enum user_stack user_stack;
+	enum wait_state wait_state;
+	enum rule_kind rule_kind;
+	struct sample sample;
+	struct stack_copy stack_copy;
+	struct wait_time wait_time;
+	struct module_change module_change;
+} *shared_with_go __attribute__((unused));

@@ -1,0 +1,240 @@
+// Times each wait from switch-out to switch-in. docs/off-cpu.md explains how waits are sampled.
+#pragma once
+#include "capture.h"
+#include "filter.h"
+
+enum {
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_DEAD = 0x80,
+	TASK_NOLOAD = 0x400,
+	PF_KTHREAD = 0x200000,
+};
+
+enum {
+	MILLISECOND = 1000 * 1000,
+	PACE_PERIOD = 20 * MILLISECOND,
+	CAPTURES_PER_PERIOD = 50,
+	QUIET_THREAD = 100 * MILLISECOND,
+};
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_HASH);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_TYPE(value, struct waiter);
+} waiters SEC(".maps");
+
+struct switches {
+	u64 period_start;
+	u32 in_this_period, in_last_period;
+	// A wait that has just ended, whose stack is to be taken once its thread runs.
+	u64 late_since;
+	u32 late_waiter, late_state;
+};
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_NUMBER(value_size, sizeof(struct switches));
+} cpu_switches SEC(".maps");
+
+// Zero for a kernel thread that only waits for work.
+INLINE u32 wait_state_of(u64 task, u32 task_state)
+{
+	if (!task_state)
+		return WAIT_RUNNABLE;
+	if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+		return WAIT_UNINTERRUPTIBLE;
+	return kernel_u32(task + layout.task_flags) & PF_KTHREAD ? 0 : WAIT_SLEEPING;
+}
+
+// Returns how many waits the next one stands for, or zero to skip it. Only the past decides, so sums are unbiased.
+INLINE u32 draw_weight(struct waiter *waiter, u64 now)
+{
+	struct switches *cpu = only_entry(&cpu_switches);
+	if (!cpu)
+		return 1;
+
+	u64 age = now - cpu->period_start;
+	if (age > PACE_PERIOD) {
+		cpu->in_last_period = age < 2 * PACE_PERIOD ? cpu->in_this_period : 0;
+		cpu->in_this_period = 0;
+		cpu->period_start = now;
+	}
+	u32 busiest = ++cpu->in_this_period > cpu->in_last_period ? cpu->in_this_period : cpu->in_last_period;
+	u32 stride = busiest / CAPTURES_PER_PERIOD + 1;
+	if (stride == 1 || now - waiter->last_captured > QUIET_THREAD)
+		return 1;
+	return bpf_get_prandom_u32() % stride ? 0 : stride;
+}
+
+// A wait far beyond the thread's usual is always counted, as itself.
+INLINE bool is_outlier(struct waiter *waiter, u64 length)
+{
+	return length > MILLISECOND && length > 8 * waiter->typical_wait;
+}
+
+INLINE struct waiter *waiter_for(u32 key)
+{
+	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
+	if (waiter)
+		return waiter;
+
+	struct waiter fresh = {};
+	bpf_map_update_elem(&waiters, &key, &fresh, BPF_NOEXIST);
+	waiter = bpf_map_lookup_elem(&waiters, &key);
+	if (!waiter)
+		COUNT_LOST(waits, 1);
+	return waiter;
+}
+
+INLINE bool send_own_wait_stack(void *ctx, struct ids ids, u32 key, u64 since, u32 state)
+{
+	struct scratch *s = scratch_in(SLOT_SWITCH);
+	if (!s)
+		return false;
+
+	begin_capture(s, ids, RECORD_WAIT_STACK, since);
+	s->sample.waiter = key;
+	s->sample.wait_state = state;
+	return finish_in_kernel_mode(ctx, s, SLOT_SWITCH);
+}
+
+// Describes a task that is not running, whose memory BPF cannot read. Returns the size of the record.
+INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, struct waiter *waiter, u64 now)
+{
+	s->task = (u64)typed_task;
+	u64 task = *(volatile u64 *)&s->task;
+	struct ids ids = task_ids(task);
+
+	s->sample = (struct sample){
+		.time = now,
+		.kind = RECORD_WAIT_STACK,
+		.wait_state = waiter->state,
+		.value = waiter->since,
+		.cgroup = task_cgroup_id(task),
+		.pid = ids.pid,
+		.tid = ids.tid,
+		.waiter = key,
+	};
+	bpf_probe_read_kernel(s->sample.comm, sizeof s->sample.comm, task + layout.task_comm);
+	s->sample.kernel_frames = frames_in(bpf_get_task_stack(typed_task, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
+
+	read_user_regs(s->copy.regs, task, typed_task);
+	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
+	s->copy.size = 0;
+	if (ids.pid && task_user_mm(task) && has_user_stack(s)) {
+		s->sample.user_stack = USER_REGISTERS;
+		if (in_32_bit_mode(s->copy.regs)) {
+			s->sample.user_stack = USER_32_BIT;
+			add_user_frame(s, s->copy.regs[REG_PC]);
+		}
+	}
+	return append_registers(s);
+}
+
+VERIFIED_ONCE int send_wait_end(u32 key, u64 since, u32 weight)
+{
+	struct wait_time end = { bpf_ktime_get_ns(), RECORD_WAIT_TIME, true, 0, key, since, weight };
+
+	if (!send(&end, sizeof end))
+		COUNT_LOST(wait_ns, (end.time - since) * weight);
+	return 0;
+}
+
+INLINE void switch_out(void *ctx, bool preempted, u64 now)
+{
+	u32 key = bpf_get_current_pid_tgid();
+	struct ids ids = current_ids();
+	if (!key || ids.pid == settings.own_pid)
+		return;
+
+	// A task has lost its PID by its last switch, so no filter would know it.
+	u64 task = bpf_get_current_task();
+	u32 task_state = preempted ? 0 : kernel_u32(task + layout.task_state);
+	if (task_state & TASK_DEAD) {
+		bpf_map_delete_elem(&waiters, &key);
+		return;
+	}
+	if (!wants_current(ids) || !wants_cpu(bpf_get_smp_processor_id()))
+		return;
+	u32 state = wait_state_of(task, task_state);
+	struct waiter *waiter = state ? waiter_for(key) : 0;
+	if (!waiter)
+		return;
+
+	waiter->since = now;
+	waiter->state = state;
+	waiter->weight = draw_weight(waiter, now);
+	if (waiter->weight) {
+		waiter->last_captured = now;
+		// If this does not fit, Go finds a time with no stack, and counts it as lost.
+		send_own_wait_stack(ctx, ids, key, now, state);
+	}
+}
+
+INLINE void send_late_stack(void *next, u32 key, struct waiter *waiter, u64 now)
+{
+	struct switches *cpu = only_entry(&cpu_switches);
+	struct scratch *s = scratch_in(SLOT_SWITCH);
+	if (!cpu || !s)
+		return;
+
+	if (settings.has_sched_exit) {
+		cpu->late_since = waiter->since;
+		cpu->late_waiter = key;
+		cpu->late_state = waiter->state;
+		return;
+	}
+	send(&s->sample, describe_other_task(s, next, key, waiter, now));
+	send_wait_end(key, waiter->since, 1);
+}
+
+INLINE void switch_in(void *next, u64 now)
+{
+	u32 key = kernel_u32((u64)next + layout.task_tid);
+	struct waiter *waiter = key ? bpf_map_lookup_elem(&waiters, &key) : 0;
+	if (!waiter || !waiter->since)
+		return;
+
+	u64 length = now - waiter->since;
+	bool outlier = is_outlier(waiter, length);
+	if (waiter->weight)
+		send_wait_end(key, waiter->since, outlier ? 1 : waiter->weight);
+	else if (outlier)
+		send_late_stack(next, key, waiter, now);
+
+	// One outlier must not hide the next, so it moves the average only a little.
+	if (outlier)
+		length = 8 * waiter->typical_wait + MILLISECOND;
+	waiter->typical_wait += length / 8 - waiter->typical_wait / 8;
+	waiter->since = 0;
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(u64 *args)
+{
+	u64 now = bpf_ktime_get_ns();
+
+	switch_in((void *)args[2], now);
+	switch_out(args, (u8)args[0], now);
+	return 0;
+}
+
+// Since Linux 6.16 this tracepoint runs in the thread that was switched in, where its memory can be read.
+SEC("raw_tp/sched_exit_tp")
+int after_switch(void *ctx)
+{
+	struct switches *cpu = only_entry(&cpu_switches);
+	if (!cpu || !cpu->late_since)
+		return 0;
+
+	u64 since = cpu->late_since;
+	u32 key = cpu->late_waiter;
+	cpu->late_since = 0;
+	if (key == (u32)bpf_get_current_pid_tgid())
+		send_own_wait_stack(ctx, current_ids(), key, since, cpu->late_state);
+	send_wait_end(key, since, 1);
+	return 0;
+}

@@ -1,0 +1,56 @@
+// Room to build a sample in, since a BPF program's own stack has only 512 bytes.
+#pragma once
+#include "types.h"
+
+enum {
+	PAGE_SIZE = 4096,
+	MAX_CHAIN_FRAMES = 127,
+	MAX_FRAMES = MAX_KERNEL_FRAMES + MAX_USER_FRAMES + MAX_CHAIN_FRAMES,
+	MAX_BEFORE_BYTES = sizeof(struct sample) + MAX_FRAMES * sizeof(u64) + sizeof(struct stack_copy),
+	SMALL_STACK_COPY = 16 * 1024,
+};
+
+// Programs that can interrupt each other on a CPU use different slots.
+enum scratch_slot { SLOT_SAMPLE, SLOT_SWITCH, SLOT_SWEEP };
+
+// How far the unwinder has come.
+struct walk {
+	u64 pc, sp, fp, lr;
+	u64 checked_guard;
+	bool sp_is_lower_bound;
+};
+
+struct scratch {
+	u64 task, mm;
+	struct walk walk;
+	struct stack_copy copy;
+	struct sample sample;
+	u64 frames[MAX_FRAMES];
+	u8 room[sizeof(struct stack_copy) + SMALL_STACK_COPY + PAGE_SIZE];
+};
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_NUMBER(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
+
+INLINE struct scratch *scratch_in(u32 slot) { return bpf_map_lookup_elem(&scratches, &slot); }
+
+INLINE u64 frame_count(struct scratch *s)
+{
+	u64 count = s->sample.kernel_frames + s->sample.user_frames + s->sample.chain_frames;
+	OPAQUE(count);
+	return count < MAX_FRAMES ? count : MAX_FRAMES;
+}
+
+INLINE void add_user_frame(struct scratch *s, u64 pc)
+{
+	u64 next = s->sample.kernel_frames + s->sample.user_frames;
+	OPAQUE(next);
+	if (next < MAX_FRAMES) {
+		s->frames[next] = pc;
+		s->sample.user_frames++;
+	}
+}

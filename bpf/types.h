@@ -1,0 +1,134 @@
+// The types that the BPF programs share with Go. bpf2go generates their Go twins.
+#pragma once
+#include "helpers.h"
+
+enum limit {
+	MAX_KERNEL_FRAMES = 127,
+	MAX_USER_FRAMES = 1024,
+	MAX_STACK_COPY = 320 * 1024,
+	BLOCK_SIZE = 256,
+	BLOCK_RULES = 32,
+};
+
+// Where the running kernel keeps things. Go reads the offsets from BTF; with no BTF they are zero.
+struct layout {
+	u32 task_state, task_stack, task_flags, task_on_cpu, task_cpu, task_mm, task_tid, task_tgid;
+	u32 task_leader, task_pid, task_start_time, task_exec_id, task_comm, task_cgroups, task_tls;
+	u32 mm_end_code, mm_start_stack;
+	u32 pid_level, pid_numbers, pid_namespace_inode;
+	u32 css_set_cgroup, cgroup_node, node_id;
+	u32 module_name;
+	u32 stack_user_regs; // from the base of the kernel stack, where bpf_task_pt_regs is missing
+};
+
+struct settings {
+	u64 pid_namespace_dev, pid_namespace_inode; // zero in the initial namespace
+	u64 address_mask; // the bits of a user code address that are not a signature
+	u32 own_pid;
+	u32 ring_size, cpus_per_ring;
+	bool has_layout, has_task_pt_regs, has_sched_exit;
+	bool may_read_user, unwind_in_kernel;
+	bool keep_idle, filter_pids, filter_cgroup, filter_cpus, follow_own_children;
+};
+
+enum record_kind {
+	RECORD_SAMPLE = 1,
+	RECORD_WAIT_STACK,
+	RECORD_WAIT_TIME,
+	RECORD_MODULE_LOAD,
+	RECORD_MODULE_UNLOAD,
+};
+
+// What a sample holds of its user stack.
+enum user_stack {
+	USER_NONE, // a kernel thread, or a process between two programs
+	USER_WHOLE, // frames, up to the thread's start
+	USER_TOO_DEEP, // MAX_USER_FRAMES frames
+	USER_COPIED, // frames, perhaps none, then a struct stack_copy to go on from
+	USER_SHORT_COPY, // the same, but the ring had no room for all the bytes
+	USER_REGISTERS, // a struct stack_copy with no bytes, since the task was not running
+	USER_FRAME_POINTERS, // what the kernel found by following the frame pointer
+	USER_32_BIT, // the leaf alone
+};
+
+enum wait_state { WAIT_SLEEPING = 1, WAIT_UNINTERRUPTIBLE, WAIT_RUNNABLE };
+
+// A sample is followed by its kernel, user and chain frames, and perhaps a struct stack_copy.
+struct sample {
+	u64 time;
+	u8 kind, user_stack, wait_state, unused;
+	u16 kernel_frames, user_frames;
+	u64 value; // the period, or when the wait began
+	u64 space; // stands for the address space; it changes at exec
+	u64 cgroup;
+	u32 pid, tid; // in kprof's namespace; zero outside it
+	u32 waiter;
+	u32 chain_frames; // frame pointers, for a stack that may go on outside the copy
+	u8 comm[16];
+};
+
+// The registers are the start of the kernel's struct pt_regs. The bytes follow.
+struct stack_copy {
+	u64 regs[34];
+	u64 base, size;
+};
+
+// Says that the wait which began at `since` lasted at least until `time`.
+struct wait_time {
+	u64 time;
+	u8 kind;
+	bool ended;
+	u16 unused;
+	u32 waiter;
+	u64 since;
+	u64 weight; // how many waits this one stands for
+};
+
+struct module_change {
+	u64 time;
+	u8 kind;
+	u8 name[63];
+};
+
+// A thread's wait, and what decides whether its next one is sampled.
+struct waiter {
+	u64 since; // zero while it runs
+	u64 last_captured, typical_wait;
+	u32 weight; // zero when the stack was not captured
+	u32 state;
+};
+
+struct losses {
+	u64 samples, waits, wait_ns, modules;
+};
+
+enum rule_kind {
+	RULE_UNKNOWN, // leave it to Go
+	RULE_END, // the thread starts here
+	RULE_SP, // cfa = sp + offset
+	RULE_FP, // cfa = fp + offset
+	RULE_FRAME_RECORD, // no table: fp points at the caller's fp and the return address
+	RULE_KIND_MASK = 7,
+};
+
+// The caller's sp is the cfa. Its pc and fp are saved at offsets from the cfa; zero means "not saved".
+struct rule {
+	s32 kind_and_offset;
+	s16 pc_offset, fp_offset;
+};
+
+struct block_key {
+	u64 space, address;
+};
+
+// The rules for BLOCK_SIZE bytes of code. They hold while the word at guard_address, a piece of the
+// file's build ID, is guard_value: Go hears of a library that takes another's place only later.
+struct block {
+	u64 guard_address, guard_value;
+	struct rule rules[BLOCK_RULES];
+	u8 rule_at[BLOCK_SIZE];
+};
+
+// Go sets these before loading, so the verifier drops the branches that a kernel could not run.
+const volatile struct layout layout;
+const volatile struct settings settings;

@@ -1,0 +1,89 @@
+package procmap
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/elffile"
+)
+
+// JITMap is where a process would list its generated code. It can be opened after the process has ended.
+type JITMap struct {
+	Path    string   // as the process sees it
+	root    *os.File // nil for kprof's own
+	owner   uint32
+	started time.Time
+}
+
+// JITMap returns nil if the process has ended already.
+func (t *Tracker) JITMap(p *Process) *JITMap {
+	status, _ := os.ReadFile(procPath(p.PID, "status"))
+	pids, uids := statusFields(status, "NSpid"), statusFields(status, "Uid")
+	started, ok := startTime(p.PID)
+	if len(uids) < 4 || !ok {
+		return nil
+	}
+	innermost := strconv.Itoa(int(p.PID))
+	if len(pids) > 0 {
+		innermost = pids[len(pids)-1]
+	}
+	owner, _ := strconv.ParseUint(uids[3], 10, 32)
+	return &JITMap{Path: "/tmp/perf-" + innermost + ".map", root: t.Root(p), owner: uint32(owner), started: started}
+}
+
+func statusFields(status []byte, key string) []string {
+	_, rest, _ := strings.Cut(string(status), "\n"+key+":")
+	line, _, _ := strings.Cut(rest, "\n")
+	return strings.Fields(line)
+}
+
+func startTime(pid uint32) (time.Time, bool) {
+	const fieldAfterName, tick = 19, 10 * time.Millisecond
+	stat, _ := os.ReadFile(procPath(pid, "stat"))
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	var uptime unix.Timespec
+	if len(fields) <= fieldAfterName || unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime) != nil {
+		return time.Time{}, false
+	}
+	ticks, err := strconv.ParseInt(fields[fieldAfterName], 10, 64)
+	return time.Now().Add(time.Duration(ticks)*tick - time.Duration(uptime.Nano())), err == nil
+}
+
+// Open refuses a file that the process did not write itself, since anyone can make that name in /tmp.
+func (m *JITMap) Open() (*os.File, error) {
+	dir, resolve := unix.AT_FDCWD, uint64(unix.RESOLVE_NO_SYMLINKS)
+	if m.root != nil {
+		dir, resolve = int(m.root.Fd()), resolve|unix.RESOLVE_IN_ROOT
+	}
+	file, err := elffile.OpenRegular(dir, m.Path, resolve)
+	if errors.Is(err, unix.ELOOP) {
+		return nil, errors.New("it is a symbolic link")
+	} else if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	var stat unix.Stat_t
+	if err := cmp.Or(unix.Fstat(int(file.Fd()), &stat), m.check(&stat)); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (m *JITMap) check(stat *unix.Stat_t) error {
+	switch {
+	case stat.Uid != m.owner:
+		return fmt.Errorf("it belongs to user %d and the process to user %d", stat.Uid, m.owner)
+	case stat.Nlink > 1:
+		return errors.New("it is a hard link")
+	case time.Unix(stat.Mtim.Unix()).Before(m.started.Add(-time.Second)):
+		return errors.New("it is older than the process")
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Config says what to sample.
+type Config struct {
+	Event Event
+	// Frequency is samples a second on each CPU. Period, if it is set, is events a sample and takes its place.
+	Frequency, Period uint64
+
+	CPUs      []int    // nil for all, including those that come online later
+	PIDs      []uint32 // with the children that they start
+	Children  bool     // the processes that kprof itself starts
+	CgroupDir string
+	Idle      bool
+	OffCPU    bool
+
+	// CopyStacks turns unwinding in the kernel off.
+	CopyStacks bool
+	Warn       func(format string, args ...any)
+}
+
+func (c *Config) filtersPIDs() bool { return len(c.PIDs) > 0 || c.Children }
+
+// Event is something that the kernel counts.
+type Event struct {
+	Name string
+	// DefaultPeriod is set for an event that comes in bursts, which the kernel's search for a frequency follows badly.
+	DefaultPeriod uint64
+
+	kind   uint32
+	config uint64
+}
+
+// Events lists what can be sampled. The first is the default.
+var Events = []Event{
+	{"cpu-clock", 0, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK},
+	{"cycles", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES},
+	{"instructions", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_INSTRUCTIONS},
+	{"cache-misses", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CACHE_MISSES},
+	{"branch-misses", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_BRANCH_MISSES},
+	{"page-faults", 53, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_PAGE_FAULTS},
+}
+
+// IsClock reports whether the event counts nanoseconds.
+func (e Event) IsClock() bool { return e == Events[0] }
+
+// ParseEvent finds an event by its name.
+func ParseEvent(name string) (Event, error) {
+	var names []string
+	for _, event := range Events {
+		if event.Name == name {
+			return event, nil
+		}
+		names = append(names, event.Name)
+	}
+	return Event{}, fmt.Errorf("there is no event %q; choose one of %s", name, strings.Join(names, ", "))
+}
+
+const maxCPUs = 8192
+
+// ParseCPUList reads a list such as 0,2-5.
+func ParseCPUList(list string) ([]int, error) {
+	var cpus []int
+	for part := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(strings.TrimSpace(part), "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.Atoi(from)
+		last, lastErr := strconv.Atoi(to)
+		if errors.Join(firstErr, lastErr) != nil || first > last || last >= maxCPUs {
+			return nil, fmt.Errorf("%q is not a CPU list; write one like 0,2-5", list)
+		}
+		for cpu := first; cpu <= last; cpu++ {
+			cpus = append(cpus, cpu)
+		}
+	}
+	slices.Sort(cpus)
+	return slices.Compact(cpus), nil
+}
+
+func onlineCPUs() (cpus []int, list string, err error) {
+	contents, err := os.ReadFile("/sys/devices/system/cpu/online")
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot list the CPUs: %w; mount sysfs on /sys", err)
+	}
+	list = strings.TrimSpace(string(contents))
+	cpus, err = ParseCPUList(list)
+	return cpus, list, err
+}
+
+// Sysctl reads a number under /proc/sys/kernel.
+func Sysctl(name string) (value int, ok bool) {
+	contents, _ := os.ReadFile("/proc/sys/kernel/" + name)
+	value, err := strconv.Atoi(strings.TrimSpace(string(contents)))
+	return value, err == nil
+}
+
+// check finds the mistakes that the kernel would answer with a bare EINVAL, or not at all.
+func (c *Config) check() error {
+	rate := c.Frequency
+	if c.Event.IsClock() && c.Period != 0 {
+		rate = 1e9 / c.Period
+	}
+	if limit, ok := Sysctl("perf_event_max_sample_rate"); ok && rate > uint64(limit) && (c.Period == 0 || c.Event.IsClock()) {
+		return fmt.Errorf("%d Hz is above the kernel's limit of %d; use -F %d or less, or raise the sysctl kernel.perf_event_max_sample_rate", rate, limit, limit)
+	}
+	online, list, err := onlineCPUs()
+	for _, cpu := range c.CPUs {
+		if err == nil && !slices.Contains(online, cpu) {
+			return fmt.Errorf("CPU %d is not online; choose from %s", cpu, list)
+		}
+	}
+	return err
+}

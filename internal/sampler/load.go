@@ -1,0 +1,174 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"os"
+	"runtime"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	maxPIDs = 4 << 20
+	// MaxWaiters is how many threads can be followed off the CPU.
+	MaxWaiters = 32 << 10
+
+	initialPIDNamespace = 0xeffffffc
+)
+
+func (s *Sampler) load(cpus int) error {
+	defer liftMemlock()()
+	types := btf.NewCache()
+	layout, err := s.chooseSettings(types, cpus)
+	if err != nil {
+		return err
+	}
+	s.objects, err = s.loadObjects(types, layout, cpus)
+	if _, refused := errors.AsType[*ebpf.VerifierError](err); refused && s.settings.UnwindInKernel {
+		s.settings.UnwindInKernel = false
+		if s.objects, err = s.loadObjects(types, layout, cpus); err == nil {
+			s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")
+		}
+	}
+	if err != nil {
+		return explainBPFError("load the BPF programs", err)
+	}
+	if err := s.openRings(); err != nil {
+		return explainBPFError("make the ring buffers", err)
+	}
+	return s.fillFilters()
+}
+
+// Before 5.11, maps count as locked memory. The limit is put back for the commands that kprof starts.
+func liftMemlock() (restore func()) {
+	var old unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_MEMLOCK, &old) != nil {
+		return func() {}
+	}
+	if unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: unix.RLIM_INFINITY, Max: unix.RLIM_INFINITY}) != nil {
+		_ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &unix.Rlimit{Cur: old.Max, Max: old.Max})
+	}
+	return func() { _ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &old) }
+}
+
+func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) {
+	config := &s.config
+	s.settings = bpfSettings{
+		OwnPid: uint32(os.Getpid()), AddressMask: userAddressMask(), MayReadUser: true,
+		KeepIdle: config.Idle, FilterCgroup: config.CgroupDir != "", FilterCpus: config.CPUs != nil,
+	}
+	s.settings.RingSize, s.settings.CpusPerRing = ringSize(config, cpus), cpusPerRing
+	var namespace unix.Stat_t
+	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != initialPIDNamespace {
+		s.settings.PidNamespaceDev = uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev))
+		s.settings.PidNamespaceInode = namespace.Ino
+	}
+
+	var layout bpfLayout
+	kernel, err := types.Kernel()
+	if err == nil {
+		layout, err = readLayout(kernel)
+	}
+	if runningRelease().userReadsMayDeadlock() && (kernel == nil || hasType(kernel, "__check_object_size")) {
+		s.settings.MayReadUser = false
+		config.Warn("reading stacks can hang this kernel, so user stacks follow frame pointers only; upgrade to Linux 6.1.36, 6.3.10 or later")
+	}
+	switch {
+	case errors.Is(err, unix.EMFILE):
+		return layout, explainBPFError("read the kernel's BTF", err)
+	case err != nil && config.OffCPU:
+		return layout, fmt.Errorf("--off-cpu needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", err)
+	case err != nil:
+		config.Warn("the kernel has no usable BTF, so samples taken in the kernel have user stacks by frame pointer only; use a kernel built with CONFIG_DEBUG_INFO_BTF")
+		return bpfLayout{ModuleName: usualModuleName}, nil
+	}
+
+	s.settings.HasLayout = true
+	s.settings.HasTaskPtRegs = hasType(kernel, "bpf_task_pt_regs")
+	s.settings.HasSchedExit = hasType(kernel, "btf_trace_sched_exit_tp")
+	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
+	s.settings.FilterPids, s.settings.FollowOwnChildren = config.filtersPIDs(), config.Children
+	return layout, nil
+}
+
+// On arm64 the bits above the address space hold a signature, and the first stack lies at the top of that space.
+func userAddressMask() uint64 {
+	const randomBytesOnStack = 25
+	vector, _ := unix.Auxv()
+	for _, entry := range vector {
+		if entry[0] == randomBytesOnStack && runtime.GOARCH == "arm64" {
+			return 1<<bits.Len64(uint64(entry[1])) - 1
+		}
+	}
+	return ^uint64(0)
+}
+
+func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout, cpus int) (*ebpf.Collection, error) {
+	spec, err := loadBpf()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(spec.Variables[bpfVarLayout].Set(layout), spec.Variables[bpfVarSettings].Set(s.settings)); err != nil {
+		return nil, err
+	}
+	possible, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, err
+	}
+	spec.Maps[bpfMapRings].MaxEntries = uint32(possible+cpusPerRing-1) / cpusPerRing
+	spec.Maps[bpfMapRings].InnerMap.MaxEntries = s.settings.RingSize
+	spec.Maps[bpfMapWantedCpus].MaxEntries = maxCPUs / 64
+	if s.settings.UnwindInKernel {
+		spec.Maps[bpfMapBlocks].MaxEntries = uint32(min(max(2048*cpus, 4096), 64<<10))
+	}
+	if s.settings.FilterPids {
+		spec.Maps[bpfMapWantedPids].MaxEntries = maxPIDs / 64
+	} else {
+		delete(spec.Programs, bpfProgFollowFork)
+	}
+	if s.config.OffCPU {
+		spec.Maps[bpfMapWaiters].MaxEntries = MaxWaiters
+		spec.Maps[bpfMapScratches].MaxEntries = 3
+	} else {
+		delete(spec.Programs, bpfProgOnSwitch)
+		delete(spec.Programs, bpfProgSweepWaits)
+	}
+	if !s.config.OffCPU || !s.settings.HasSchedExit {
+		delete(spec.Programs, bpfProgAfterSwitch)
+	}
+	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: types})
+}
+
+func (s *Sampler) fillFilters() error {
+	if s.settings.FilterPids {
+		if err := setBits(s.objects.Maps[bpfMapWantedPids], s.config.PIDs); err != nil {
+			return err
+		}
+	}
+	if err := setBits(s.objects.Maps[bpfMapWantedCpus], s.config.CPUs); err != nil || s.config.CgroupDir == "" {
+		return err
+	}
+	dir, err := os.Open(s.config.CgroupDir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return s.objects.Maps[bpfMapWantedCgroup].Put(uint32(0), uint32(dir.Fd()))
+}
+
+func setBits[T int | uint32](bitmap *ebpf.Map, set []T) error {
+	words := map[uint32]uint64{}
+	for _, bit := range set {
+		words[uint32(bit/64)] |= 1 << (bit % 64)
+	}
+	for index, word := range words {
+		if err := bitmap.Put(index, word); err != nil {
+			return fmt.Errorf("set the filter: %w", err)
+		}
+	}
+	return nil
+}

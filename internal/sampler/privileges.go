@@ -1,0 +1,78 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// HasCapability reports whether kprof has a capability, such as unix.CAP_BPF.
+func HasCapability(capability int) bool {
+	var sets [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
+	return err == nil && sets[capability/32].Effective&(1<<(capability%32)) != 0
+}
+
+// CheckPrivileges says why kprof may not sample, if that can be told without trying.
+func CheckPrivileges() error {
+	if !HasCapability(unix.CAP_SYS_ADMIN) && (!HasCapability(unix.CAP_BPF) || !HasCapability(unix.CAP_PERFMON)) {
+		if os.Geteuid() == 0 {
+			return errors.New("sampling needs CAP_BPF and CAP_PERFMON, which root lacks here; in a container, add them or run it privileged")
+		}
+		return errors.New("sampling needs root, or CAP_BPF and CAP_PERFMON; run kprof with sudo")
+	}
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc is missing or belongs to another PID namespace; mount this namespace's own, as unshare --mount-proc does")
+	}
+	return nil
+}
+
+// Lockdown returns the kernel's lockdown mode, or "" if it cannot be read.
+func Lockdown() string {
+	modes, _ := os.ReadFile("/sys/kernel/security/lockdown")
+	_, chosen, _ := strings.Cut(string(modes), "[")
+	chosen, _, _ = strings.Cut(chosen, "]")
+	return chosen
+}
+
+var errLockedDown = errors.New("the kernel's lockdown mode is confidentiality, which forbids sampling kernel stacks; boot with lockdown=integrity")
+
+const fileLimitMend = "raise the limit on open files (ulimit -n)"
+
+func explainBPFError(doing string, err error) error {
+	switch {
+	case Lockdown() == "confidentiality":
+		return errLockedDown
+	case errors.Is(err, unix.EMFILE):
+		return fmt.Errorf("cannot %s: %w; %s", doing, unix.EMFILE, fileLimitMend)
+	case errors.Is(err, unix.EPERM) && !kernelIsAtLeast(5, 11):
+		return fmt.Errorf("cannot %s: %w; this kernel charges BPF maps to locked memory, so run with CAP_SYS_RESOURCE or raise ulimit -l", doing, unix.EPERM)
+	case errors.Is(err, unix.EPERM):
+		return fmt.Errorf("cannot %s: %w; run kprof as the host's root, outside any user namespace or seccomp filter that forbids bpf", doing, unix.EPERM)
+	case !kernelIsAtLeast(5, 10) || errors.Is(err, unix.ENOSYS):
+		return fmt.Errorf("cannot %s: %w; kprof needs Linux 5.10 or later, built with BPF", doing, err)
+	}
+	return fmt.Errorf("cannot %s: %w; kprof doctor may say why", doing, err)
+}
+
+func explainPerfError(event Event, err error) error {
+	paranoid, _ := Sysctl("perf_event_paranoid")
+	denied := errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM)
+	switch {
+	case errors.Is(err, unix.EMFILE):
+		return fmt.Errorf("cannot open a perf event on each CPU: %w; %s", err, fileLimitMend)
+	case denied && Lockdown() == "confidentiality":
+		return errLockedDown
+	case denied && paranoid > 2 && !HasCapability(unix.CAP_SYS_ADMIN):
+		return fmt.Errorf("kernel.perf_event_paranoid is %d, which allows perf events only with CAP_SYS_ADMIN; add that capability, or set the sysctl to 2", paranoid)
+	case denied:
+		return fmt.Errorf("cannot open a perf event: %w; check for kernel lockdown, and for a seccomp or security policy that forbids perf_event_open", err)
+	case event.kind == unix.PERF_TYPE_HARDWARE:
+		return fmt.Errorf("this machine has no PMU that can sample %s, as is usual in a virtual machine; use -e cpu-clock", event.Name)
+	}
+	return fmt.Errorf("cannot open a perf event: %w; kprof doctor may say why", err)
+}

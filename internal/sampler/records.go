@@ -1,0 +1,103 @@
+package sampler
+
+import (
+	"runtime"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+// Every record of the BPF programs starts with its time and its kind.
+func recordTime(record []byte) uint64        { return native.Uint64(record) }
+func recordKind(record []byte) bpfRecordKind { return bpfRecordKind(record[8]) }
+
+var userStacks = [...]event.UserStack{
+	bpfUserStackUSER_NONE:           event.NoUserStack,
+	bpfUserStackUSER_WHOLE:          event.Unwound,
+	bpfUserStackUSER_TOO_DEEP:       event.TooDeep,
+	bpfUserStackUSER_COPIED:         event.Copied,
+	bpfUserStackUSER_SHORT_COPY:     event.ShortCopy,
+	bpfUserStackUSER_REGISTERS:      event.NotRunning,
+	bpfUserStackUSER_FRAME_POINTERS: event.FramePointers,
+	bpfUserStackUSER_32BIT:          event.Only32BitLeaf,
+}
+
+var states = [...]event.State{
+	bpfWaitStateWAIT_SLEEPING:        event.Sleeping,
+	bpfWaitStateWAIT_UNINTERRUPTIBLE: event.Uninterruptible,
+	bpfWaitStateWAIT_RUNNABLE:        event.Runnable,
+}
+
+// decodeSample points sample into record.
+func decodeSample(record []byte, sample *event.Sample) {
+	header := view[bpfSample](record)
+	rest := record[unsafe.Sizeof(*header):]
+	frames := func(count int) []uint64 {
+		if count == 0 {
+			return nil
+		}
+		taken := rest[:8*count]
+		rest = rest[len(taken):]
+		return unsafe.Slice(view[uint64](taken), count)
+	}
+	sample.Time, sample.PID, sample.TID, sample.Comm = header.Time, header.Pid, header.Tid, header.Comm
+	sample.Cgroup, sample.Space, sample.Period = header.Cgroup, header.Space, header.Value
+	sample.State, sample.Wait = states[header.WaitState], event.Wait{Waiter: header.Waiter, Since: header.Value}
+	sample.Kernel = frames(int(header.KernelFrames))
+	sample.User = frames(int(header.UserFrames))
+	sample.Chain = frames(int(header.ChainFrames))
+	sample.Stack = unwind.Stack{}
+
+	switch sample.UserStack = userStacks[header.UserStack]; sample.UserStack {
+	case event.Copied, event.ShortCopy, event.NotRunning:
+		copied := view[bpfStackCopy](rest)
+		sample.Stack = unwind.Stack{Base: copied.Base, Bytes: rest[unsafe.Sizeof(*copied):][:copied.Size]}
+		sample.Registers = decodeRegisters(&copied.Regs, len(sample.User) > 0)
+	}
+}
+
+// NativeArch is this machine's architecture.
+func NativeArch() *unwind.Arch {
+	if runtime.GOARCH == "arm64" {
+		return unwind.ARM64
+	}
+	return unwind.AMD64
+}
+
+// Where x86-64's struct pt_regs has each register, in DWARF's order. arm64's order is DWARF's.
+var amd64Slots = [...]int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16}
+
+// After the kernel has unwound some frames, only pc, sp and fp are current.
+func decodeRegisters(saved *[34]uint64, resumed bool) (regs unwind.Registers) {
+	arch := NativeArch()
+	if arch == unwind.ARM64 {
+		regs = unwind.Registers{PC: saved[32], Values: [32]uint64(saved[:]), Known: 1<<32 - 1}
+		regs.SPIsLowerBound = resumed && saved[arch.Return] != 0
+	} else {
+		for register, slot := range amd64Slots {
+			regs.Set(uint8(register), saved[slot])
+		}
+		regs.PC = regs.Values[arch.Return]
+	}
+	if resumed {
+		regs.PCIsReturn, regs.Known = true, 1<<arch.SP|1<<arch.FP
+	}
+	return regs
+}
+
+func decodeWaitTime(record []byte) event.WaitTime {
+	wait := view[bpfWaitTime](record)
+	return event.WaitTime{Wait: event.Wait{Waiter: wait.Waiter, Since: wait.Since}, Until: wait.Time, Weight: wait.Weight, Ended: wait.Ended}
+}
+
+func decodeModuleChange(record []byte) *event.Change {
+	module := view[bpfModuleChange](record)
+	change := &event.Change{Time: module.Time, Kind: event.ModuleUnloaded, Name: unix.ByteSliceToString(module.Name[:])}
+	if recordKind(record) == bpfRecordKindRECORD_MODULE_LOAD {
+		change.Kind = event.ModuleLoaded
+	}
+	return change
+}

@@ -1,0 +1,109 @@
+package sampler
+
+import (
+	"errors"
+	"math/bits"
+	"os"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+)
+
+// At 999 Hz, this many CPUs hold their ring's lock for well under 1% of the time.
+const cpusPerRing = 16
+
+// ringSize is room for 50 ms of samples that each carry 16 KiB of stack.
+func ringSize(config *Config, cpus int) uint32 {
+	const smallest, largest, burstRate = 2 << 20, 32 << 20, 2500
+	rate := config.Frequency
+	if config.Period != 0 {
+		rate = burstRate
+	}
+	if config.OffCPU {
+		rate += burstRate
+	}
+	wanted := uint64(min(cpus, cpusPerRing)) * rate * (16 << 10) / 20
+	return 1 << (bits.Len64(min(max(wanted, smallest), largest)) - 1)
+}
+
+// ring reads a BPF ring buffer in place. cilium/ebpf's reader would copy each record, stack bytes and all.
+type ring struct {
+	object *ebpf.Map
+	// The data is mapped twice in a row, so a record that wraps is still contiguous.
+	consumerPage, producerPages, data []byte
+	readTo                            uint64
+}
+
+func (s *Sampler) openRings() error {
+	outer := s.objects.Maps[bpfMapRings]
+	for range outer.MaxEntries() {
+		r := new(ring)
+		s.rings = append(s.rings, r)
+		if err := r.open(s.settings.RingSize); err != nil {
+			return err
+		}
+		if err := s.poller.add(r.object.FD()); err != nil {
+			return err
+		}
+	}
+	// Each update waits for an RCU grace period, which they can share.
+	failures := make([]error, len(s.rings))
+	var updates sync.WaitGroup
+	for i, r := range s.rings {
+		updates.Go(func() { failures[i] = outer.Put(uint32(i), r.object) })
+	}
+	updates.Wait()
+	return errors.Join(failures...)
+}
+
+func (r *ring) open(size uint32) (err error) {
+	if r.object, err = ebpf.NewMap(&ebpf.MapSpec{Name: "kprof_ring", Type: ebpf.RingBuf, MaxEntries: size}); err != nil {
+		return err
+	}
+	page := os.Getpagesize()
+	if r.consumerPage, err = unix.Mmap(r.object.FD(), 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+		return err
+	}
+	if r.producerPages, err = unix.Mmap(r.object.FD(), int64(page), page+2*int(size), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+		return err
+	}
+	r.data = r.producerPages[page:]
+	// A core dump of kprof must not put stack bytes on a disk.
+	_ = unix.Madvise(r.producerPages, unix.MADV_DONTDUMP)
+	return nil
+}
+
+// read passes on each finished record. They stay valid until release.
+func (r *ring) read(yield func([]byte)) {
+	const headerSize, busy, discarded = 8, 1 << 31, 1 << 30
+	end := atomic.LoadUint64(view[uint64](r.producerPages))
+	for r.readTo < end {
+		at := r.data[r.readTo&uint64(len(r.data)/2-1):]
+		header := atomic.LoadUint32(view[uint32](at))
+		if header&busy != 0 {
+			return
+		}
+		size := uint64(header &^ discarded)
+		if header&discarded == 0 {
+			yield(at[headerSize:][:size])
+		}
+		r.readTo += (headerSize + size + 7) &^ 7
+	}
+}
+
+func (r *ring) release() { atomic.StoreUint64(view[uint64](r.consumerPage), r.readTo) }
+
+func (r *ring) close() {
+	_ = unix.Munmap(r.consumerPage)
+	_ = unix.Munmap(r.producerPages)
+	r.object.Close()
+}
+
+// view reads aligned bytes as a struct that the kernel wrote.
+func view[T any](data []byte) *T {
+	var value T
+	return (*T)(unsafe.Pointer(unsafe.SliceData(data[:unsafe.Sizeof(value)])))
+}
