@@ -22,6 +22,7 @@ type exitStatus int
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func warnf(format string, args ...any) {
+	statusLine.show("")
 	fmt.Fprintln(os.Stderr, "kprof: warning:", text.Printable(fmt.Sprintf(format, args...)))
 }
 

@@ -14,6 +14,7 @@ type Symbol struct {
 	Name        string // raw; BASENAME+0xSTART if the code has none
 	Start, Size uint64 // Size is zero if the function's bounds are unknown
 	Lines       []Line // innermost first; nil without debug information
+	Verbatim    bool   // the names are not a C linker's, so FunctionName does not suit them
 }
 
 // BinaryOptions gives a Binary what it may draw on beside its own file. Only Warn is required.
@@ -61,7 +62,7 @@ func (b *Binary) Lookup(address uint64) Symbol {
 		symbol.Start = address
 	}
 	if symbol.Name == "" {
-		symbol.Name = Unnamed(b.file.Name, symbol.Start)
+		symbol.Name, symbol.Verbatim = Unnamed(b.file.Name, symbol.Start), true
 	}
 	return symbol
 }
@@ -69,7 +70,7 @@ func (b *Binary) Lookup(address uint64) Symbol {
 func (b *Binary) lookup(address uint64) Symbol {
 	if b.options.Go != nil {
 		if f, ok := b.options.Go.Find(address); ok {
-			symbol := Symbol{Name: f.Name(), Start: f.Start, Size: f.End - f.Start}
+			symbol := Symbol{Name: f.Name(), Start: f.Start, Size: f.End - f.Start, Verbatim: true}
 			if !b.options.NoLines {
 				symbol.Lines = f.Lines(address)
 			}

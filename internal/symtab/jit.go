@@ -37,7 +37,7 @@ func ReadJITMap(r io.Reader, addresses []uint64) ([]Symbol, error) {
 		}
 		i, _ := slices.BinarySearch(addresses, start)
 		if i < len(addresses) && addresses[i]-start < size {
-			symbol := Symbol{Name: string(name[:min(len(name), maxJITName)]), Start: start, Size: size}
+			symbol := Symbol{Name: string(name[:min(len(name), maxJITName)]), Start: start, Size: size, Verbatim: true}
 			for ; i < len(addresses) && addresses[i]-start < size; i++ {
 				symbols[i] = symbol
 			}

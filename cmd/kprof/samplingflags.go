@@ -1,0 +1,115 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/kprof/kprof/internal/cgroup"
+	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/sampler"
+)
+
+// The clock cannot tick faster than this many nanoseconds.
+const minClockPeriod = 10000
+
+// samplingFlags choose what is sampled and how it is named, alike in record, top and serve.
+type samplingFlags struct {
+	kernelFlags
+	flags *pflag.FlagSet
+
+	frequency, count    uint64
+	pids, debugDirs     []string
+	cgroup, cpus, event string
+
+	offCPU, idle, noLines, all, copyStacks bool
+}
+
+func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
+	f.flags = flags
+	flags.Uint64VarP(&f.frequency, "frequency", "F", uint64(defaultFrequency), "take `N` samples a second on each CPU")
+	flags.StringArrayVarP(&f.pids, "pid", "p", nil, "only these `PIDS`, their threads and the children that they start")
+	flags.StringVar(&f.cgroup, "cgroup", "", "only this cgroup v2 `PATH` and all below it")
+	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUS`, such as 0,2-5")
+	flags.BoolVar(&f.offCPU, "off-cpu", false, "also record time spent waiting")
+	flags.StringVarP(&f.event, "event", "e", sampler.Events[0].Name, "the `EVENT`: cpu-clock, page-faults, cycles, instructions, cache-misses or branch-misses")
+	flags.Uint64VarP(&f.count, "count", "c", 0, "take a sample every `N` events, in place of -F")
+	flags.BoolVar(&f.idle, "idle", false, "keep samples of the idle task")
+	flags.BoolVar(&f.noLines, "no-lines", false, "skip DWARF: no source lines and no inlined frames")
+	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
+	flags.BoolVar(&f.copyStacks, "copy-stacks", false, "never unwind in the kernel: copy every user stack to kprof")
+	flags.BoolVarP(&f.all, "all-cpus", "a", false, "sample the whole machine, as is the default unless a command is given")
+	flags.BoolP("call-graph", "g", false, "accepted for perf's sake: stacks are always recorded")
+	f.kernelFlags.register(flags)
+}
+
+func (f *samplingFlags) config() (recorder.Config, error) {
+	config := recorder.Config{
+		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, CopyStacks: f.copyStacks},
+		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: warnf,
+		Servers: debugfile.ClientFromEnvironment(statusLine.show),
+	}
+	var err error
+	if config.Kernel, err = f.options(); err != nil {
+		return config, err
+	}
+	if err := f.chooseEvent(&config.Sampler); err != nil {
+		return config, err
+	}
+	for _, dir := range f.debugDirs {
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			warnf("--debug-dir %s is not a folder", dir)
+		}
+	}
+	return config, f.chooseTargets(&config.Sampler)
+}
+
+func (f *samplingFlags) chooseEvent(config *sampler.Config) (err error) {
+	if config.Event, err = sampler.ParseEvent(f.event); err != nil {
+		return usageErrorf("-e: %w", err)
+	}
+	byFrequency, byCount := f.flags.Changed("frequency"), f.flags.Changed("count")
+	switch {
+	case byFrequency && byCount:
+		return usageErrorf("-F and -c both set the rate; give one of them")
+	case f.frequency == 0 || byCount && f.count == 0:
+		return usageErrorf("the rate must be at least 1")
+	case byCount && config.Event.IsClock() && f.count < minClockPeriod:
+		return usageErrorf("-c counts nanoseconds of cpu-clock, and must be at least %d; -F is simpler", minClockPeriod)
+	case !byFrequency && !byCount:
+		config.Period = config.Event.DefaultPeriod
+	}
+	return nil
+}
+
+func (f *samplingFlags) chooseTargets(config *sampler.Config) (err error) {
+	// pidof and pgrep part their answers with white space.
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(f.pids, " "), ",", " ")) {
+		pid, err := strconv.ParseUint(word, 10, 31)
+		if err != nil || pid == 0 {
+			return usageErrorf("-p: %q is not a PID; give numbers such as 12,34", word)
+		}
+		config.PIDs = append(config.PIDs, uint32(pid))
+	}
+	if len(f.pids) > 0 && len(config.PIDs) == 0 {
+		return usageErrorf("-p is empty; give PIDs such as 12,34")
+	}
+	if f.all && len(config.PIDs) > 0 {
+		return usageErrorf("-a is the whole machine and -p some processes; give one of them")
+	}
+	if f.flags.Changed("cpu") {
+		if config.CPUs, err = sampler.ParseCPUList(f.cpus); err != nil {
+			return usageErrorf("-C: %w", err)
+		}
+	}
+	if f.flags.Changed("cgroup") {
+		if f.cgroup == "" {
+			return usageErrorf("--cgroup is empty; give a path such as /system.slice/nginx.service")
+		}
+		config.CgroupDir, err = cgroup.Dir(f.cgroup)
+	}
+	return err
+}

@@ -1,0 +1,113 @@
+package recorder
+
+import (
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/pprofout"
+	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/schema"
+)
+
+// build names a finished window's frames and makes its profile.
+func (r *Recorder) build(w *Window) Result {
+	r.mutex.Lock()
+	last := r.closed
+	r.mutex.Unlock()
+	r.namer.mutex.Lock()
+	defer r.namer.mutex.Unlock()
+	r.namer.name(w.rows.all, last)
+	r.warnOfLosses(w)
+
+	config := &r.config.Sampler
+	recording := &pprofout.Recording{
+		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
+		Type: config.Event.Name, Unit: "count", Period: int64(config.Period),
+		HasOffCPU: config.OffCPU, OfProgram: len(config.PIDs) > 0 || config.Children, Facts: r.facts(w),
+	}
+	var total int64
+	for _, row := range w.rows.all {
+		recording.Rows = append(recording.Rows, row.export())
+		total += row.value
+	}
+	if config.Event.IsClock() {
+		recording.Type, recording.Unit = schema.TypeCPU, "nanoseconds"
+	}
+	switch {
+	case config.Period != 0:
+	case config.Event.IsClock():
+		recording.Period = int64(time.Second) / int64(config.Frequency)
+	default:
+		recording.Period = total / int64(max(w.stats.Samples, 1))
+	}
+	w.rows = rowTable{}
+	return Result{pprofout.Build(recording), w.stats}
+}
+
+func (r *row) export() *pprofout.Row {
+	exported := &pprofout.Row{
+		Task: pprofout.Task{
+			PID: r.pid, TID: r.tid, Comm: r.comm, Thread: unix.ByteSliceToString(r.thread[:]), Cgroup: r.cgroup, State: r.state.String(),
+		},
+		Frames: make([]*pprofout.Frame, len(r.sites)), Count: r.count, Value: r.value, OffCPU: r.offCPU,
+	}
+	for i, s := range r.sites {
+		exported.Frames[i] = &s.frame
+	}
+	return exported
+}
+
+func (r *Recorder) warnOfLosses(w *Window) {
+	lost, warn := w.stats.Lost, r.warnings.add
+	if lost.Samples > 0 {
+		warn("%d samples were lost because kprof fell behind, so totals are too low; use a lower -F, or give kprof more CPU", lost.Samples)
+	}
+	if lost.WaitTime > 0 {
+		warn("%v of off-CPU time was lost because kprof fell behind; record fewer processes, or give kprof more CPU", lost.WaitTime.Round(time.Microsecond))
+	}
+	if lost.Waits > 0 {
+		warn("%d waits were left out, past the limit of %d threads; choose processes with -p or --cgroup", lost.Waits, sampler.MaxWaiters)
+	}
+	if lost.ModuleChanges > 0 {
+		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
+	}
+	if w.rows.full {
+		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their leaf; record for less time", MaxRows, MaxFrames)
+	}
+}
+
+func (r *Recorder) facts(w *Window) []schema.Fact {
+	var host unix.Utsname
+	_ = unix.Uname(&host)
+	source := "none"
+	if r.namer.kernel != nil {
+		source = r.namer.kernel.Source().String()
+	}
+	config := &r.config.Sampler
+	var facts []schema.Fact
+	add := func(key, value string) { facts = append(facts, schema.Fact{Key: key, Value: value}) }
+	add(schema.KeyHost, unix.ByteSliceToString(host.Nodename[:]))
+	add(schema.KeyKernel, unix.ByteSliceToString(host.Release[:]))
+	add(schema.KeyEvent, config.Event.Name)
+	if config.Period == 0 {
+		add(schema.KeyFrequency, strconv.FormatUint(config.Frequency, 10))
+	}
+	add(schema.KeyCPUs, strconv.Itoa(w.cpus))
+	add(schema.KeyModuleSource, source)
+	add(schema.KeyLostSamples, strconv.FormatUint(w.stats.Lost.Samples, 10))
+	if config.OffCPU {
+		add(schema.KeyLostOffCPU, w.stats.Lost.WaitTime.String())
+	}
+	add(schema.KeyFormat, schema.FormatVersion)
+
+	since := w.startedAt
+	if w.isFirst {
+		since = time.Time{}
+	}
+	for _, warning := range r.warnings.after(since) {
+		add(schema.KeyWarning, warning)
+	}
+	return facts
+}

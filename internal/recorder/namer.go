@@ -1,0 +1,142 @@
+package recorder
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/elffile"
+	"github.com/kprof/kprof/internal/symtab"
+)
+
+// A binary's symbols and DWARF are dropped when no new address has needed them for this long.
+const symbolsIdleTime = 30 * time.Second
+
+// namer gives sites their names and lines, each once.
+type namer struct {
+	mutex   sync.Mutex // held while sites' names are written or read
+	kernel  *symtab.Kernel
+	finder  *debugfile.Finder
+	noLines bool
+	loaded  map[*binary]*loadedSymbols
+}
+
+type loadedSymbols struct {
+	*symtab.Binary
+	usedAt time.Time
+}
+
+func newNamer(config *Config, kernel *symtab.Kernel, warn func(string, ...any)) *namer {
+	return &namer{
+		kernel: kernel, noLines: config.NoLines, loaded: map[*binary]*loadedSymbols{},
+		finder: &debugfile.Finder{Dirs: config.DebugDirs, Servers: config.Servers, Warn: warn},
+	}
+}
+
+// name keeps symbols for later windows, unless this is the last.
+func (n *namer) name(rows []*row, last bool) {
+	var inKernel []*site
+	inBinary, inJIT := map[*binary][]*site{}, map[*jitCode][]*site{}
+	for _, row := range rows {
+		for _, s := range row.sites {
+			switch {
+			case s.named:
+				continue
+			case s.kernel != nil:
+				inKernel = append(inKernel, s)
+			case s.binary != nil:
+				inBinary[s.binary] = append(inBinary[s.binary], s)
+			default:
+				inJIT[s.jit] = append(inJIT[s.jit], s)
+			}
+			s.named = true
+		}
+	}
+
+	for _, s := range inAddressOrder(inKernel) {
+		s.frame.Lines = n.kernel.Lines(*s.kernel, s.instruction)
+	}
+	for b, sites := range inBinary {
+		if n.nameInBinary(b, inAddressOrder(sites)); last {
+			delete(n.loaded, b)
+		}
+	}
+	for code, sites := range inJIT {
+		n.nameGenerated(code, inAddressOrder(sites))
+	}
+	for b, symbols := range n.loaded {
+		if time.Since(symbols.usedAt) > symbolsIdleTime {
+			delete(n.loaded, b)
+		}
+	}
+}
+
+func inAddressOrder(sites []*site) []*site {
+	slices.SortFunc(sites, func(a, b *site) int { return cmp.Compare(a.instruction, b.instruction) })
+	return sites
+}
+
+func (n *namer) nameInBinary(b *binary, sites []*site) {
+	file := b.file
+	if file.WasRewritten() {
+		n.finder.Warn("%s was written over or cut short during the recording, so its code has no names", file.Name)
+		for _, s := range sites {
+			s.frame.Symbol = symtab.Symbol{Name: symtab.Unnamed(file.Name, s.instruction), Verbatim: true}
+		}
+		return
+	}
+	if n.loaded[b] == nil {
+		options := symtab.BinaryOptions{
+			Go: b.goFunctions, NoLines: n.noLines, Warn: n.finder.Warn,
+			DebugFile:  func() *elffile.File { return n.finder.For(file.File, file.Root) },
+			Supplement: func(debug *elffile.File) *elffile.File { return n.finder.SupplementFor(debug, file.Root) },
+		}
+		if b.table != nil {
+			options.Function = b.table.Function
+		}
+		n.loaded[b] = &loadedSymbols{Binary: symtab.NewBinary(file.File, options)}
+	}
+	symbols := n.loaded[b]
+	for _, s := range sites {
+		s.frame.Symbol = symbols.Lookup(s.instruction)
+	}
+	symbols.usedAt = time.Now()
+}
+
+func (n *namer) nameGenerated(code *jitCode, sites []*site) {
+	addresses := make([]uint64, len(sites))
+	for i, s := range sites {
+		addresses[i] = s.instruction
+	}
+	symbols := n.readJITMap(code, addresses)
+	for i, s := range sites {
+		// The runtime may put other code here, so the next window asks again.
+		s.frame.Symbol, s.named = symtab.Symbol{Name: symtab.Unnamed(code.mapping.File, s.instruction), Verbatim: true}, false
+		if symbols != nil && symbols[i].Name != "" {
+			s.frame.Symbol = symbols[i]
+		}
+	}
+}
+
+func (n *namer) readJITMap(code *jitCode, addresses []uint64) []symtab.Symbol {
+	if code.names == nil {
+		return nil
+	}
+	file, err := code.names.Open()
+	if err != nil {
+		if !errors.Is(err, fs.ErrNotExist) {
+			n.finder.Warn("%s is not used: %v", code.names.Path, err)
+		}
+		return nil
+	}
+	defer file.Close()
+	symbols, err := symtab.ReadJITMap(file, addresses)
+	if err != nil {
+		n.finder.Warn("%s: %v; some generated code has no names", code.names.Path, err)
+	}
+	return symbols
+}

@@ -1,0 +1,115 @@
+package recorder
+
+import (
+	"errors"
+
+	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/elffile"
+	"github.com/kprof/kprof/internal/pprofout"
+	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+// userSites finds the site of a process's address, in a file, in generated code, or in a file that cannot be read.
+type userSites struct {
+	tracker  *procmap.Tracker
+	finder   *debugfile.Finder
+	binaries map[*procmap.File]*binary
+	jits     map[*procmap.Process]*jitCode
+	unread   map[string]*unreadFile
+
+	// Most frames lie in the same mapping as the one before. forget clears these.
+	lastMapping *procmap.Mapping
+	lastBinary  *binary
+}
+
+// jitCode is a process's generated code. Its addresses are the process's own.
+type jitCode struct {
+	names   *procmap.JITMap // nil if the process was gone
+	mapping *pprofout.Mapping
+	sites   siteCache
+}
+
+// unreadFile stands for every file of one path that could not be opened. Its addresses are file offsets.
+type unreadFile struct {
+	mapping *pprofout.Mapping
+	sites   siteCache
+}
+
+// forget must be called before frames of another sample are looked up.
+func (u *userSites) forget() { u.lastMapping = nil }
+
+// site returns nil if no code is mapped at the frame.
+func (u *userSites) site(p *procmap.Process, frame unwind.Frame) *site {
+	mapping := u.lastMapping
+	if mapping == nil || frame.Instruction()-mapping.Start >= mapping.End-mapping.Start {
+		if mapping = u.tracker.Find(p, frame.Instruction()); mapping == nil {
+			return nil
+		}
+		u.lastMapping, u.lastBinary = mapping, u.binary(p, mapping)
+	}
+	atOffset := unwind.Frame{Address: frame.Address - mapping.Start + mapping.Offset, IsReturn: frame.IsReturn}
+	if u.lastBinary != nil {
+		return u.lastBinary.site(atOffset)
+	}
+	if u.isGenerated(p, mapping) {
+		return u.jitSite(p, frame)
+	}
+	return u.unreadSite(mapping.Path, atOffset)
+}
+
+func (u *userSites) binary(p *procmap.Process, mapping *procmap.Mapping) *binary {
+	if mapping.IsAnonymous() {
+		return nil
+	}
+	file, _ := u.tracker.File(p, mapping)
+	if file == nil {
+		return nil
+	}
+	b := u.binaries[file]
+	if b == nil {
+		b = newBinary(file, u.finder)
+		u.binaries[file] = b
+	}
+	return b
+}
+
+func (u *userSites) isGenerated(p *procmap.Process, mapping *procmap.Mapping) bool {
+	if mapping.IsAnonymous() {
+		return true
+	}
+	_, err := u.tracker.File(p, mapping)
+	return errors.Is(err, elffile.ErrNotELF)
+}
+
+func (u *userSites) jitSite(p *procmap.Process, frame unwind.Frame) *site {
+	code := u.jits[p]
+	if code == nil {
+		code = &jitCode{names: u.tracker.JITMap(p), mapping: &pprofout.Mapping{File: "[anon]", Kind: schema.KindUser}, sites: siteCache{}}
+		u.jits[p] = code
+	}
+	if s := code.sites[siteKey(frame)]; s != nil {
+		return s
+	}
+	s := newSite(frame.Address, code.mapping)
+	s.jit, s.instruction, s.unwind.Rule = code, frame.Instruction(), unwind.FramePointerRule
+	return code.sites.put(frame, s)
+}
+
+func (u *userSites) unreadSite(path string, atOffset unwind.Frame) *site {
+	const maxUnreadFiles = 1024
+	file := u.unread[path]
+	if file == nil {
+		if len(u.unread) == maxUnreadFiles {
+			clear(u.unread)
+		}
+		file = &unreadFile{&pprofout.Mapping{File: path, Kind: schema.KindUser}, siteCache{}}
+		u.unread[path] = file
+	}
+	if s := file.sites[siteKey(atOffset)]; s != nil {
+		return s
+	}
+	return file.sites.put(atOffset, namedSite(symtab.Unnamed(path, atOffset.Address), atOffset.Address, file.mapping))
+}
