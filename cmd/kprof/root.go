@@ -27,6 +27,7 @@ With no command, kprof records.`
 		newReportCommand(),
 		newFlameCommand(),
 		newDiffCommand(),
+		newTopCommand(),
 		newSymCommand(),
 		newKallmodsymsCommand(),
 		newVersionCommand(),

@@ -7,10 +7,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/google/pprof/profile"
 )
 
-// NameLayout is the time layout of the files that kprof serve keeps, which are named by their start in UTC.
-const NameLayout = "kprof-20060102T150405.000Z.pb.gz"
+const nameLayout = "kprof-20060102T150405.000Z.pb.gz"
+
+// Name names a profile's file by its start in UTC, so that a folder of them can be searched by time.
+func Name(p *profile.Profile) string { return time.Unix(0, p.TimeNanos).UTC().Format(nameLayout) }
 
 // A name only saves reading a file that is far out of range. The times inside it decide.
 const nameSlack = time.Minute
@@ -37,7 +41,7 @@ func listFolder(dir string) ([]file, error) {
 		path := filepath.Join(dir, name)
 		// Opening a pipe would wait for ever.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			start, _ := time.Parse(NameLayout, name)
+			start, _ := time.Parse(nameLayout, name)
 			files = append(files, file{path, start})
 		}
 	}

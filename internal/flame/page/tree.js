@@ -5,12 +5,12 @@ class Box {
   /**
    * @param {number} fn
    * @param {Box | null} parent
+   * @param {number} depth
    */
-  constructor(fn, parent) {
+  constructor(fn, parent, depth) {
     this.fn = fn;
     this.parent = parent;
-    /** @type {number} */
-    this.depth = parent ? parent.depth + 1 : 0;
+    this.depth = depth;
     this.from = this.to = 0;
     this.width = this.samples = this.on = this.off = this.oldOn = this.oldOff = 0;
     /** @type {Box[] | null} */
@@ -46,7 +46,7 @@ class Tree {
     const module = modules.find(({name}) => name === view.module);
     const wanted = module ? profile.passesThrough(module) : () => true;
     const order = [];
-    this.root = new Box(0, null);
+    this.root = new Box(0, null, 0);
     for (let stack = 0; stack < profile.count; stack++) {
       const side = stack < this.firstOld ? 'new' : 'old';
       const seconds = diff?.[side].seconds ?? 1;
@@ -115,7 +115,7 @@ class Tree {
       slotOf[i] = -1;
       if (frame < 0) continue;
       const fn = this.profile.functionOf[frame];
-      if (slots[fn] < 0) slots[fn] = children.push(new Box(fn, box)) - 1;
+      if (slots[fn] < 0) slots[fn] = children.push(new Box(fn, box, box.depth + 1)) - 1;
       slotOf[i] = slots[fn];
       children[slots[fn]].to++;
       this.add(children[slots[fn]], order[i]);
@@ -153,7 +153,7 @@ class Tree {
    */
   matched(box, matches) {
     const wanted = Uint8Array.from(this.profile.functionOf, fn => matches[fn]);
-    const sum = new Box(0, null);
+    const sum = new Box(0, null, 0);
     for (const stack of this.order.subarray(box.from, box.to)) {
       if (wanted[this.heads[stack]] || this.profile.hasFrame(stack, wanted, 0)) this.add(sum, stack);
     }

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/google/pprof/profile"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/report"
+	"github.com/kprof/kprof/internal/stacks"
+	"github.com/kprof/kprof/internal/top"
+)
+
+const (
+	minInterval = 100 * time.Millisecond
+	// The screen adds up its window afresh at each interval.
+	maxIntervalsInWindow = 600
+)
+
+type topFlags struct {
+	samplingFlags
+	by                         choiceFlag[stacks.By]
+	value                      choiceFlag[stacks.Value]
+	module                     string
+	interval, window, duration durationFlag
+	limit                      uint
+	plain                      bool
+}
+
+func newTopCommand() *cobra.Command {
+	f := topFlags{interval: durationFlag(2 * time.Second), window: durationFlag(10 * time.Second)}
+	cmd := &cobra.Command{
+		Use:   "top",
+		Short: "Watch modules, subsystems, functions and processes live",
+		Long: `Watch modules, subsystems, functions and processes live.
+
+  sudo kprof top                             the whole machine
+  sudo kprof top -p 1234 --value wall        one process, working and waiting
+  sudo kprof top --by function -d 1m > log   a plain table every two seconds
+
+Enter opens a module's functions, and then a function's callers; Esc goes back.
+Tab or 1 to 5 chooses the table. / filters, s sorts, p pauses, v weighs by CPU or
+waiting, w saves what is on the screen as a profile, and q quits.`,
+		Args: usageArgs(cobra.NoArgs),
+		RunE: func(*cobra.Command, []string) error { return f.run() },
+	}
+	flags := cmd.Flags()
+	f.register(flags, 99)
+	registerBy(flags, &f.by)
+	registerValue(flags, &f.value)
+	flags.StringVar(&f.module, "module", "", "keep only the stacks that pass through the module `NAME`")
+	flags.VarP(&f.interval, "interval", "i", "refresh this often")
+	flags.Var(&f.window, "window", "add up this much of the past on the screen")
+	flags.VarP(&f.duration, "duration", "d", "stop after this long (default: at q or Ctrl-C)")
+	flags.BoolVar(&f.plain, "plain", false, "print a table for each interval, as is done when not on a terminal")
+	flags.UintVarP(&f.limit, "limit", "n", 20, "show `N` rows of a plain table, or with 0 all")
+	return cmd
+}
+
+func (f *topFlags) run() error {
+	terminal, height := stdoutTerminal()
+	o := top.Options{
+		Options: report.Options{By: f.by.value, Value: cmp.Or(f.value.value, stacks.CPU), Limit: int(f.limit), Terminal: terminal},
+		Module:  f.module, Interval: time.Duration(f.interval), Window: time.Duration(f.window),
+	}
+	f.offCPU = f.offCPU || o.Value != stacks.CPU
+	config, err := f.config()
+	switch {
+	case err != nil:
+		return err
+	case o.Interval < minInterval:
+		return usageErrorf("--interval must be at least %v", minInterval)
+	case o.Window/o.Interval > maxIntervalsInWindow:
+		return usageErrorf("--window may be at most %d intervals; give a longer --interval", maxIntervalsInWindow)
+	case o.Value == stacks.Wall && !config.Sampler.Event.IsClock():
+		return usageErrorf("%s cannot be added to waiting time; use --value cpu or off-cpu", f.event)
+	}
+	if f.plain || height == 0 || !term.IsTerminal(int(os.Stdin.Fd())) || os.Getenv("TERM") == "dumb" {
+		return f.sample(config, func(ctx context.Context, source top.Source) error { return top.Print(ctx, os.Stdout, source, o) })
+	}
+
+	// Warnings go to the screen's last line, and again to standard error once it is visible.
+	onScreen := make(chan string, 16)
+	show := func(notice string) {
+		select {
+		case onScreen <- notice:
+		default:
+		}
+	}
+	var warnings []string
+	config.Warn = func(format string, args ...any) {
+		warnings = append(warnings, fmt.Sprintf(format, args...))
+		show("Warning: " + warnings[len(warnings)-1])
+	}
+	config.Kernel.Warn = config.Warn
+	config.Servers = debugfile.ClientFromEnvironment(show)
+	err = f.sample(config, func(ctx context.Context, source top.Source) error {
+		source.Notices = onScreen
+		return top.Explore(ctx, source, o)
+	})
+	for _, warning := range warnings {
+		warnf("%s", warning)
+	}
+	return err
+}
+
+// sample records for as long as view runs, and tells it to stop at a signal or when the time is up.
+func (f *topFlags) sample(config recorder.Config, view func(context.Context, top.Source) error) error {
+	endings := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT}
+	if !signal.Ignored(syscall.SIGHUP) {
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), endings...)
+	defer stop()
+	rec, err := recorder.Open(config)
+	if err != nil {
+		return err
+	}
+	defer rec.Close()
+	window, err := rec.Start()
+	if err != nil {
+		return err
+	}
+	if f.duration > 0 {
+		defer time.AfterFunc(time.Duration(f.duration), stop).Stop()
+	}
+	cut := func() *profile.Profile {
+		var result recorder.Result
+		result, window = window.Cut()
+		return result.Profile
+	}
+	return view(ctx, top.Source{Cut: cut, Ended: rec.Done()})
+}
