@@ -101,7 +101,6 @@ func (f *topFlags) run() error {
 		warnings = append(warnings, fmt.Sprintf(format, args...))
 		show("Warning: " + warnings[len(warnings)-1])
 	}
-	config.Kernel.Warn = config.Warn
 	config.Servers = debugfile.ClientFromEnvironment(show)
 	err = f.sample(config, func(ctx context.Context, source top.Source) error {
 		source.Notices = onScreen

@@ -22,14 +22,18 @@ func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 	if len(rows) == 0 {
 		return writeLines(w, append(lines, "Nothing was sampled."))
 	}
-	return writeLines(w, slices.Concat(lines, diffTable(c, o.By, rows[:shown]).Lines(o.Terminal), o.more(len(rows)-shown), []string{""},
-		o.Prose(Faint, "Amounts are per second of wall time. ~ marks a change that is within sampling noise.")))
+	key := "Amounts are per second of wall time. ~ marks a change that is within sampling noise."
+	if c.Value != stacks.CPU {
+		key += " No noise is estimated for waiting."
+	}
+	table := diffTable(c, o.By, rows[:shown]).Lines(o.Terminal)
+	return writeLines(w, slices.Concat(lines, table, o.more(len(rows)-shown), []string{""}, o.Prose(Faint, key)))
 }
 
 func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Table {
 	measure := c.New.Measure(c.Value)
 	table := &Table{columns: append([]column{
-		{"OLD SELF", number}, {"NEW SELF", number}, {"CHANGE", number}, {"", number}, {"TOTAL CHANGE", number},
+		{"OLD SELF", detail}, {"NEW SELF", detail}, {"CHANGE", number}, {"", number}, {"TOTAL CHANGE", number},
 	}, keyColumns(by, "")...)}
 	for _, row := range rows {
 		cells := []cell{
@@ -39,7 +43,7 @@ func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Tab
 		if !row.Self.WithinNoise() {
 			cells[3] = cell{row.Self.Relative(), changeStyle(row.Self)}
 		}
-		if by != stacks.ByProcess {
+		if by != stacks.ByProcess && c.HasTotals(by) {
 			cells[4] = cell{row.Total.Format(measure), changeStyle(row.Total)}
 		}
 		table.rows = append(table.rows, append(cells, keyCells(sideOf(c, moduleOf(by, row.Key)), by, row.Key, 0)...))

@@ -60,14 +60,18 @@ type jsonKey struct {
 
 type jsonRow struct {
 	jsonKey
-	PID          int64   `json:"pid,omitempty"`
-	Self         int64   `json:"self"`
+	PID         int64   `json:"pid,omitempty"`
+	Self        int64   `json:"self"`
+	SelfPercent float64 `json:"self_percent"`
+	SelfSamples int64   `json:"self_samples"`
+	SelfOffCPU  int64   `json:"self_off_cpu,omitempty"`
+	*jsonTotal
+}
+
+type jsonTotal struct {
 	Total        int64   `json:"total"`
-	SelfPercent  float64 `json:"self_percent"`
 	TotalPercent float64 `json:"total_percent"`
-	SelfSamples  int64   `json:"self_samples"`
 	TotalSamples int64   `json:"total_samples"`
-	SelfOffCPU   int64   `json:"self_off_cpu,omitempty"`
 	TotalOffCPU  int64   `json:"total_off_cpu,omitempty"`
 }
 
@@ -90,8 +94,8 @@ type jsonDiff struct {
 
 type jsonDiffRow struct {
 	jsonKey
-	Self  jsonChange `json:"self"`
-	Total jsonChange `json:"total"`
+	Self  jsonChange  `json:"self"`
+	Total *jsonChange `json:"total,omitempty"`
 }
 
 type jsonChange struct {
@@ -113,9 +117,11 @@ func WriteJSON(w io.Writer, set *stacks.Set, o Options) error {
 	rows := set.Tally(o.Value, by.Grouping())
 	for _, row := range rows[:o.shown(len(rows))] {
 		encoded := jsonRow{
-			jsonKey: newJSONKey(set, by, row.Key), Self: o.Value.Of(row.Self), Total: o.Value.Of(row.Total),
-			SelfPercent: rounded(100 * set.Share(o.Value, row.Self)), TotalPercent: rounded(100 * set.Share(o.Value, row.Total)),
-			SelfSamples: row.Self.Samples, TotalSamples: row.Total.Samples, SelfOffCPU: row.Self.Off, TotalOffCPU: row.Total.Off,
+			jsonKey: newJSONKey(set, by, row.Key), Self: o.Value.Of(row.Self),
+			SelfPercent: rounded(100 * set.Share(o.Value, row.Self)), SelfSamples: row.Self.Samples, SelfOffCPU: row.Self.Off,
+		}
+		if set.HasTotals(by) {
+			encoded.jsonTotal = &jsonTotal{o.Value.Of(row.Total), rounded(100 * set.Share(o.Value, row.Total)), row.Total.Samples, row.Total.Off}
 		}
 		if by == stacks.ByProcess {
 			encoded.PID = row.PID
@@ -138,7 +144,11 @@ func WriteDiffJSON(w io.Writer, c *stacks.Comparison, o Options) error {
 	rows := c.Tally(o.By)
 	for _, row := range rows[:o.shown(len(rows))] {
 		key := newJSONKey(sideOf(c, moduleOf(o.By, row.Key)), o.By, row.Key)
-		out.Rows = append(out.Rows, jsonDiffRow{key, newJSONChange(row.Self), newJSONChange(row.Total)})
+		encoded := jsonDiffRow{jsonKey: key, Self: newJSONChange(row.Self)}
+		if c.HasTotals(o.By) {
+			encoded.Total = new(newJSONChange(row.Total))
+		}
+		out.Rows = append(out.Rows, encoded)
 	}
 	return encode(w, out)
 }

@@ -125,7 +125,8 @@ func overviewLines(set *stacks.Set, o Options) []string {
 			charged = append(charged, row.Name+" "+stacks.Percent(set.Share(o.Value, row.Self)))
 		}
 	}
-	lines := o.Prose(Plain, "Charged to "+strings.Join(charged, ", "))
+	charged[0] = "Charged to " + charged[0]
+	lines := o.wrap(Plain, charged, ", ")
 	for _, q := range []question{whereTimeGoes, entryPoints, users} {
 		findings := q.findings(set, o.Value)
 		shown, title := o.shown(len(findings)), q.title

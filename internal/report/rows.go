@@ -20,19 +20,19 @@ type Rows struct {
 	By      stacks.By
 	Rows    []*stacks.Row
 	Heading string // of the names, in place of the grouping's own
-	// SelfOnly leaves the totals out, for a tally that counts each stack once.
+	// SelfOnly leaves the totals out, where they are unknown or the same as self.
 	SelfOnly bool
 }
 
 // NewRows tallies a set.
 func NewRows(set *stacks.Set, value stacks.Value, by stacks.By) Rows {
-	return Rows{Set: set, Value: value, By: by, Rows: set.Tally(value, by.Grouping()), SelfOnly: by == stacks.ByProcess}
+	return Rows{Set: set, Value: value, By: by, Rows: set.Tally(value, by.Grouping()), SelfOnly: by == stacks.ByProcess || !set.HasTotals(by)}
 }
 
 // Table makes a table of the rows from first up to end.
 func (r Rows) Table(first, end int) *Table {
 	measure := r.Set.Measure(r.Value)
-	columns := []column{{"SELF", number}, {"SELF%", number}, {"ON CPU", number}, {"TOTAL", number}, {"TOTAL%", number}, {"", extra}}
+	columns := []column{{"SELF", detail}, {"SELF%", number}, {"ON CPU", detail}, {"TOTAL", detail}, {"TOTAL%", number}, {"", extra}}
 	if r.SelfOnly {
 		columns[0].heading, columns[1].heading = amountHeading(measure), "SHARE"
 	}
@@ -87,7 +87,7 @@ func keyColumns(by stacks.By, heading string) []column {
 	case stacks.ByProcess:
 		return []column{first, {"PID", extra}}
 	case stacks.ByCallSite:
-		return []column{first, {"CALLS", name}, {"IN", extra}, {"SOURCE", name}}
+		return []column{first, {"CALLS", name}, {"IN", extra}, {"SOURCE", path}}
 	}
 	return []column{first}
 }

@@ -36,7 +36,7 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 	}{
 		{"Top modules:", stacks.CPU, stacks.ByModule.Grouping(), share},
 		{"Top functions:", stacks.CPU, selfOnly(stacks.ByFunction.Grouping()), share},
-		{"Top waits:", stacks.OffCPU, selfOnly(stacks.ByFunction.Grouping()), waited},
+		{"Top waits:", stacks.OffCPU, byWaiter, waited},
 	} {
 		var items []string
 		for _, row := range set.Tally(part.value, part.group) {
@@ -55,6 +55,12 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 		}
 	}
 	return writeLines(w, lines)
+}
+
+// byWaiter names a module's wait after the module's own function, since many waits end in the same few of the core's.
+func byWaiter(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
+	answer, _ := lastFunction(stack, stack.Module)
+	return answer.Key()
 }
 
 func selfOnly(group stacks.Grouping) stacks.Grouping {

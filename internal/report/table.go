@@ -82,9 +82,11 @@ type role int
 
 const (
 	number role = iota // right-aligned and never cut
+	detail             // a number that is left out before names become hard to read
 	name               // cut if need be
+	path               // a name whose end matters most
 	extra              // left out before a name is cut short
-	note               // cut first, and then left out; only as the last column
+	note               // cut first, and then left out
 )
 
 type cell struct {
@@ -94,8 +96,9 @@ type cell struct {
 
 const (
 	gap = "  "
-	// A name is cut down to comfortable to keep an extra column, and to narrowest to keep the numbers.
-	comfortable = 34
+	// A name is cut down to comfortable to keep an extra column, to readable for a detail, and to narrowest for a number.
+	comfortable = 36
+	readable    = 28
 	narrowest   = 8
 )
 
@@ -114,9 +117,12 @@ func (t *Table) Lines(terminal Terminal) []string {
 			if widths[i] == 0 {
 				continue
 			}
-			content := text.Clip(cell.text, widths[i])
+			content := clipName(cell.text, widths[i])
+			if t.columns[i].role == path {
+				content = clipStart(cell.text, widths[i])
+			}
 			padding := strings.Repeat(" ", max(widths[i]-text.Width(content), 0))
-			if t.columns[i].role == number {
+			if t.columns[i].role <= detail {
 				owed, padding = owed+padding, ""
 			}
 			if content != "" {
@@ -150,12 +156,12 @@ func (t *Table) fit(limit int) []int {
 		}
 		return total > limit
 	}
-	// narrow takes from the widest column of a role, down to a floor.
-	narrow := func(role role, floor int) {
+	// narrow takes from the widest column of these roles, down to a floor.
+	narrow := func(floor int, roles ...role) {
 		for tooWide() {
 			widest := -1
 			for i, column := range t.columns {
-				if column.role == role && widths[i] > floor && (widest < 0 || widths[i] > widths[widest]) {
+				if slices.Contains(roles, column.role) && widths[i] > floor && (widest < 0 || widths[i] > widths[widest]) {
 					widest = i
 				}
 			}
@@ -172,13 +178,36 @@ func (t *Table) fit(limit int) []int {
 			}
 		}
 	}
-	narrow(note, 2*narrowest)
-	narrow(name, 2*comfortable)
+	narrow(2*narrowest, note)
+	narrow(2*comfortable, name, path)
 	drop(note)
-	narrow(name, comfortable)
+	narrow(readable, path)
+	narrow(comfortable, name)
 	drop(extra)
-	narrow(name, narrowest)
+	narrow(readable, name)
+	drop(detail)
+	narrow(narrowest, name, path)
 	drop(number)
-	narrow(name, 0)
+	narrow(0, name, path)
 	return widths
+}
+
+// clipName keeps an offset at the end of a name, which is what tells it from its neighbours.
+func clipName(s string, columns int) string {
+	if at := strings.LastIndex(s, "+0x"); at > 0 && columns-text.Width(s[at:]) >= narrowest {
+		return text.Clip(s[:at], columns-text.Width(s[at:])) + s[at:]
+	}
+	return text.Clip(s, columns)
+}
+
+func clipStart(s string, columns int) string {
+	if text.Width(s) <= columns {
+		return s
+	}
+	runes := []rune(s)
+	runes = runes[max(len(runes)-columns, 0):]
+	for text.Width(string(runes)) >= columns {
+		runes = runes[1:]
+	}
+	return "…" + string(runes)
 }

@@ -155,6 +155,7 @@ func (b *Builder) intern(frame Frame) *Frame {
 		interned = new(frame)
 		interned.id = len(b.frames)
 		b.frames[frame] = interned
+		b.set.placed = b.set.placed || frame.Subsystem != ""
 		if frame.Module != "" {
 			b.set.learn(schema.Module{Name: frame.Module})
 		}

@@ -19,7 +19,7 @@ func (c Change) Format(measure Measure) string {
 		delta = "+" + delta
 	}
 	if c.Delta() != 0 && c.WithinNoise() {
-		delta = "~" + delta
+		delta = "~ " + delta
 	}
 	return delta
 }

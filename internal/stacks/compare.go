@@ -70,6 +70,10 @@ func (c *Comparison) Change(before, after Weight) Change {
 		// With a grain g, a rate r has the variance r*g. The pooled rate is (old/oldGrain + new/newGrain) / (1/oldGrain + 1/newGrain).
 		oldRate, newRate := float64(before.On)/c.Old.Duration.Seconds(), float64(after.On)/c.New.Duration.Seconds()
 		change.Noise = NoiseSigmas * math.Sqrt(oldRate*newGrain+newRate*oldGrain)
+		// A few samples are far from normally distributed, and one alone must never be a change.
+		if change.Noise > 0 {
+			change.Noise += max(oldGrain, newGrain)
+		}
 	}
 	return change
 }
@@ -127,6 +131,8 @@ func (c Change) Relative() string {
 		return "new"
 	case c.New == 0:
 		return "gone"
+	case math.Abs(c.Delta()) < c.Old/10:
+		return fmt.Sprintf("%+.1f%%", 100*c.Delta()/c.Old)
 	}
 	return fmt.Sprintf("%+.0f%%", 100*c.Delta()/c.Old)
 }

@@ -23,6 +23,7 @@ type Set struct {
 	Module  string
 	Modules map[string]schema.Module // by name
 	About
+	placed bool // some kernel frame has a Subsystem
 }
 
 // About describes the recordings behind a Set.

@@ -92,6 +92,12 @@ func ParseBy(name string) (By, error) {
 // Grouping returns the grouping of that name.
 func (b By) Grouping() Grouping { return groupings[b] }
 
+// HasTotals reports whether a grouping's totals are known. A subsystem's needs the source files of kernel frames.
+func (s *Set) HasTotals(by By) bool { return by != BySubsystem || s.placed }
+
+// HasTotals reports whether both sides have them.
+func (c *Comparison) HasTotals(by By) bool { return c.Old.HasTotals(by) && c.New.HasTotals(by) }
+
 // Key names a function's row.
 func (f Function) Key() Key { return Key{Name: f.Name, Module: f.Module, Binary: f.Binary} }
 

@@ -186,20 +186,12 @@ func testDeep(b *browser) {
 	b.expectText("status", "f2999: ")
 }
 
-func setOf(t testing.TB, recording stackstest.Recording, rows ...stackstest.Row) *stacks.Set {
-	set, err := stacks.From(recording.Profile(rows...))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return set
-}
-
 func testDiff(b *browser) {
 	// The new profile has twenty times the samples for the same work.
-	before := setOf(b, stackstest.Recording{},
-		stackstest.Stack("main same", 300), stackstest.Stack("main grew", 100), stackstest.Stack("main gone", 200))
-	after := setOf(b, stackstest.Recording{Duration: 20 * time.Second, Frequency: 1000},
-		stackstest.Stack("main same", 6200), stackstest.Stack("main grew", 8000))
+	before := stackstest.Sum(b, stackstest.Profile(
+		stackstest.Stack("main same", 300), stackstest.Stack("main grew", 100), stackstest.Stack("main gone", 200)))
+	after := stackstest.Sum(b, stackstest.Recording{Duration: 20 * time.Second, Frequency: 1000}.Profile(
+		stackstest.Stack("main same", 6200), stackstest.Stack("main grew", 8000)))
 	comparison, err := stacks.Compare(before, after, "")
 	if err != nil {
 		b.Fatal(err)
@@ -221,7 +213,7 @@ func testDiff(b *browser) {
 }
 
 func testSplit(b *browser) {
-	graph, err := flame.New(setOf(b, stackstest.Recording{}, stackstest.Mixed()...), "", "")
+	graph, err := flame.New(stackstest.Sum(b, stackstest.Profile(stackstest.Mixed()...)), "", "")
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -240,7 +232,7 @@ func testSplit(b *browser) {
 // Whatever the view, the leaves of the whole tree add up to the profile, and a module's filter to its total.
 func testTotals(b *browser) {
 	rows := stackstest.Random(rand.New(rand.NewPCG(5, 0)), 400, 12)
-	set := setOf(b, stackstest.Recording{}, rows...)
+	set := stackstest.Sum(b, stackstest.Profile(rows...))
 	b.open(saveRows(b, rows))
 	for _, value := range set.Values() {
 		for _, module := range []string{"", "ext4", "lio", "user"} {

@@ -4,9 +4,6 @@ const choiceGroups = /** @type {const} */ (['value', 'view', 'group', 'width']);
 const systemDark = matchMedia('(prefers-color-scheme: dark)');
 const searchBox = /** @type {HTMLInputElement} */ (byId('search'));
 
-/** How many callers stay in sight under a zoomed box, in a graph that has to scroll. */
-const contextRows = 6;
-
 class App {
   /** @param {PageData} data */
   constructor(data) {
@@ -18,6 +15,7 @@ class App {
     this.showHeader();
     this.showLegend();
     this.show(this.view);
+    this.canvas.scrollToFocus();
   }
 
   get weighing() {
@@ -56,7 +54,7 @@ class App {
     canvas.theme = (view.theme ? view.theme === 'dark' : systemDark.matches) ? 'dark' : 'light';
     this.showControls();
     canvas.layOut();
-    if (moved) canvas.scrollFromRoot((focus.depth - contextRows) * rowHeight);
+    if (moved) canvas.scrollToFocus();
     canvas.draw();
     describe(canvas.tree, null, this.weighing);
   }
@@ -82,7 +80,7 @@ class App {
       const {name, kind, description, frame} = modules[index];
       const button = element('button', element('b', name), element('small', kind),
         element('span', 'self ', element('em', self), ' total ', element('em', total)));
-      const {light, dark} = diff ? heat.same : colours[functions[frames[frame].fn].colour];
+      const {light, dark} = diff ? colourOfChange(self) : colours[functions[frames[frame].fn].colour];
       button.style.cssText = `--light: ${light}; --dark: ${dark}`;
       return Object.assign(button, {value: name, title: `${description ? `${description}\n` : ''}Show only the stacks through ${name}`});
     }));

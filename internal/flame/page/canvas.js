@@ -3,6 +3,9 @@
 const rowHeight = 17;
 const minWidth = 0.6;
 const textInset = 3;
+/** How many rows of a graph's trunk stay in sight when it has to scroll, and how wide a box of the trunk is. */
+const contextRows = 3;
+const trunkShare = 0.9;
 
 /** @typedef {{box: Box, x: number, width: number}} Placed */
 
@@ -50,6 +53,13 @@ class Canvas {
     // A scroll bar that came or went has changed the width.
     if (scroller.clientWidth < width) this.layOut();
     this.scrollFromRoot(Math.max(fromRoot, 0));
+  }
+
+  /** Shows as many leaves as fit, at the cost of the callers of a zoom, or else of a trunk that all stacks share. */
+  scrollToFocus() {
+    const isTrunk = (/** @type {Placed} */ {box}) => box.width >= trunkShare * this.focus.width;
+    const depth = this.focus.parent ? this.focus.depth : this.rows.findIndex(row => !row.some(isTrunk));
+    this.scrollFromRoot(Math.max(depth - contextRows, 0) * rowHeight);
   }
 
   /** @param {number} pixels */
@@ -128,7 +138,7 @@ class Canvas {
       context.fillStyle = waiting;
       context.fillRect(x + width - hatched, y, hatched, rowHeight - 1);
     }
-    if (matched || box === this.selected) {
+    if ((matched && width > 6) || box === this.selected) {
       context.globalAlpha = 1;
       context.lineWidth = box === this.selected ? 2 : 1;
       context.strokeRect(x + 0.5, y + 0.5, width - 1, rowHeight - 2);

@@ -14,7 +14,8 @@ const heat = {
  */
 function changeOf(box, diff) {
   const [before, after] = [box.oldOn + box.oldOff, box.on + box.off];
-  const noise = diff.sigmas * Math.sqrt(box.oldOn * diff.new.grain + box.on * diff.old.grain);
+  const spread = diff.sigmas * Math.sqrt(box.oldOn * diff.new.grain + box.on * diff.old.grain);
+  const noise = spread && spread + Math.max(diff.old.grain, diff.new.grain);
   // Sums of equal rates in another order may differ in their last bits.
   return {before, after, noise, real: Math.abs(after - before) > noise + 1e-9 * after};
 }
@@ -30,6 +31,16 @@ function fillOf(data, box, theme) {
   if (!real) return heat.same[theme];
   const shades = heat[after > before ? 'dearer' : 'cheaper'][theme];
   return shades[Math.ceil(shades.length * Math.abs(after - before) / Math.max(before, after)) - 1];
+}
+
+/**
+ * Returns the colour for a change that is written as stacks.Change.Format writes it.
+ * @param {string} change
+ * @returns {Colour}
+ */
+function colourOfChange(change) {
+  const shades = {'+': heat.dearer, '-': heat.cheaper}[change[0]];
+  return shades ? {light: shades.light[2], dark: shades.dark[2]} : heat.same;
 }
 
 /**

@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 	"time"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/stacks"
 )
 
 // Start is when a Recording begins unless it says otherwise.
@@ -148,4 +150,14 @@ func (m *maker) mapping(home string, inKernel bool) *profile.Mapping {
 	mapping.Limit = mapping.Start + 1<<32
 	m.Mapping, m.mappings[home] = append(m.Mapping, mapping), mapping
 	return mapping
+}
+
+// Sum adds profiles up.
+func Sum(t testing.TB, profiles ...*profile.Profile) *stacks.Set {
+	t.Helper()
+	set, err := stacks.From(profiles...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return set
 }
