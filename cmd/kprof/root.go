@@ -30,6 +30,7 @@ With no command, kprof records.`
 		newTopCommand(),
 		newSymCommand(),
 		newKallmodsymsCommand(),
+		newDoctorCommand(),
 		newVersionCommand(),
 	)
 	return root

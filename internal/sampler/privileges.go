@@ -49,11 +49,11 @@ func explainBPFError(doing string, err error) error {
 		return errLockedDown
 	case errors.Is(err, unix.EMFILE):
 		return fmt.Errorf("cannot %s: %w; %s", doing, unix.EMFILE, fileLimitMend)
-	case errors.Is(err, unix.EPERM) && !kernelIsAtLeast(5, 11):
+	case errors.Is(err, unix.EPERM) && !KernelIsAtLeast(5, 11):
 		return fmt.Errorf("cannot %s: %w; this kernel charges BPF maps to locked memory, so run with CAP_SYS_RESOURCE or raise ulimit -l", doing, unix.EPERM)
 	case errors.Is(err, unix.EPERM):
 		return fmt.Errorf("cannot %s: %w; run kprof as the host's root, outside any user namespace or seccomp filter that forbids bpf", doing, unix.EPERM)
-	case !kernelIsAtLeast(5, 10) || errors.Is(err, unix.ENOSYS):
+	case !KernelIsAtLeast(5, 10) || errors.Is(err, unix.ENOSYS):
 		return fmt.Errorf("cannot %s: %w; kprof needs Linux 5.10 or later, built with BPF", doing, err)
 	}
 	return fmt.Errorf("cannot %s: %w; kprof doctor may say why", doing, err)

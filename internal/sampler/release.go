@@ -12,7 +12,8 @@ type release [3]int
 
 func (r release) isAtLeast(other ...int) bool { return slices.Compare(r[:], other) >= 0 }
 
-func kernelIsAtLeast(major, minor int) bool { return runningRelease().isAtLeast(major, minor) }
+// KernelIsAtLeast compares the running kernel's release.
+func KernelIsAtLeast(major, minor int) bool { return runningRelease().isAtLeast(major, minor) }
 
 func runningRelease() release {
 	var name unix.Utsname
