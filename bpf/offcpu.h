@@ -69,10 +69,13 @@ INLINE u32 draw_weight(struct waiter *waiter, u64 now)
 	return bpf_get_prandom_u32() % stride ? 0 : stride;
 }
 
+// A stack taken late is whole only with sched_exit_tp, so older kernels do it less.
+INLINE u64 shortest_outlier(void) { return settings.has_sched_exit ? MILLISECOND / 10 : MILLISECOND; }
+
 // A wait far beyond the thread's usual is always counted, as itself.
 INLINE bool is_outlier(struct waiter *waiter, u64 length)
 {
-	return length > MILLISECOND && length > 8 * waiter->typical_wait;
+	return length > shortest_outlier() && length > 8 * waiter->typical_wait;
 }
 
 INLINE struct waiter *waiter_for(u32 key)
@@ -134,16 +137,16 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 	return append_registers(s);
 }
 
-VERIFIED_ONCE int send_wait_end(u32 key, u64 since, u32 weight)
+VERIFIED_ONCE int send_wait_end(u32 key, u64 since, u64 overhead, u64 until, u32 weight)
 {
-	struct wait_time end = { bpf_ktime_get_ns(), RECORD_WAIT_TIME, true, 0, key, since, weight };
+	struct wait_time end = { until, RECORD_WAIT_TIME, true, 0, key, since, overhead, weight };
 
 	if (!send(&end, sizeof end))
-		COUNT_LOST(wait_ns, (end.time - since) * weight);
+		COUNT_LOST(wait_ns, (until - since - overhead) * weight);
 	return 0;
 }
 
-INLINE void switch_out(void *ctx, bool preempted, u64 now)
+INLINE void switch_out(void *ctx, bool preempted, bool to_idle, u64 now)
 {
 	u32 key = bpf_get_current_pid_tgid();
 	struct ids ids = current_ids();
@@ -167,11 +170,16 @@ INLINE void switch_out(void *ctx, bool preempted, u64 now)
 	waiter->since = now;
 	waiter->state = state;
 	waiter->weight = draw_weight(waiter, now);
-	if (waiter->weight) {
-		waiter->last_captured = now;
-		// If this does not fit, Go finds a time with no stack, and counts it as lost.
-		send_own_wait_stack(ctx, ids, key, now, state);
-	}
+	waiter->overhead = 0;
+	if (!waiter->weight)
+		return;
+
+	waiter->last_captured = now;
+	// If this does not fit, Go finds a time with no stack, and counts it as lost.
+	send_own_wait_stack(ctx, ids, key, now, state);
+	// The capture held up the next task and so made this wait longer, which the waits that it stands for were not.
+	if (!to_idle)
+		waiter->overhead = bpf_ktime_get_ns() - now;
 }
 
 INLINE void send_late_stack(void *next, u32 key, struct waiter *waiter, u64 now)
@@ -188,26 +196,25 @@ INLINE void send_late_stack(void *next, u32 key, struct waiter *waiter, u64 now)
 		return;
 	}
 	send(&s->sample, describe_other_task(s, next, key, waiter, now));
-	send_wait_end(key, waiter->since, 1);
+	send_wait_end(key, waiter->since, 0, now, 1);
 }
 
-INLINE void switch_in(void *next, u64 now)
+INLINE void switch_in(void *next, u32 key, u64 now)
 {
-	u32 key = kernel_u32((u64)next + layout.task_tid);
 	struct waiter *waiter = key ? bpf_map_lookup_elem(&waiters, &key) : 0;
 	if (!waiter || !waiter->since)
 		return;
 
-	u64 length = now - waiter->since;
+	u64 length = now - waiter->since - waiter->overhead;
 	bool outlier = is_outlier(waiter, length);
 	if (waiter->weight)
-		send_wait_end(key, waiter->since, outlier ? 1 : waiter->weight);
+		send_wait_end(key, waiter->since, waiter->overhead, now, outlier ? 1 : waiter->weight);
 	else if (outlier)
 		send_late_stack(next, key, waiter, now);
 
 	// One outlier must not hide the next, so it moves the average only a little.
 	if (outlier)
-		length = 8 * waiter->typical_wait + MILLISECOND;
+		length = 8 * waiter->typical_wait + shortest_outlier();
 	waiter->typical_wait += length / 8 - waiter->typical_wait / 8;
 	waiter->since = 0;
 }
@@ -216,9 +223,10 @@ SEC("tp_btf/sched_switch")
 int on_switch(u64 *args)
 {
 	u64 now = bpf_ktime_get_ns();
+	u32 next = kernel_u32(args[2] + layout.task_tid);
 
-	switch_in((void *)args[2], now);
-	switch_out(args, (u8)args[0], now);
+	switch_in((void *)args[2], next, now);
+	switch_out(args, (u8)args[0], !next, now);
 	return 0;
 }
 
@@ -235,6 +243,6 @@ int after_switch(void *ctx)
 	cpu->late_since = 0;
 	if (key == (u32)bpf_get_current_pid_tgid())
 		send_own_wait_stack(ctx, current_ids(), key, since, cpu->late_state);
-	send_wait_end(key, since, 1);
+	send_wait_end(key, since, 0, bpf_ktime_get_ns(), 1);
 	return 0;
 }

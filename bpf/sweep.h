@@ -57,7 +57,7 @@ int sweep_waits(struct bpf_iter__task *ctx)
 	if (!waiter.since || (waiter.weight != 1 && !adopted && !is_outlier(&waiter, now - waiter.since)))
 		return 0;
 
-	struct wait_time so_far = { now, RECORD_WAIT_TIME, false, 0, key, waiter.since, 1 };
+	struct wait_time so_far = { now, RECORD_WAIT_TIME, false, 0, key, waiter.since, waiter.overhead, 1 };
 	if (!waiter.weight && !write_sized(seq, &s->sample, describe_other_task(s, typed_task, key, &waiter, now)))
 		return 0;
 	if (write_sized(seq, &so_far, sizeof so_far) && live->since == waiter.since)

@@ -81,6 +81,7 @@ struct wait_time {
 	u16 unused;
 	u32 waiter;
 	u64 since;
+	u64 overhead; // the time after `since` that went on taking the stack
 	u64 weight; // how many waits this one stands for
 };
 
@@ -93,7 +94,7 @@ struct module_change {
 // A thread's wait, and what decides whether its next one is sampled.
 struct waiter {
 	u64 since; // zero while it runs
-	u64 last_captured, typical_wait;
+	u64 overhead, last_captured, typical_wait;
 	u32 weight; // zero when the stack was not captured
 	u32 state;
 };

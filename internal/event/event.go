@@ -78,9 +78,9 @@ type Sample struct {
 // WaitTime says that a wait lasted at least until Until.
 type WaitTime struct {
 	Wait
-	Until  uint64
-	Weight uint64 // how many waits it stands for
-	Ended  bool
+	From, Until uint64 // From is a little after Since, where taking the stack added to the wait
+	Weight      uint64 // how many waits it stands for
+	Ended       bool
 }
 
 // ChangeKind is what happened, in a Change.

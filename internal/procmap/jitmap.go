@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ import (
 // JITMap is where a process would list its generated code. It can be opened after the process has ended.
 type JITMap struct {
 	Path    string   // as the process sees it
-	root    *os.File // nil for kprof's own
+	dir     *os.File // its /tmp, held because its mounts may end with it; nil for kprof's own
 	owner   uint32
 	started time.Time
 }
@@ -35,7 +36,16 @@ func (t *Tracker) JITMap(p *Process) *JITMap {
 		innermost = pids[len(pids)-1]
 	}
 	owner, _ := strconv.ParseUint(uids[3], 10, 32)
-	return &JITMap{Path: "/tmp/perf-" + innermost + ".map", root: t.Root(p), owner: uint32(owner), started: started}
+	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", owner: uint32(owner), started: started}
+	if root := t.Root(p); root != nil {
+		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
+		dir, err := unix.Openat2(int(root.Fd()), "/tmp", &how)
+		if err != nil {
+			return nil
+		}
+		m.dir = os.NewFile(uintptr(dir), "/tmp")
+	}
+	return m
 }
 
 func statusFields(status []byte, key string) []string {
@@ -58,11 +68,15 @@ func startTime(pid uint32) (time.Time, bool) {
 
 // Open refuses a file that the process did not write itself, since anyone can make that name in /tmp.
 func (m *JITMap) Open() (*os.File, error) {
-	dir, resolve := unix.AT_FDCWD, uint64(unix.RESOLVE_NO_SYMLINKS)
-	if m.root != nil {
-		dir, resolve = int(m.root.Fd()), resolve|unix.RESOLVE_IN_ROOT
+	dir := m.dir
+	if dir == nil {
+		var err error
+		if dir, err = os.OpenFile("/tmp", unix.O_PATH|unix.O_DIRECTORY, 0); err != nil {
+			return nil, err
+		}
+		defer dir.Close()
 	}
-	file, err := elffile.OpenRegular(dir, m.Path, resolve)
+	file, err := elffile.OpenRegular(int(dir.Fd()), filepath.Base(m.Path), unix.RESOLVE_NO_SYMLINKS|unix.RESOLVE_NO_XDEV)
 	if errors.Is(err, unix.ELOOP) {
 		return nil, errors.New("it is a symbolic link")
 	} else if err != nil {

@@ -185,7 +185,7 @@ func (t *teacher) replaced(process *procmap.Process, start, end uint64) {
 		return
 	}
 	if t.forget(p, start, end); t.taught < before {
-		p.stale = append(p.stale, staleRange{start, end, event.Now() + uint64(sampler.Lag)})
+		p.stale = append(p.stale, staleRange{start, end, event.Now()})
 	}
 }
 

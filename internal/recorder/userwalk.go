@@ -28,8 +28,9 @@ func (w *userWalk) run(process *procmap.Process, sample *event.Sample, trusted i
 	}
 
 	for i, address := range sample.User[:trusted] {
-		if _, ok := w.visit(unwind.Frame{Address: address, IsReturn: i > 0}); !ok {
-			return unwind.NotMapped
+		frame := unwind.Frame{Address: address, IsReturn: i > 0}
+		if site, ok := w.visit(frame); !ok || site.IsJunk(frame) {
+			return w.blameCallee(w.keep(0)(i, unwind.NotMapped))
 		}
 	}
 	switch {
@@ -44,7 +45,7 @@ func (w *userWalk) run(process *procmap.Process, sample *event.Sample, trusted i
 	}
 
 	outcome := w.keep(trusted)(w.walker.Walk(sample.Registers, sample.Stack, w.visit, unwind.MaxFrames-trusted))
-	if outcome == unwind.PastCopy || outcome == unwind.NoTable {
+	if outcome = w.blameCallee(outcome); outcome == unwind.PastCopy || outcome == unwind.NoTable {
 		outcome = w.joinChain(sample.Chain, outcome)
 	}
 	switch {
@@ -54,6 +55,17 @@ func (w *userWalk) run(process *procmap.Process, sample *event.Sample, trusted i
 		return unwind.NoMemory
 	}
 	return outcome
+}
+
+// blameCallee explains a caller that the kernel found and that lies in no code: the last step went wrong.
+func (w *userWalk) blameCallee(outcome unwind.Outcome) unwind.Outcome {
+	if outcome != unwind.NotMapped || len(w.sites) == 0 {
+		return outcome
+	}
+	if rule := w.sites[len(w.sites)-1].unwind.Rule; rule != nil && rule.Kind == unwind.FrameRecord {
+		return unwind.NoTable
+	}
+	return unwind.BadRule
 }
 
 // visit is an unwind.Code that notes each frame.

@@ -35,7 +35,7 @@ func (c *collector) WaitTime(wait event.WaitTime) {
 	}
 
 	for _, w := range c.windows {
-		from, until := max(open.Since, open.chargedUntil, w.start), min(wait.Until, w.end)
+		from, until := max(wait.From, open.chargedUntil, w.start), min(wait.Until, w.end)
 		if from >= until || open.unwanted {
 			continue
 		}

@@ -176,19 +176,21 @@ const (
 )
 
 type bpfWaitTime struct {
-	_      structs.HostLayout
-	Time   uint64
-	Kind   uint8
-	Ended  bool
-	Unused uint16
-	Waiter uint32
-	Since  uint64
-	Weight uint64
+	_        structs.HostLayout
+	Time     uint64
+	Kind     uint8
+	Ended    bool
+	Unused   uint16
+	Waiter   uint32
+	Since    uint64
+	Overhead uint64
+	Weight   uint64
 }
 
 type bpfWaiter struct {
 	_            structs.HostLayout
 	Since        uint64
+	Overhead     uint64
 	LastCaptured uint64
 	TypicalWait  uint64
 	Weight       uint32

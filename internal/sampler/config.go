@@ -116,6 +116,12 @@ func (c *Config) check() error {
 		return fmt.Errorf("%d Hz is above the kernel's limit of %d; use -F %d or less, or raise the sysctl kernel.perf_event_max_sample_rate", rate, limit, limit)
 	}
 	online, list, err := onlineCPUs()
+	// Running out while loading would look like a kernel that lacks BPF features.
+	const filesBesideCPUs = 48
+	var files unix.Rlimit
+	if needed := uint64(filesBesideCPUs + 3*len(online)); unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < needed {
+		return fmt.Errorf("kprof needs %d open files here, and the limit is %d; %s", needed, files.Cur, fileLimitMend)
+	}
 	for _, cpu := range c.CPUs {
 		if err == nil && !slices.Contains(online, cpu) {
 			return fmt.Errorf("CPU %d is not online; choose from %s", cpu, list)

@@ -21,7 +21,6 @@ const (
 )
 
 func (s *Sampler) load(cpus int) error {
-	defer liftMemlock()()
 	types := btf.NewCache()
 	layout, err := s.chooseSettings(types, cpus)
 	if err != nil {

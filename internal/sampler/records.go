@@ -90,7 +90,10 @@ func decodeRegisters(saved *[34]uint64, resumed bool) (regs unwind.Registers) {
 
 func decodeWaitTime(record []byte) event.WaitTime {
 	wait := view[bpfWaitTime](record)
-	return event.WaitTime{Wait: event.Wait{Waiter: wait.Waiter, Since: wait.Since}, Until: wait.Time, Weight: wait.Weight, Ended: wait.Ended}
+	return event.WaitTime{
+		Wait: event.Wait{Waiter: wait.Waiter, Since: wait.Since},
+		From: wait.Since + wait.Overhead, Until: wait.Time, Weight: wait.Weight, Ended: wait.Ended,
+	}
 }
 
 func decodeModuleChange(record []byte) *event.Change {

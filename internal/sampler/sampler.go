@@ -48,6 +48,7 @@ func Open(config Config) (*Sampler, error) {
 }
 
 func (s *Sampler) open() (err error) {
+	defer liftMemlock()()
 	if s.poller, err = newPoller(); err != nil {
 		return err
 	}

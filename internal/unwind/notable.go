@@ -53,7 +53,7 @@ func (t *Table) guessLeaf(address uint64) *Rule {
 		}
 	}
 
-	at := func(back uint64, code string) bool { return bytes.HasPrefix(t.file.Memory(address-back), []byte(code)) }
+	at := func(back uint64, code string) bool { return t.hasCodeAt(address-back, code) }
 	const endbr64, ret, syscallAndTest = "\xf3\x0f\x1e\xfa", "\xc3", "\x0f\x05\x48\x85\xc0"
 	switch {
 	case t.arch == ARM64:

@@ -3,11 +3,15 @@ package unwind
 import "bytes"
 
 // isSignalReturn recognizes the call of rt_sigreturn, which musl, Go and arm64's vDSO give no table for.
-func (t *Table) isSignalReturn(address uint64) bool {
-	code := "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05" // mov $15, %rax; syscall
+func (t *Table) isSignalReturn(frame Frame) bool {
+	code, firstSize := "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", uint64(7) // mov $15, %rax; syscall
 	if t.arch == ARM64 {
-		code = "\x68\x11\x80\xd2\x01\x00\x00\xd4" // mov x8, #139; svc #0
+		code, firstSize = "\x68\x11\x80\xd2\x01\x00\x00\xd4", 4 // mov x8, #139; svc #0
 	}
+	return t.hasCodeAt(frame.Address, code) || !frame.IsReturn && t.hasCodeAt(frame.Address-firstSize, code)
+}
+
+func (t *Table) hasCodeAt(address uint64, code string) bool {
 	return bytes.HasPrefix(t.file.Memory(address), []byte(code))
 }
 

@@ -108,7 +108,7 @@ func (t *Table) SimpleRules(start uint64, rules []SimpleRule) {
 // ruleAt also returns the address up to which the rule holds, or zero if it is for this frame alone.
 func (t *Table) ruleAt(frame Frame) (rule *Rule, until uint64, err error) {
 	address := frame.Instruction()
-	if f, ok := t.goFunction(address); ok && !t.isSignalReturn(frame.Address) {
+	if f, ok := t.goFunction(address); ok && !t.isSignalReturn(frame) {
 		if rule, until, ok := goRule(t.arch, f, address); ok {
 			return rule, until, nil
 		}
@@ -117,7 +117,7 @@ func (t *Table) ruleAt(frame Frame) (rule *Rule, until uint64, err error) {
 
 	f, found, err := t.find(address)
 	// Some arm64 kernels describe their trampoline as a frame record, which loses the interrupted function.
-	if (!found || t.arch == ARM64) && t.isSignalReturn(frame.Address) {
+	if (!found || t.arch == ARM64) && t.isSignalReturn(frame) {
 		return signalRule(t.arch), 0, nil
 	}
 	if found {

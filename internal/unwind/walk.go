@@ -61,7 +61,7 @@ func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Ou
 	for frames := 0; frames < limit; frames++ {
 		frame := Frame{regs.PC, regs.PCIsReturn}
 		site, ok := code(frame)
-		if !ok || site.isJunk(frame) {
+		if !ok || site.IsJunk(frame) {
 			return frames, failure
 		}
 		if outcome, ends := site.ends(); ends {
@@ -85,7 +85,8 @@ func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Ou
 	return limit, TooDeep
 }
 
-func (s Site) isJunk(frame Frame) bool {
+// IsJunk reports whether a frame at this site cannot be real.
+func (s Site) IsJunk(frame Frame) bool {
 	return frame.IsReturn && s.NoCallBefore && s.Rule != nil && !s.Rule.Signal && s.Rule.Kind != Start
 }
 
@@ -193,7 +194,7 @@ func (w Walker) Vet(addresses []uint64, firstIsReturn bool, code Code) (int, Out
 	for i, address := range addresses {
 		frame := Frame{address & w.AddressMask, i > 0 || firstIsReturn}
 		site, ok := code(frame)
-		if !ok || site.isJunk(frame) {
+		if !ok || site.IsJunk(frame) {
 			return i, NoTable
 		}
 		if outcome, ends := site.ends(); ends {

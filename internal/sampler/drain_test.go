@@ -1,0 +1,133 @@
+package sampler
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/event"
+)
+
+type timeline struct {
+	times   []uint64
+	periods uint64
+}
+
+func (l *timeline) Sample(s *event.Sample) {
+	l.times, l.periods = append(l.times, s.Time), l.periods+s.Period
+}
+func (l *timeline) WaitTime(w event.WaitTime) { l.times = append(l.times, w.Until) }
+func (l *timeline) Change(c *event.Change)    { l.times = append(l.times, c.Time) }
+
+func sampleRecord(time, period uint64, frames int) []byte {
+	header := bpfSample{Time: time, Kind: uint8(bpfRecordKindRECORD_SAMPLE), Value: period, UserFrames: uint16(frames), UserStack: uint8(bpfUserStackUSER_WHOLE)}
+	record, _ := binary.Append(nil, native, header)
+	return append(record, make([]byte, 8*frames)...)
+}
+
+// A ring in ordinary memory, written as the kernel writes it.
+func fakeRing(size int) (r *ring, write func(record []byte)) {
+	r = &ring{consumerPage: make([]byte, 8), producerPages: make([]byte, 8), data: make([]byte, 2*size)}
+	return r, func(record []byte) {
+		position := view[uint64](r.producerPages)
+		for _, b := range append(native.AppendUint64(nil, uint64(len(record))), record...) {
+			at := int(*position) % size
+			r.data[at], r.data[at+size] = b, b
+			*position++
+		}
+	}
+}
+
+func TestEverythingIsHandedOverOnceInOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	r, write := fakeRing(8192)
+	var q queue
+	var got timeline
+	var events int
+	var periods uint64
+	for now := uint64(100); now < 20000; now += 100 {
+		// Events are written a little out of order, and some are too recent to hand over.
+		for range random.IntN(20) {
+			time, period := now-random.Uint64N(100), random.Uint64N(1000)
+			if events++; random.IntN(4) == 0 {
+				q.arrived = append(q.arrived, event.Change{Time: time})
+				continue
+			}
+			periods += period
+			write(sampleRecord(time, period, random.IntN(30)))
+		}
+		r.read(q.addRecord)
+		q.dispatch(now-30, nil, &got)
+		r.release()
+	}
+	q.dispatch(1<<60, nil, &got)
+	if len(got.times) != events || got.periods != periods || !slices.IsSorted(got.times) {
+		t.Errorf("%d of %d events, %d of %d in periods, sorted: %v", len(got.times), events, got.periods, periods, slices.IsSorted(got.times))
+	}
+}
+
+func perfRecord(kind uint32, misc uint16, fields ...any) []byte {
+	record := native.AppendUint16(native.AppendUint16(native.AppendUint32(nil, kind), misc), 0)
+	for _, field := range append(fields, uint64(99)) {
+		record, _ = binary.Append(record, native, field)
+	}
+	return record
+}
+
+var mapRecord = perfRecord(unix.PERF_RECORD_MMAP2, 0, []uint32{7, 8}, []uint64{0x1000, 0x2000, 0x3000}, []uint32{254, 1}, []uint64{12, 0, 5}, []byte("/lib/a\x00\x00"))
+
+func TestPerfRecords(t *testing.T) {
+	for _, c := range []struct {
+		record []byte
+		want   event.Change
+	}{
+		{mapRecord, event.Change{Kind: event.Map, PID: 7, Name: "/lib/a", Region: event.Region{Start: 0x1000, End: 0x3000, Offset: 0x3000, Device: unix.Mkdev(254, 1), Inode: 12}}},
+		{perfRecord(unix.PERF_RECORD_COMM, unix.PERF_RECORD_MISC_COMM_EXEC, []uint32{7, 7}, []byte("sh\x00\x00")), event.Change{Kind: event.Exec, PID: 7, Name: "sh"}},
+		{perfRecord(unix.PERF_RECORD_FORK, 0, []uint32{7, 3, 7, 4}), event.Change{Kind: event.Fork, PID: 7, Parent: 3}},
+	} {
+		c.want.Time = 99
+		if got, ok := parsePerfRecord(c.record); !ok || got != c.want {
+			t.Errorf("got %+v, want %+v", got, c.want)
+		}
+	}
+	if got, ok := parsePerfRecord(perfRecord(unix.PERF_RECORD_FORK, 0, []uint32{7, 7, 8, 7})); ok {
+		t.Errorf("a new thread gave %+v", got)
+	}
+}
+
+func FuzzPerfRecord(f *testing.F) {
+	f.Add(mapRecord)
+	f.Add(perfRecord(unix.PERF_RECORD_KSYMBOL, 0, uint64(1), uint32(2), []uint16{1, 0}, []byte("bpf_prog\x00")))
+	f.Fuzz(func(t *testing.T, record []byte) {
+		if change, ok := parsePerfRecord(record); ok && change.Kind == event.Map && change.Start >= change.End {
+			t.Errorf("an empty mapping: %+v", change)
+		}
+	})
+}
+
+// BenchmarkMerge reads 100 ms of 256 CPUs at 999 Hz from 16 rings, and hands it over in order.
+func BenchmarkMerge(b *testing.B) {
+	const cpus, ticks = 256, 100
+	var rings []*ring
+	for group := range cpus / cpusPerRing {
+		r, write := fakeRing(1 << 20)
+		for i := range ticks * cpusPerRing {
+			write(sampleRecord(uint64(i*cpus/cpusPerRing+group), 1, 30))
+		}
+		rings = append(rings, r)
+	}
+	var q queue
+	var got timeline
+	for b.Loop() {
+		for _, r := range rings {
+			r.readTo = 0
+			r.read(q.addRecord)
+		}
+		got.times = got.times[:0]
+		q.dispatch(1<<60, nil, &got)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*cpus*ticks), "ns/sample")
+}
