@@ -82,13 +82,6 @@ FRAME static void tell_time(void)
 			seconds_on(CLOCK_MONOTONIC);
 }
 
-FRAME static void call_library(void)
-{
-	FOR_CPU_SECONDS(length)
-		for (volatile int i = 0; i < 100000; i++)
-			i += getpagesize() & 0;
-}
-
 static inline __attribute__((always_inline)) void inlined_inner(void) { BURN(length); }
 static inline __attribute__((always_inline)) void inlined_outer(void) { inlined_inner(); }
 FRAME static void inlining(void) { inlined_outer(); }
@@ -120,8 +113,6 @@ int main(int count, char **args)
 		threads(shape[0] == 'o');
 	else if (!strcmp(shape, "vdso"))
 		tell_time();
-	else if (!strcmp(shape, "plt"))
-		call_library();
 	else if (!strcmp(shape, "inline"))
 		inlining();
 	else if (!strcmp(shape, "realign"))

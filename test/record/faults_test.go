@@ -1,0 +1,175 @@
+package record
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+
+	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/testenv"
+	h "github.com/kprof/kprof/test/harness"
+)
+
+func TestRefusals(t *testing.T) {
+	cases := map[string]string{
+		"-p 4194303":                   `there is no process 4194303`,
+		"--cgroup /no/such":            `cgroup`,
+		"-F 100000000":                 `above the kernel's limit.*perf_event_max_sample_rate`,
+		"-C 8000":                      `CPU 8000 is not online`,
+		"-- no-such-command":           `no-such-command is not found`,
+		"-- /etc/passwd":               `cannot be run`,
+		"-o /no/such/x -- touch began": `the folder /no/such does not exist`,
+		"--kallsyms /etc/passwd":       `/etc/passwd`,
+	}
+	if cycles, _ := sampler.ParseEvent("cycles"); sampler.ProbeEvent(cycles) != nil {
+		cases["-e cycles"] = `no PMU.*use -e cpu-clock`
+	}
+	for args, want := range cases {
+		run := h.Record(t, strings.Fields(args)...)
+		if status := run.Status(); status != 1 {
+			t.Errorf("%s: status %d", args, status)
+		}
+		h.ExpectText(t, run.Err.String(), `^kprof: .*`+want+`.*\n$`)
+		expectNoFiles(t, run.Dir)
+	}
+}
+
+func expectNoFiles(t *testing.T, dir string) {
+	t.Helper()
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		t.Errorf("left behind: %v", files)
+	}
+}
+
+func TestNoPrivilege(t *testing.T) {
+	run := h.Record(t, "-o", "/dev/null")
+	run.Dir, run.SysProcAttr.Credential = "/", &syscall.Credential{Uid: 65534, Gid: 65534}
+	if run.Status() != 1 {
+		t.Error("it did not fail")
+	}
+	h.ExpectText(t, run.Err.String(), `needs root.*sudo`)
+}
+
+func TestExitStatusIsTheCommands(t *testing.T) {
+	for script, want := range map[string]int{"exit 7": 7, "kill -9 $$": 137, "exec sleep 600": 0} {
+		run := h.Record(t, "-d", "2", "--", "sh", "-c", script)
+		if status := run.Status(); status != want {
+			t.Errorf("%s: status %d, want %d", script, status, want)
+		}
+		if _, err := os.Stat(run.Dir + "/cpu.pb.gz"); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestOutputs(t *testing.T) {
+	run := h.Record(t, "-q", "-g", "-o", "-", "-o", "a.html", "-o", "a.svg", "-o", "a.folded", "--", h.Workload(t, "cpu.c"), "split", "0.2").Succeed()
+	h.Parse(t, []byte(run.Out.String())).ExpectMostly(t, `split`, 0.9)
+	h.ExpectText(t, run.Err.String(), `^[\d.]+\n$`) // the command's output, and no summary
+	for name, want := range map[string]string{"a.html": `(?is)^<!doctype html.*seventy`, "a.svg": `(?s)<svg.*seventy`, "a.folded": `;main;split;seventy \d+\n`} {
+		h.ExpectText(t, testenv.Run(t, "cat", run.Dir+"/"+name), want)
+	}
+}
+
+func TestSummary(t *testing.T) {
+	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "split", "0.2").Succeed()
+	h.ExpectText(t, run.Err.String(), `(?s)^\d+ samples in .*, 0 lost.*Built-in modules: .*user \d.*seventy.*Next: kprof report cpu.pb.gz`)
+
+	sleeper := h.Command(t, h.Workload(t, "waits.c"), "hang").Begin()
+	h.ExpectText(t, h.Record(t, "-q", "-d", "100ms", "-p", sleeper.PID()).Succeed().Err.String(), `the profile is empty: .*--off-cpu`)
+}
+
+// sampling starts kprof on a busy process, and returns once it is taking samples.
+func sampling(t *testing.T, args ...string) *h.Process {
+	run := h.Record(t, append(args, "-p", busy(t, "busy").Begin().PID(), "--", "sh", "-c", "echo 1; exec sleep 600")...).Begin()
+	h.Eventually(t, "sampling", func() bool { return run.Out.String() != "" })
+	return run
+}
+
+func stop(t *testing.T, run *h.Process, signal syscall.Signal) h.Stacks {
+	time.Sleep(500 * time.Millisecond)
+	h.Must(t, run.Process.Signal(signal))
+	return run.Profile()
+}
+
+func TestTwoAtOnceEndedBySignals(t *testing.T) {
+	first, second := sampling(t), sampling(t, "--off-cpu")
+	stop(t, first, syscall.SIGINT).ExpectMostly(t, fromMain+`descend;leaf`, 0.95)
+	stop(t, second, syscall.SIGTERM).ExpectMostly(t, fromMain+`descend;leaf`, 0.95)
+}
+
+func TestStoppedAndResumed(t *testing.T) {
+	run := sampling(t)
+	h.Must(t, run.Process.Signal(syscall.SIGSTOP))
+	target := run.Args[4]
+	before := cpuSeconds(t, target)
+	time.Sleep(10 * time.Second)
+	h.Must(t, run.Process.Signal(syscall.SIGCONT))
+	all := stop(t, run, syscall.SIGTERM)
+
+	lost, err := strconv.ParseFloat(all.Fact("lost samples"), 64)
+	h.Must(t, err)
+	h.ExpectNear(t, "samples kept and lost", all.Total()+lost, 999*(cpuSeconds(t, target)-before), 0.1)
+	if lost > 0 {
+		h.ExpectText(t, run.Err.String(), fmt.Sprintf(`%.0f samples were lost`, lost))
+	}
+	all.Matching(`leaf$`).ExpectMostly(t, fromMain+`descend;leaf$|^\[truncated\];(descend;)?leaf$`, 1)
+}
+
+func cpuSeconds(t *testing.T, pid string) float64 {
+	nanoseconds, err := strconv.ParseFloat(strings.Fields(testenv.Run(t, "cat", "/proc/"+pid+"/schedstat"))[0], 64)
+	h.Must(t, err)
+	return nanoseconds / 1e9
+}
+
+func TestKillLeavesNothing(t *testing.T) {
+	run := sampling(t, "--off-cpu")
+	programs := regexp.MustCompile(`prog_id:\s+(\d+)`).FindAllStringSubmatch(testenv.Run(t, "sh", "-c", "cat /proc/$0/fdinfo/* || true", run.PID()), -1)
+	if len(programs) == 0 {
+		t.Fatal("kprof has no BPF programs")
+	}
+	h.Must(t, syscall.Kill(-run.Process.Pid, syscall.SIGKILL))
+	run.Status()
+	for _, match := range programs {
+		id, _ := strconv.Atoi(match[1])
+		h.Eventually(t, "the program to go", func() bool {
+			program, err := ebpf.NewProgramFromID(ebpf.ProgramID(id))
+			program.Close()
+			return err != nil
+		})
+	}
+	expectNoFiles(t, run.Dir)
+}
+
+func TestLowOpenFileLimit(t *testing.T) {
+	worked := false
+	for limit := 12; !worked; limit += 1 + limit/8 {
+		run := h.Command(t, "prlimit", fmt.Sprintf("--nofile=%d", limit), h.Record(t).Path, "-F", "999", "--", h.Workload(t, "cpu.c"), "deep", "0.2")
+		if worked = run.Status() == 0 && !strings.Contains(run.Err.String(), "warning"); worked {
+			run.Profile().ExpectMostly(t, fromMain+`descend;leaf`, 0.9)
+		} else {
+			h.ExpectText(t, run.Err.String(), `open files.*ulimit -n`)
+		}
+		if t.Failed() {
+			t.Fatalf("with a limit of %d", limit)
+		}
+	}
+}
+
+func TestStormOfProcesses(t *testing.T) {
+	script := `$0 spawn 25000 $1 deep 0 >/dev/null & $0 spawn 25000 $1 deep 0 >/dev/null; wait; $1 split 0.3`
+	run := h.Record(t, "--", "sh", "-c", script, h.Workload(t, "lives.c"), h.Workload(t, "cpu.c", "-static"))
+	all := run.Profile()
+	all.Matching(`seventy`).ExpectMostly(t, fromMain+`split;seventy`, 1)
+	if !strings.Contains(run.Err.String(), "were missed") {
+		all.InUserMode().ExpectShare(t, "whole", all.InUserMode().Whole(), 0.9)
+	}
+	t.Logf("peak memory %d MB\n%s", run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10, &run.Err)
+}
