@@ -1,0 +1,55 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
+# Guests to boot, as a pattern of 5.10, 6.1, 6.12, newest and arm64.
+KERNELS ?= .
+
+export CGO_ENABLED = 0
+# Tests load BPF programs, so they are built as you and run as root.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -E env "PATH=$(PATH)"')
+MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
+TESTED_MODULES := $(filter-out ./tools/,$(MODULES))
+LINTER := $(CURDIR)/.tools/golangci-lint
+
+.PHONY: kprof test test-kernels lint vet bpf check-bpf index fuzz bench dist
+
+kprof:
+	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
+
+# One package at a time: tests that measure CPU shares need the CPUs.
+test:
+	scripts/install-packages test
+	for module in $(TESTED_MODULES); do (cd $$module && go vet ./... && go test $(AS_ROOT) -p 1 -count 1 ./...) || exit; done
+
+test-kernels:
+	scripts/install-packages guest
+	go test -tags guest -count 1 -timeout 30m -run 'TestKernels/^($(KERNELS))' ./test/guest
+
+lint: $(LINTER)
+	for module in $(MODULES); do (cd $$module && $(LINTER) run --config $(CURDIR)/.golangci.yml ./...) || exit; done
+
+$(LINTER):
+	GOBIN=$(dir $@) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+vet:
+	for module in $(MODULES); do (cd $$module && go vet -tags guest ./...) || exit; done
+	GOARCH=arm64 go vet ./cmd/... ./internal/...
+
+bpf:
+	scripts/install-packages bpf
+	go generate ./internal/sampler
+
+check-bpf: bpf
+	git diff --exit-code --stat -- 'internal/sampler/bpf_*'
+
+index:
+	scripts/build-index
+
+fuzz:
+	scripts/fuzz
+
+bench:
+	scripts/install-packages bench
+	go test $(AS_ROOT) -run '^$$' -bench '$(or $(BENCH),.)' -benchtime 1x -timeout 2h ./test/bench
+
+dist:
+	scripts/build-dist
