@@ -28,6 +28,7 @@ With no command, kprof records.`
 		newFlameCommand(),
 		newDiffCommand(),
 		newTopCommand(),
+		newServeCommand(),
 		newSymCommand(),
 		newKallmodsymsCommand(),
 		newDoctorCommand(),

@@ -1,0 +1,135 @@
+// Package export delivers finished windows to Pyroscope, an OpenTelemetry collector or a folder, without ever holding sampling up.
+package export
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/google/pprof/profile"
+)
+
+// Parcel is one request or one file: a window, or a part of one that is too large for its receiver.
+type Parcel struct {
+	Start, End time.Time
+	Body       []byte
+}
+
+func newParcel(p *profile.Profile, body []byte) Parcel {
+	return Parcel{time.Unix(0, p.TimeNanos), time.Unix(0, p.TimeNanos+p.DurationNanos), body}
+}
+
+// Destination is somewhere that windows go.
+type Destination interface {
+	Name() string
+	// Pack must not keep the profile.
+	Pack(*profile.Profile) []Parcel
+	// Deliver is tried again after an error, unless that is a refusal.
+	Deliver(context.Context, Parcel) error
+}
+
+const (
+	maxQueuedBytes = 16 << 20
+	// Pyroscope takes nothing that is over an hour old.
+	maxQueuedAge = 55 * time.Minute
+)
+
+// Counts are of windows, but for Failures, which is of attempts.
+type Counts struct {
+	Delivered, Failures        uint64
+	Refused, Overflow, Expired uint64 // dropped
+	Queued, QueuedBytes        int
+}
+
+type queuedWindow struct {
+	parcels []Parcel
+	size    int
+	added   time.Time
+	refused bool
+}
+
+// Queue delivers windows to one destination in order, and drops the oldest when too many wait.
+type Queue struct {
+	Destination
+	warn func(format string, args ...any)
+
+	added, closing, done chan struct{}
+	abort                context.CancelFunc
+
+	mutex   sync.Mutex
+	windows []*queuedWindow
+	counts  Counts
+
+	// The sender's own: when it last warned of each kind of failure.
+	warnedOfFailure, warnedOfRefusal time.Time
+}
+
+// NewQueue starts delivering. Close it afterwards.
+func NewQueue(to Destination, warn func(format string, args ...any)) *Queue {
+	ctx, abort := context.WithCancel(context.Background())
+	q := &Queue{Destination: to, warn: warn, abort: abort, added: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
+	go q.send(ctx)
+	return q
+}
+
+// Add queues a window, and never waits for the destination.
+func (q *Queue) Add(p *profile.Profile) {
+	window := &queuedWindow{parcels: q.Pack(p), added: time.Now()}
+	if len(window.parcels) == 0 {
+		return
+	}
+	for _, parcel := range window.parcels {
+		window.size += cap(parcel.Body)
+	}
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	q.windows = append(q.windows, window)
+	q.counts.QueuedBytes += window.size
+	for q.counts.QueuedBytes > maxQueuedBytes && len(q.windows) > 1 {
+		q.removeOldest(&q.counts.Overflow)
+	}
+	select {
+	case q.added <- struct{}{}:
+	default:
+	}
+}
+
+// Counts says how delivery has gone so far.
+func (q *Queue) Counts() Counts {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	counts := q.counts
+	counts.Queued = len(q.windows)
+	return counts
+}
+
+// Close delivers what it can until ctx ends, and warns of the rest.
+func (q *Queue) Close(ctx context.Context) {
+	close(q.closing)
+	select {
+	case <-q.done:
+	case <-ctx.Done():
+	}
+	q.abort()
+	if left := q.Counts().Queued; left > 0 {
+		q.warn("%s: stopping with windows undelivered: %d", q.Name(), left)
+	}
+}
+
+func (q *Queue) removeOldest(count *uint64) {
+	*count++
+	q.counts.QueuedBytes -= q.windows[0].size
+	q.windows[0], q.windows = nil, q.windows[1:]
+}
+
+func (q *Queue) oldest() *queuedWindow {
+	q.mutex.Lock()
+	defer q.mutex.Unlock()
+	for len(q.windows) > 0 && time.Since(q.windows[0].added) > maxQueuedAge {
+		q.removeOldest(&q.counts.Expired)
+	}
+	if len(q.windows) == 0 {
+		return nil
+	}
+	return q.windows[0]
+}

@@ -1,0 +1,116 @@
+// Package serve profiles without pause: it cuts windows, hands them to destinations, and answers HTTP requests.
+package serve
+
+import (
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/kprof/kprof/internal/export"
+	"github.com/kprof/kprof/internal/recorder"
+)
+
+// How long the last windows and answers may take to leave. Kubernetes kills after 30 s.
+const flushTime = 10 * time.Second
+
+// Config says where windows go, and who may ask for them.
+type Config struct {
+	Window       time.Duration
+	Labels       export.Labels
+	Destinations []export.Destination
+	Listener     net.Listener // nil for none
+	Access       Access
+	Warn         func(format string, args ...any)
+}
+
+// sampling is the part of a recorder that requests use.
+type sampling func() window
+
+type window interface {
+	End() recorder.Result
+	Discard()
+}
+
+type server struct {
+	Config
+	begin    sampling
+	stopping <-chan struct{}
+	queues   []*export.Queue
+	recent   recent
+	totals   totals
+	// Each holds an element for a request under way.
+	pulls, drawing chan struct{}
+}
+
+func newServer(config Config, begin sampling, stopping <-chan struct{}) *server {
+	s := &server{Config: config, begin: begin, stopping: stopping, pulls: make(chan struct{}, maxPulls), drawing: make(chan struct{}, 1)}
+	s.totals.updated = time.Now()
+	for _, destination := range config.Destinations {
+		s.queues = append(s.queues, export.NewQueue(destination, config.Warn))
+	}
+	return s
+}
+
+// Run samples until stop is closed or the recorder's targets end, and then flushes the last window.
+func Run(rec *recorder.Recorder, config Config, stop <-chan struct{}) error {
+	current, err := rec.Start()
+	if err != nil {
+		return err
+	}
+	stopping := make(chan struct{})
+	s := newServer(config, func() window { return rec.Begin() }, stopping)
+	web, failed := s.httpServer(), make(chan error, 1)
+	if s.Listener != nil {
+		go func() { failed <- web.Serve(s.Listener) }()
+	}
+
+	for ticks := time.Tick(s.Window); ; {
+		select {
+		case <-ticks:
+			var result recorder.Result
+			result, current = current.Cut()
+			s.publish(result)
+			continue
+		case err = <-failed:
+		case <-stop:
+		case <-rec.Done():
+		}
+		break
+	}
+
+	close(stopping)
+	s.publish(current.EndLast())
+	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
+	defer cancel()
+	var flushing sync.WaitGroup
+	for _, queue := range s.queues {
+		flushing.Go(func() { queue.Close(ctx) })
+	}
+	if web.Shutdown(ctx) != nil {
+		web.Close()
+	}
+	flushing.Wait()
+	return err
+}
+
+// publish uses a window's profile from one goroutine, since even writing a profile changes it.
+func (s *server) publish(result recorder.Result) {
+	s.annotate(result)
+	for _, queue := range s.queues {
+		queue.Add(result.Profile)
+	}
+	if s.Listener != nil {
+		s.recent.add(result.Profile)
+	}
+	s.totals.add(result)
+}
+
+// annotate puts the user's labels in a profile's comments, where they do not weigh on every sample.
+func (s *server) annotate(result recorder.Result) {
+	for _, name := range slices.Sorted(maps.Keys(s.Labels.Fixed)) {
+		result.Profile.Comments = append(result.Profile.Comments, "label: "+name+"="+s.Labels.Fixed[name])
+	}
+}
