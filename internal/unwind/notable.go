@@ -11,8 +11,12 @@ const (
 	// How far to look for signs that code without a table keeps frame pointers.
 	maxGapSearch = 2 << 20
 
+	endbr64   = "\xf3\x0f\x1e\xfa"
 	pushFrame = "\x55\x48\x89\xe5" // push %rbp; mov %rsp, %rbp
 )
+
+// unreadAssembly leaves the rule to lookAhead, which is too slow to run for every byte of a block.
+var unreadAssembly = &Rule{Kind: Unknown}
 
 // guess reads the instructions of code that has no table. The gap between tables runs from start to end.
 func (t *Table) guess(frame Frame, start, end uint64) *Rule {
@@ -28,8 +32,11 @@ func (t *Table) guess(frame Frame, start, end uint64) *Rule {
 	if t.keepsRecords(address, start, end) {
 		return FramePointerRule
 	}
+	if t.arch == AMD64 {
+		return unreadAssembly
+	}
 	// Assembly for arm64 that calls nothing leaves its caller in the link register, but may have moved sp.
-	if t.arch == ARM64 && !frame.IsReturn {
+	if !frame.IsReturn {
 		return entryRule(t.arch)
 	}
 	return NoRule
@@ -54,7 +61,7 @@ func (t *Table) guessLeaf(address uint64) *Rule {
 	}
 
 	at := func(back uint64, code string) bool { return t.hasCodeAt(address-back, code) }
-	const endbr64, ret, syscallAndTest = "\xf3\x0f\x1e\xfa", "\xc3", "\x0f\x05\x48\x85\xc0"
+	const ret, syscallAndTest = "\xc3", "\x0f\x05\x48\x85\xc0"
 	switch {
 	case t.arch == ARM64:
 		const ret, svc = "\xc0\x03\x5f\xd6", "\x01\x00\x00\xd4"

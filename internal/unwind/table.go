@@ -1,6 +1,7 @@
 package unwind
 
 import (
+	"cmp"
 	"debug/elf"
 	"fmt"
 	"sync"
@@ -76,6 +77,9 @@ func (t *Table) Function(address uint64) (start, end uint64, ok bool) {
 // Site describes a frame. With an error, the site is still good to use: it leads nowhere.
 func (t *Table) Site(frame Frame) (Site, error) {
 	rule, _, err := t.ruleAt(frame)
+	if rule == unreadAssembly {
+		rule = cmp.Or(t.lookAhead(frame), NoRule)
+	}
 	site := Site{Rule: rule}
 	// Go's runtime makes up calls, to preempt and to panic.
 	if _, inGo := t.goFunction(frame.Instruction()); frame.IsReturn && !inGo {

@@ -42,6 +42,11 @@ func TestPLTStubs(t *testing.T) {
 	}
 }
 
+func TestAssemblyWithNoTable(t *testing.T) {
+	needX86(t)
+	h.Record(t, "--", h.Workload(t, "assembly.c")).Profile().Matching(`inner$`).ExpectMostly(t, fromMain+`caller;by_hand;inner$`, 1)
+}
+
 func TestDeeperThanAnyCopy(t *testing.T) {
 	h.Record(t, "--", h.Workload(t, "cpu.c"), "deep", "2", "200", "16384").Profile().ExpectMostly(t, fromMain+`(descend_wide;){200}leaf`, 0.7)
 }
