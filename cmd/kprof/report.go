@@ -10,6 +10,9 @@ import (
 	"github.com/kprof/kprof/internal/stacks"
 )
 
+// A module's overview stays short in a pipe too.
+const overviewRows = 10
+
 func newReportCommand() *cobra.Command {
 	var view viewFlags
 	var table tableFlags
@@ -41,7 +44,7 @@ Several files, or a folder of them, are added up.`,
 				}
 			}
 			if o.By == "" && !table.json && !cmd.Flags().Changed("limit") {
-				o.Limit = overviewLimit()
+				o.Limit = overviewRows
 			}
 			if o.Value, err = set.Choose(view.value.value); err != nil {
 				return err
@@ -56,13 +59,4 @@ Several files, or a folder of them, are added up.`,
 	view.register(cmd.Flags())
 	table.register(cmd.Flags())
 	return cmd
-}
-
-// overviewLimit shares one screen between the three tables of a module's overview.
-func overviewLimit() int {
-	const otherLines, fewest, inPipe = 15, 3, 10
-	if _, height := stdoutTerminal(); height > 0 {
-		return max((height-otherLines)/3, fewest)
-	}
-	return inPipe
 }

@@ -64,13 +64,12 @@ func registerBy(flags *pflag.FlagSet, by *choiceFlag[stacks.By]) {
 	flags.Var(by, "by", "the `ROWS`: module, subsystem, function, process or callsite")
 }
 
-// options fits one table to standard output.
+// options fits a report to standard output.
 func (f *tableFlags) options() report.Options {
-	const otherLines, fewest = 10, 15
 	terminal, height := stdoutTerminal()
 	o := report.Options{By: f.by.value, Limit: int(f.limit), Terminal: terminal}
 	if !f.flags.Changed("limit") && !f.json && height > 0 {
-		o.Limit = max(height-otherLines, fewest)
+		o.Height = max(height-1, 1) // the prompt follows
 	}
 	return o
 }

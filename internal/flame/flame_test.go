@@ -131,7 +131,7 @@ func TestSplitStaysInItsFolder(t *testing.T) {
 
 // BenchmarkWrite writes a profile of 100,000 distinct stacks.
 func BenchmarkWrite(b *testing.B) {
-	p := stackstest.Profile(stackstest.Random(rand.New(rand.NewPCG(1, 0)), 100_000, 32)...)
+	p := stackstest.Profile(stackstest.Random(rand.New(rand.NewPCG(1, 0)), 100_000, 64)...)
 	for name, write := range map[string]func(io.Writer) error{
 		"html":   func(w io.Writer) error { return WriteHTML(w, p) },
 		"svg":    func(w io.Writer) error { return WriteSVG(w, p) },

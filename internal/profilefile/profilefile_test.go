@@ -31,7 +31,7 @@ func encoded(t testing.TB, write func(io.Writer) error) []byte {
 func zipped(data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	w.Write(data)
+	_, _ = w.Write(data)
 	w.Close()
 	return out.Bytes()
 }
@@ -175,13 +175,13 @@ func TestLoadFolder(t *testing.T) {
 	}
 }
 
-// BenchmarkLoadDay reads from a day of ten-second windows, each with 200 of 20,000 stacks.
+// BenchmarkLoadDay reads from a day of ten-second windows, each with 50 of 20,000 stacks.
 func BenchmarkLoadDay(b *testing.B) {
 	dir, random := b.TempDir(), rand.New(rand.NewPCG(1, 0))
 	rows := stackstest.Random(random, 20_000, 20)
 	for i := range 8640 {
-		first := random.IntN(len(rows) - 200)
-		p := stackstest.Recording{Start: stackstest.Start.Add(time.Duration(i) * 10 * time.Second)}.Profile(rows[first : first+200]...)
+		first := random.IntN(len(rows) - 50)
+		p := stackstest.Recording{Start: stackstest.Start.Add(time.Duration(i) * 10 * time.Second)}.Profile(rows[first : first+50]...)
 		store(b, dir, Name(p), p)
 	}
 	noon := stackstest.Start.Add(12 * time.Hour)

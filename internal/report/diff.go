@@ -14,7 +14,6 @@ func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 		headline = "Through " + c.New.Module + ", " + headline
 	}
 	rows := c.Tally(o.By)
-	shown := o.shown(len(rows))
 	lines := slices.Concat(o.Prose(Bold, headline),
 		o.wrap(Faint, append([]string{"old"}, c.Old.Header()...), " · "),
 		o.wrap(Faint, append([]string{"new"}, c.New.Header()...), " · "),
@@ -26,8 +25,11 @@ func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 	if c.Value != stacks.CPU {
 		key += " No noise is estimated for waiting."
 	}
+	footer := o.Prose(Faint, key)
+	o.fit(o.Height - len(lines) - len(footer) - tableFrame)
+	shown := o.shown(len(rows))
 	table := diffTable(c, o.By, rows[:shown]).Lines(o.Terminal)
-	return writeLines(w, slices.Concat(lines, table, o.more(len(rows)-shown), []string{""}, o.Prose(Faint, key)))
+	return writeLines(w, slices.Concat(lines, table, o.more(len(rows)-shown), []string{""}, footer))
 }
 
 func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Table {

@@ -117,7 +117,7 @@ func (q question) findings(set *stacks.Set, value stacks.Value) []*finding {
 	return findings
 }
 
-func overviewLines(set *stacks.Set, o Options) []string {
+func overviewLines(set *stacks.Set, o Options, room int) []string {
 	rows := NewRows(set, o.Value, stacks.ByModule)
 	var charged []string
 	for _, row := range rows.Rows[:min(len(rows.Rows), maxCharged)] {
@@ -126,14 +126,21 @@ func overviewLines(set *stacks.Set, o Options) []string {
 		}
 	}
 	charged[0] = "Charged to " + charged[0]
-	lines := o.wrap(Plain, charged, ", ")
-	for _, q := range []question{whereTimeGoes, entryPoints, users} {
+	lines := o.wrap(Plain, charged, ", ")[:1]
+	questions, blank := []question{whereTimeGoes, entryPoints, users}, []string{""}
+	each := (room - len(lines)) / len(questions)
+	// A small terminal has better use for the blank lines.
+	if o.Height > 0 && each < tableFrame+2*fewestRows {
+		each, blank = each+1, nil
+	}
+	o.fit(each - tableFrame)
+	for _, q := range questions {
 		findings := q.findings(set, o.Value)
 		shown, title := o.shown(len(findings)), q.title
 		if shown < len(findings) {
 			title += fmt.Sprintf(" (%d of %d)", shown, len(findings))
 		}
-		lines = slices.Concat(lines, []string{""}, o.Prose(Bold, title), q.table(rows, findings[:shown]).Lines(o.Terminal))
+		lines = slices.Concat(lines, blank, o.Prose(Bold, title), q.table(rows, findings[:shown]).Lines(o.Terminal))
 	}
 	return lines
 }

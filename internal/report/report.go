@@ -13,7 +13,21 @@ type Options struct {
 	By    stacks.By // "" asks for the overview of a set that was filtered by module
 	Value stacks.Value
 	Limit int // rows of a table; 0 for all
+	// Height, unless it is 0, is how many lines the report should fit in, in place of Limit.
+	Height int
 	Terminal
+}
+
+const (
+	tableFrame = 3 // lines: a blank one, the headings, and a title or the count of rows left out
+	fewestRows = 3
+)
+
+// fit limits a table to the rows that there is room for, if there is a Height to keep to.
+func (o *Options) fit(rows int) {
+	if o.Height > 0 {
+		o.Limit = max(rows, fewestRows)
+	}
 }
 
 // shown returns how many of so many rows are shown.
@@ -27,21 +41,23 @@ func (o Options) shown(rows int) int {
 // Write writes a set's table.
 func Write(w io.Writer, set *stacks.Set, o Options) error {
 	lines := Header(set, o.Value, o.Terminal)
+	var hint []string
+	if o.Value == stacks.CPU && set.Total.Off > 0 {
+		hint = o.Prose(Faint, "There is also "+set.Measure(stacks.OffCPU).Phrase(set.Total.Off)+": see --value off-cpu.")
+	}
+	room := o.Height - len(lines) - len(hint)
 	switch {
 	case o.Value.Of(set.Total) == 0:
 		lines = append(lines, "", "Nothing was sampled.")
 	case o.By == "":
-		lines = append(lines, overviewLines(set, o)...)
+		lines = append(lines, overviewLines(set, o, room)...)
 	default:
+		o.fit(room - tableFrame)
 		rows := NewRows(set, o.Value, o.By)
 		shown := o.shown(len(rows.Rows))
 		lines = slices.Concat(lines, []string{""}, rows.Table(0, shown).Lines(o.Terminal), o.more(len(rows.Rows)-shown))
 	}
-	if o.Value == stacks.CPU && set.Total.Off > 0 {
-		waited := set.Measure(stacks.OffCPU).Phrase(set.Total.Off)
-		lines = append(lines, o.Prose(Faint, "There is also "+waited+": see --value off-cpu.")...)
-	}
-	return writeLines(w, lines)
+	return writeLines(w, append(lines, hint...))
 }
 
 // Header says what a set holds and where it is from.

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"errors"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -53,6 +55,24 @@ func TestTablesFitAndHoldOnlyText(t *testing.T) {
 		coloured := everyTable(t, set, Terminal{Width: width, Colour: true})
 		if coloured == plain || styles.ReplaceAllString(coloured, "") != plain {
 			t.Errorf("at width %d, colour adds nothing, or more than styles", width)
+		}
+	}
+}
+
+func TestReportsFitOneScreen(t *testing.T) {
+	set := stackstest.Sum(t, stackstest.Profile(stackstest.Random(rand.New(rand.NewPCG(1, 0)), 2000, 20)...))
+	for _, height := range []int{23, 30, 49} {
+		o := Options{By: stacks.ByFunction, Value: stacks.CPU, Height: height, Terminal: Terminal{Width: 80}}
+		var table, diff, overview strings.Builder
+		err := errors.Join(Write(&table, set, o), WriteDiff(&diff, &stacks.Comparison{Old: set, New: set, Value: o.Value}, o))
+		o.By = ""
+		if err := errors.Join(err, Write(&overview, set.Through("ext4"), o)); err != nil {
+			t.Fatal(err)
+		}
+		for _, out := range []string{table.String(), diff.String(), overview.String()} {
+			if lines := strings.Count(out, "\n"); lines > height || lines < height-2 {
+				t.Errorf("%d lines for a height of %d:\n%s", lines, height, out)
+			}
 		}
 	}
 }

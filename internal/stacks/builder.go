@@ -129,6 +129,7 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
 	stack := b.stacks[key]
 	if stack == nil {
 		stack = &Stack{Frames: slices.Clone(b.path), Running: running, PID: pid, Labels: key.Labels}
+		stack.modules = modulesOf(key.Module, b.path[:running])
 		b.stacks[key] = stack
 		b.size += len(b.path)
 		b.set.Stacks = append(b.set.Stacks, stack)

@@ -19,11 +19,6 @@ func Owns(module, label string) bool {
 	return module == label
 }
 
-// PassesThrough reports whether a stack counts towards a module's total.
-func (s *Stack) PassesThrough(module string) bool {
-	return Owns(module, s.Module) || s.Entry(module) >= 0
-}
-
 // Entry returns the index of the outermost frame in a module, short of an interrupt entry, or -1.
 func (s *Stack) Entry(module string) int {
 	for i := s.Running - 1; i >= 0; i-- {
@@ -34,25 +29,23 @@ func (s *Stack) Entry(module string) int {
 	return -1
 }
 
-// EachModule calls visit, perhaps more than once, with each module that the stack passes through.
-func (s *Stack) EachModule(visit func(module string)) {
-	last := ""
-	members := func(label string) {
-		if label == last || label == "" {
-			return
-		}
-		last = label
-		visit(label)
-		if strings.Contains(label, ":") {
-			for member := range strings.SplitSeq(label, ":") {
-				visit(member)
-			}
+// modulesOf lists each module, shared code and member of shared code that a stack passes through, once.
+func modulesOf(charged string, running []*Frame) []string {
+	modules := []string{charged}
+	add := func(module string) {
+		if module != "" && !slices.Contains(modules, module) {
+			modules = append(modules, module)
 		}
 	}
-	members(s.Module)
-	for _, frame := range s.Frames[:s.Running] {
-		members(frame.Module)
+	for _, frame := range running {
+		add(frame.Module)
 	}
+	for _, label := range modules {
+		for member := range strings.SplitSeq(label, ":") {
+			add(member)
+		}
+	}
+	return modules
 }
 
 // Through returns the stacks that pass through a module, which may be none.
@@ -61,7 +54,7 @@ func (s *Set) Through(module string) *Set {
 	if _, known := s.Modules[module]; !known {
 		module = strings.ReplaceAll(module, "-", "_")
 	}
-	filtered := s.Filter(func(stack *Stack) bool { return stack.PassesThrough(module) })
+	filtered := s.Filter(func(stack *Stack) bool { return slices.Contains(stack.modules, module) })
 	filtered.Module = module
 	return filtered
 }
@@ -84,7 +77,9 @@ func NoSuchModule(module string, sets ...*Set) error {
 	present := map[string]bool{}
 	for _, set := range sets {
 		for _, stack := range set.Stacks {
-			stack.EachModule(func(module string) { present[module] = true })
+			for _, name := range stack.modules {
+				present[name] = true
+			}
 		}
 	}
 	if len(present) == 0 {

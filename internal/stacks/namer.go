@@ -16,17 +16,16 @@ import (
 type namer struct {
 	builder *Builder
 	extents map[string][]schema.Function // by system name, which need not be unique
-	known   map[visit][]*Frame
-	program string // the process of samples that name none
-}
-
-type visit struct {
-	location *profile.Location
-	isCaller bool
+	// A location has a call site only as a caller.
+	leaves, callers map[*profile.Location][]*Frame
+	program         string // the process of samples that name none
 }
 
 func newNamer(b *Builder, p *profile.Profile, extents []schema.Function) *namer {
-	n := &namer{builder: b, extents: map[string][]schema.Function{}, known: map[visit][]*Frame{}, program: Unknown}
+	n := &namer{
+		builder: b, extents: make(map[string][]schema.Function, len(extents)), program: Unknown,
+		leaves: map[*profile.Location][]*Frame{}, callers: make(map[*profile.Location][]*Frame, len(p.Location)),
+	}
 	for _, extent := range extents {
 		n.extents[extent.SystemName] = append(n.extents[extent.SystemName], extent)
 	}
@@ -40,11 +39,14 @@ func newNamer(b *Builder, p *profile.Profile, extents []schema.Function) *namer 
 
 func (n *namer) appendFrames(frames []*Frame, sample *profile.Sample) []*Frame {
 	for i, location := range sample.Location {
-		at := visit{location, i > 0}
-		named, ok := n.known[at]
+		known := n.callers
+		if i == 0 {
+			known = n.leaves
+		}
+		named, ok := known[location]
 		if !ok {
-			named = n.name(at)
-			n.known[at] = named
+			named = n.name(location, i > 0)
+			known[location] = named
 		}
 		frames = append(frames, named...)
 		if len(frames) > MaxDepth {
@@ -61,8 +63,8 @@ func (n *namer) marker(name string) *Frame {
 	return n.builder.intern(Frame{Function: Function{Name: name}})
 }
 
-func (n *namer) name(at visit) []*Frame {
-	location, home := at.location, homeOf(at.location.Mapping)
+func (n *namer) name(location *profile.Location, isCaller bool) []*Frame {
+	home := homeOf(location.Mapping)
 	if len(location.Line) == 0 {
 		home.Name = fmt.Sprintf("%#x", location.Address)
 		if home.Binary != "" && location.Address >= location.Mapping.Start {
@@ -78,7 +80,7 @@ func (n *namer) name(at visit) []*Frame {
 		if frame.Name == schema.Truncated {
 			frame.Function = Function{Name: schema.Truncated}
 		}
-		if !frame.Inlined && at.isCaller {
+		if !frame.Inlined && isCaller {
 			frame.CallSite = n.callSite(frame.Function, function.SystemName, location.Address)
 		}
 		if !frame.Inlined && frame.InKernel() {

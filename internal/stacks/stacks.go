@@ -49,6 +49,7 @@ type Stack struct {
 	PID     int64 // 0 if unknown, or if the stack is that of several processes
 	Labels
 	Weight
+	modules []string // in whose totals it counts
 }
 
 // Labels say who a stack is charged to.

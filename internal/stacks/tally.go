@@ -105,7 +105,9 @@ func (f Function) Key() Key { return Key{Name: f.Name, Module: f.Module, Binary:
 func (k Key) Function() Function { return Function{k.Name, k.Module, k.Binary} }
 
 func byModule(stack *Stack, through func(Key)) Key {
-	stack.EachModule(func(module string) { through(Key{Name: module}) })
+	for _, module := range stack.modules {
+		through(Key{Name: module})
+	}
 	return Key{Name: stack.Module}
 }
 

@@ -84,13 +84,16 @@ func (l *level) byCaller(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	return noCaller
 }
 
-// callerIndex returns the index after the innermost run of the callees in a stack, or -1.
+// callerIndex returns the index after the callees in a stack, or -1.
+// Only the innermost call of a function that recurs counts, so that a row's callers add up to it.
 func (l *level) callerIndex(stack *stacks.Stack) int {
 	same := func(frame *stacks.Frame, function stacks.Function) bool { return frame.Function == function }
-	for end := stack.Leaf() + len(l.callees); end <= len(stack.Frames); end++ {
-		if slices.EqualFunc(stack.Frames[end-len(l.callees):end], l.callees, same) {
-			return end
-		}
+	first := stack.Leaf()
+	for first < len(stack.Frames) && !same(stack.Frames[first], l.callees[0]) {
+		first++
+	}
+	if end := first + len(l.callees); end <= len(stack.Frames) && slices.EqualFunc(stack.Frames[first:end], l.callees, same) {
+		return end
 	}
 	return -1
 }

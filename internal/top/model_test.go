@@ -2,6 +2,7 @@ package top
 
 import (
 	"context"
+	"math/rand/v2"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -136,6 +137,34 @@ func TestSaveKeepsCallSitesAndLosses(t *testing.T) {
 	row := set.Tally(stacks.CPU, stacks.ByCallSite.Grouping())[0]
 	if row.CallSite != "caller+0x2a/0x100" || row.Self.Samples != 10 || set.Lost != 6 || set.Duration != 20*time.Second {
 		t.Errorf("got %+v, %d lost, in %v", row, set.Lost, set.Duration)
+	}
+}
+
+func TestViewConservesTotals(t *testing.T) {
+	rows := stackstest.Random(rand.New(rand.NewPCG(7, 0)), 500, 16)
+	var want stacks.Weight
+	for _, row := range rows {
+		want.Add(stacks.Weight{Samples: row.Samples, On: row.Samples * 1e7, Off: int64(row.Waited)})
+	}
+	self := func(s screen) (sum stacks.Weight) {
+		for _, row := range s.rows.Rows {
+			sum.Add(row.Self)
+		}
+		return sum
+	}
+	s := newScreen(t, rows...)
+	s.press("v v")
+	for _, tab := range []string{"1", "2", "3", "4", "5"} {
+		if s.press(tab); self(s) != want {
+			t.Errorf("tab %s has %v, want %v", tab, self(s), want)
+		}
+		// Below a row is its total. Below a call site is all of its function.
+		for opened := s.rows.Rows[0]; tab != "5" && len(s.levels) < 4 && opened.Key != noCaller; opened = s.rows.Rows[0] {
+			narrowed := s.level().within == stacks.ByModule && len(s.level().callees) == 0 // to the calls below its entry
+			if s.press("enter"); self(s) != opened.Total && !narrowed {
+				t.Errorf("%s has %v, want %v", s.level().trail(), self(s), opened.Total)
+			}
+		}
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 
 // BenchmarkLargePage times a page of 100,000 distinct stacks, about 40 frames deep, up to the paint after each action.
 func BenchmarkLargePage(b *testing.B) {
-	rows := stackstest.Random(rand.New(rand.NewPCG(1, 0)), 100_000, 32)
+	rows := stackstest.Random(rand.New(rand.NewPCG(1, 0)), 100_000, 64)
 	for i := range rows {
 		rows[i].Samples, rows[i].Waited = max(rows[i].Samples, 1), 0
 	}
