@@ -26,7 +26,7 @@ var moduleSourceNotes = map[string]string{
 func writeSummary(w io.Writer, result recorder.Result, written outputs) error {
 	p := result.Profile
 	fmt.Fprintf(w, "%d samples in %v, %d lost.\n", result.Samples, time.Duration(p.DurationNanos).Round(time.Millisecond), result.Lost.Samples)
-	if line := describeStacks(result.UserStacks[:]); line != "" {
+	if line := describeStacks(&result.Stats); line != "" {
 		fmt.Fprintln(w, line)
 	}
 	notes := schema.ParseComments(p.Comments)
@@ -52,11 +52,8 @@ func writeSummary(w io.Writer, result recorder.Result, written outputs) error {
 	return nil
 }
 
-func describeStacks(byOutcome []uint64) string {
-	var total uint64
-	for _, count := range byOutcome {
-		total += count
-	}
+func describeStacks(stats *recorder.Stats) string {
+	total, byOutcome := stats.AllUserStacks(), stats.UserStacks[:]
 	whole := byOutcome[unwind.Whole]
 	switch total {
 	case 0:

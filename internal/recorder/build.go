@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"fmt"
 	"strconv"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/unwind"
 )
 
 // build names a finished window's frames and makes its profile.
@@ -100,6 +102,7 @@ func (r *Recorder) facts(w *Window) []schema.Fact {
 	if config.OffCPU {
 		add(schema.KeyLostOffCPU, w.stats.Lost.WaitTime.String())
 	}
+	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.UserStacks[unwind.Whole], w.stats.AllUserStacks(), w.stats.InKernel))
 	add(schema.KeyFormat, schema.FormatVersion)
 
 	since := w.startedAt

@@ -64,6 +64,8 @@ func (n *namer) name(rows []*row, last bool) {
 		if n.nameInBinary(b, inAddressOrder(sites)); last {
 			delete(n.loaded, b)
 		}
+		// Or in time every table of every running program would be resident in kprof.
+		b.file.Evict()
 	}
 	for code, sites := range inJIT {
 		n.nameGenerated(code, inAddressOrder(sites))

@@ -34,6 +34,14 @@ type Stats struct {
 	InKernel uint64
 }
 
+// AllUserStacks is the sum of UserStacks.
+func (s *Stats) AllUserStacks() (total uint64) {
+	for _, count := range s.UserStacks {
+		total += count
+	}
+	return total
+}
+
 // Result is a finished window.
 type Result struct {
 	Profile *profile.Profile

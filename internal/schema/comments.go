@@ -17,6 +17,7 @@ const (
 	KeyModuleSource = "module source"
 	KeyLostSamples  = "lost samples"
 	KeyLostOffCPU   = "lost off-cpu time"
+	KeyUserStacks   = "user stacks"
 	KeyWarning      = "warning" // may repeat
 )
 
