@@ -14,7 +14,8 @@ func Describe(path string) *Info {
 		stem := part
 		if dot := strings.LastIndexByte(part, '.'); dot > 0 {
 			stem = part[:dot]
-			if kind := part[dot:]; kind == ".service" || kind == ".scope" {
+			switch part[dot:] {
+			case ".service", ".scope", ".socket", ".mount", ".swap":
 				info.SystemdUnit = part
 			}
 		}
@@ -28,7 +29,8 @@ func Describe(path string) *Info {
 		if name, ok := strings.CutPrefix(part, "lxc.payload."); ok {
 			info.Container = name
 		}
-		if pod := strings.LastIndex(stem, "pod"); pod >= 0 && strings.Contains(path, "kubepods") {
+		// podUID, or kubepods-CLASS-podUID.slice. Inside a cgroup namespace, the parts above it may be hidden.
+		if pod := strings.LastIndex(stem, "pod"); pod == 0 || pod > 0 && strings.Contains(stem, "kubepods") {
 			if uid := strings.ReplaceAll(stem[pod+len("pod"):], "_", "-"); isPodUID(uid) {
 				info.PodUID = uid
 			}

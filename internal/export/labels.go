@@ -109,8 +109,13 @@ func steadyValue(name, value string) string {
 
 // withSamples returns a profile like p, with those samples and what they refer to. It shares nothing with p.
 func withSamples(p *profile.Profile, samples []*profile.Sample) *profile.Profile {
+	// Compact copies all but the types.
+	var types []*profile.ValueType
+	for _, sampleType := range p.SampleType {
+		types = append(types, new(*sampleType))
+	}
 	return (&profile.Profile{
-		SampleType: p.SampleType, DefaultSampleType: p.DefaultSampleType, PeriodType: p.PeriodType, Period: p.Period,
+		SampleType: types, DefaultSampleType: p.DefaultSampleType, PeriodType: new(*p.PeriodType), Period: p.Period,
 		TimeNanos: p.TimeNanos, DurationNanos: p.DurationNanos, Mapping: p.Mapping, Sample: samples,
 	}).Compact()
 }

@@ -30,6 +30,9 @@ func (s *server) serveProfile(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusBadRequest, "labels must be all or push")
 		return
 	}
+	if r.Method == http.MethodHead {
+		return
+	}
 	select {
 	case s.pulls <- struct{}{}:
 		defer func() { <-s.pulls }()

@@ -1,0 +1,151 @@
+package serve
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/test/harness"
+)
+
+// receiver stands in for Pyroscope. While its mood is set, that answers in its place.
+type receiver struct {
+	*httptest.Server
+	mood atomic.Pointer[http.HandlerFunc]
+
+	t      *testing.T
+	mutex  sync.Mutex
+	bodies [][]byte
+	header http.Header
+}
+
+func unstartedReceiver(t *testing.T) *receiver {
+	r := &receiver{t: t}
+	r.Server = httptest.NewUnstartedServer(r)
+	t.Cleanup(r.Close)
+	return r
+}
+
+func newReceiver(t *testing.T) *receiver {
+	r := unstartedReceiver(t)
+	r.Start()
+	return r
+}
+
+func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
+	body, _ := io.ReadAll(request.Body)
+	if mood := r.mood.Load(); mood != nil {
+		(*mood)(w, request)
+		return
+	}
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.bodies, r.header = append(r.bodies, body), request.Header
+}
+
+func (r *receiver) setMood(mood http.HandlerFunc) { r.mood.Store(&mood) }
+
+func (r *receiver) total() (total float64) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, body := range r.bodies {
+		total += harness.Parse(r.t, body).Total()
+	}
+	return total
+}
+
+func TestBadReceiverNeverStallsSampling(t *testing.T) {
+	const failures, queued = `kprof_export_failures_total{destination="pyroscope"}`, `kprof_export_queued_windows{destination="pyroscope"}`
+	pyroscope := unstartedReceiver(t)
+	address := pyroscope.Listener.Addr().String()
+	pyroscope.Listener.Close()
+	s := watch(t, "--dir", "profiles", "--pyroscope", "http://"+address)
+	s.awaitMetric(failures, 1)
+
+	// It comes up, fails in two ways, and then hangs until it is released.
+	var attempts atomic.Int32
+	release := make(chan struct{})
+	pyroscope.setMood(func(w http.ResponseWriter, r *http.Request) {
+		switch attempts.Add(1) {
+		case 1:
+			w.WriteHeader(http.StatusInternalServerError)
+		case 2:
+			w.Header().Set("Retry-After", "1")
+			w.WriteHeader(http.StatusTooManyRequests)
+		default:
+			select {
+			case <-release:
+			case <-r.Context().Done():
+			}
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	var err error
+	pyroscope.Listener, err = net.Listen("tcp", address)
+	harness.Must(t, err)
+	pyroscope.Start()
+	harness.Eventually(t, "a third attempt", func() bool { return attempts.Load() == 3 })
+	s.awaitMetric(queued, s.metric(queued)+2)
+	pyroscope.mood.Store(nil)
+	close(release)
+	s.awaitMetric(failures, 4)
+
+	if lost := s.metric("kprof_lost_samples_total") + s.metric("kprof_export_dropped_windows_total"); lost != 0 {
+		t.Errorf("%v samples or windows were lost", lost)
+	}
+	promtool := exec.Command(testenv.Tool(t, "promtool"), "check", "metrics")
+	promtool.Stdin, promtool.Stderr = strings.NewReader(string(s.get("/metrics"))), t.Output()
+	harness.Must(t, promtool.Run())
+	s.stop()
+	if _, total := s.kept(); total == 0 || pyroscope.total() != total {
+		t.Errorf("%v samples were kept and %v pushed", total, pyroscope.total())
+	}
+	harness.ExpectText(t, s.Err.String(), `warning: pyroscope: .*connection refused; windows are queued until it works\n.*works again`)
+}
+
+func TestTLSAndCredentialsInBothDirections(t *testing.T) {
+	pyroscope := unstartedReceiver(t)
+	pyroscope.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
+	pyroscope.StartTLS()
+	dir := t.TempDir()
+	file := func(name string, contents []byte) string {
+		harness.Must(t, os.WriteFile(filepath.Join(dir, name), contents, 0o600))
+		return filepath.Join(dir, name)
+	}
+	private, err := x509.MarshalPKCS8PrivateKey(pyroscope.TLS.Certificates[0].PrivateKey)
+	harness.Must(t, err)
+	cert := file("cert", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pyroscope.Certificate().Raw}))
+	key := file("key", pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
+	const token = "a-token-of-some-length"
+	s := watch(t, "--tls-cert", cert, "--tls-key", key, "--token-file", file("token", []byte(token+"\n")),
+		"--pyroscope", pyroscope.URL, "--ca-file", cert, "--client-cert", cert, "--client-key", key,
+		"--pyroscope-auth-file", file("auth", []byte("Bearer hunter2\n")), "--tenant", "team-a")
+
+	for user, want := range map[string]int{"": 401, "me:wrong@": 401, "me:" + token + "@": 200} {
+		response, err := pyroscope.Client().Get(strings.Replace(s.url, "https://", "https://"+user, 1) + "/metrics")
+		harness.Must(t, err)
+		if response.Body.Close(); response.StatusCode != want {
+			t.Errorf("%q: status %d, want %d", user, response.StatusCode, want)
+		}
+	}
+	harness.Eventually(t, "a push", func() bool { return pyroscope.total() > 0 })
+	s.stop()
+	if header := pyroscope.header; header.Get("Authorization") != "Bearer hunter2" || header.Get("X-Scope-OrgID") != "team-a" {
+		t.Errorf("pushed with %v", header)
+	}
+	if log := s.Err.String(); strings.Contains(log, "hunter2") || strings.Contains(log, token) {
+		t.Error("the log shows credentials")
+	}
+}
