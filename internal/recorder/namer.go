@@ -58,7 +58,9 @@ func (n *namer) name(rows []*row, last bool) {
 	}
 
 	for _, s := range inAddressOrder(inKernel) {
-		s.frame.Lines = n.kernel.Lines(*s.kernel, s.instruction)
+		if s.frame.Lines = n.kernel.Lines(*s.kernel, s.instruction); s.frame.Lines == nil && s.kernel.File != "" {
+			s.frame.Lines = []symtab.Line{{File: s.kernel.File}} // the views take a caller's subsystem from it
+		}
 	}
 	for b, sites := range inBinary {
 		if n.nameInBinary(b, inAddressOrder(sites)); last {
