@@ -61,7 +61,7 @@ func (u *unit) readLines(root *dwarf.Entry) error {
 	for range maxRows {
 		if err := reader.Next(&entry); errors.Is(err, io.EOF) {
 			u.files = reader.Files()
-			u.mendOwnName(root)
+			u.mendPaths(root)
 			u.sequences.sort()
 			return nil
 		} else if err != nil {
@@ -77,13 +77,17 @@ func (u *unit) readLines(root *dwarf.Entry) error {
 	return errors.New("a line table is over the limit of 16 million rows")
 }
 
-// mendOwnName undoes debug/dwarf's joining of the folder to an absolute name, as clang gives a unit's own file in DWARF 5.
-func (u *unit) mendOwnName(root *dwarf.Entry) {
-	name := u.table.text(u.table.main, root, dwarf.AttrName)
-	joined := path.Join(u.table.text(u.table.main, root, dwarf.AttrCompDir), name)
+// mendPaths corrects debug/dwarf on DWARF 5. It joins the unit's folder to an absolute name, which clang gives
+// the unit's own file, and does not join it to other relative folders.
+func (u *unit) mendPaths(root *dwarf.Entry) {
+	name, folder := u.table.text(u.table.main, root, dwarf.AttrName), u.table.text(u.table.main, root, dwarf.AttrCompDir)
 	for _, file := range u.files {
-		if file != nil && file.Name == joined && path.IsAbs(name) {
+		switch {
+		case file == nil:
+		case path.IsAbs(name) && file.Name == path.Join(folder, name):
 			file.Name = name
+		case path.IsAbs(folder) && !path.IsAbs(file.Name):
+			file.Name = path.Join(folder, file.Name)
 		}
 	}
 }

@@ -9,19 +9,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// In a time namespace a process's monotonic clock is shifted, and the kernel's is not.
-var namespaceShift = sync.OnceValue(func() int64 {
-	var seconds, nanoseconds int64
+// origin ties Go's monotonic clock, which is read with no system call, to the kernel's.
+var origin = sync.OnceValues(func() (goTime time.Time, kernelTime uint64) {
+	// In a time namespace a process's clock is shifted, and the kernel's is not.
+	var shift unix.Timespec
 	offsets, _ := os.ReadFile("/proc/self/timens_offsets")
-	_, _ = fmt.Sscanf(string(offsets), "monotonic %d %d", &seconds, &nanoseconds)
-	return seconds*1e9 + nanoseconds
+	_, _ = fmt.Sscanf(string(offsets), "monotonic %d %d", &shift.Sec, &shift.Nsec)
+
+	// Preemption between the two readings would shift every time, so the closest of a few pairs is taken.
+	closest := time.Hour
+	for range 8 {
+		var now unix.Timespec
+		before := time.Now()
+		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it cannot fail for this clock
+		if gap := time.Since(before); gap < closest {
+			closest, goTime, kernelTime = gap, before, uint64(now.Nano()-shift.Nano())
+		}
+	}
+	return goTime, kernelTime
 })
 
 // Now reads the clock that events are stamped with.
 func Now() uint64 {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // it cannot fail for this clock
-	return uint64(now.Nano() - namespaceShift())
+	goTime, kernelTime := origin()
+	return kernelTime + uint64(time.Since(goTime))
 }
 
 // WallTime converts an event's time.

@@ -96,7 +96,10 @@ func (b *builder) location(frame *Frame) *profile.Location {
 		}
 	}
 	if mapping := location.Mapping; mapping != nil && len(frame.Lines) > 0 {
-		mapping.HasFilenames, mapping.HasLineNumbers, mapping.HasInlineFrames = true, true, true
+		mapping.HasFilenames = true
+		if frame.Lines[0].Line != 0 {
+			mapping.HasLineNumbers, mapping.HasInlineFrames = true, true
+		}
 	}
 	if extent := (schema.Function{Start: frame.Start, Size: frame.Size, SystemName: frame.Name}); frame.Size != 0 && !b.extents[extent] {
 		b.extents[extent] = true

@@ -30,7 +30,7 @@ func sampleRecord(time, period uint64, frames int) []byte {
 
 // A ring in ordinary memory, written as the kernel writes it.
 func fakeRing(size int) (r *ring, write func(record []byte)) {
-	r = &ring{consumerPage: make([]byte, 8), producerPages: make([]byte, 8), data: make([]byte, 2*size)}
+	r = &ring{consumerPage: make([]byte, 8), producerPages: make([]byte, 8), data: make([]byte, 2*size), size: uint64(size)}
 	return r, func(record []byte) {
 		position := view[uint64](r.producerPages)
 		for _, b := range append(native.AppendUint64(nil, uint64(len(record))), record...) {

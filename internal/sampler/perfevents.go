@@ -120,8 +120,8 @@ func (e *cpuEvents) readChanges(changes []event.Change) []event.Change {
 	data := e.mapping[len(e.mapping)-changeBufferSize:]
 	head, tail := atomic.LoadUint64(&control.Data_head), control.Data_tail
 	// The kernel reports a loss only with its next record, when wrong names may already have been given.
-	const largestRecord = unix.PathMax + 256
-	overflowed := head-tail > changeBufferSize-largestRecord
+	const largestChange = unix.PathMax + 256
+	overflowed := head-tail > changeBufferSize-largestChange
 	var last uint64
 	for tail < head {
 		at := tail % changeBufferSize

@@ -1,43 +1,46 @@
 package sampler
 
 import (
+	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // poller waits on all buffers at once. It is edge-triggered: a buffer that merely holds data does not wake it.
-type poller struct{ epoll, wakeup int }
+// It waits in Go's own poller, since a blocking system call keeps the runtime's monitor thread busy.
+type poller struct {
+	epoll int
+	file  *os.File
+	conn  syscall.RawConn
+}
 
 func newPoller() (*poller, error) {
-	p := &poller{-1, -1}
-	var err error
-	if p.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err == nil {
-		p.wakeup, err = unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
-	}
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err == nil {
-		err = p.add(p.wakeup)
+		err = unix.SetNonblock(epoll, true)
 	}
 	if err != nil {
-		p.close()
 		return nil, explainBPFError("wait for samples", err)
 	}
-	return p, nil
+	p := &poller{epoll: epoll, file: os.NewFile(uintptr(epoll), "epoll")}
+	p.conn, err = p.file.SyscallConn()
+	return p, err
 }
 
 func (p *poller) add(fd int) error {
 	return unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
 }
 
-// An error here is an interrupted wait, which only makes the next read come early.
+// The errors here are the timeout and close, and both simply end the wait.
 func (p *poller) wait(timeout time.Duration) {
 	var ready [64]unix.EpollEvent
-	_, _ = unix.EpollWait(p.epoll, ready[:], int(timeout.Milliseconds()))
+	_ = p.file.SetReadDeadline(time.Now().Add(timeout))
+	_ = p.conn.Read(func(epoll uintptr) bool {
+		count, _ := unix.EpollWait(int(epoll), ready[:], 0)
+		return count > 0
+	})
 }
 
-func (p *poller) interrupt() { _, _ = unix.Write(p.wakeup, native.AppendUint64(nil, 1)) }
-
-func (p *poller) close() {
-	unix.Close(p.epoll)
-	unix.Close(p.wakeup)
-}
+func (p *poller) close() { p.file.Close() }

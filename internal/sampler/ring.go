@@ -15,6 +15,9 @@ import (
 // At 999 Hz, this many CPUs hold their ring's lock for well under 1% of the time.
 const cpusPerRing = 16
 
+// The frames and registers before a stack's bytes, and the page after them, take well under the rest.
+const largestRecord = int(bpfLimitMAX_STACK_COPY) + 64<<10
+
 // ringSize is room for 50 ms of samples that each carry 16 KiB of stack.
 func ringSize(config *Config, cpus int) uint32 {
 	const smallest, largest, burstRate = 2 << 20, 32 << 20, 2500
@@ -32,9 +35,9 @@ func ringSize(config *Config, cpus int) uint32 {
 // ring reads a BPF ring buffer in place. cilium/ebpf's reader would copy each record, stack bytes and all.
 type ring struct {
 	object *ebpf.Map
-	// The data is mapped twice in a row, so a record that wraps is still contiguous.
+	// The start of the data is mapped again after its end, so a record that wraps is still contiguous.
 	consumerPage, producerPages, data []byte
-	readTo                            uint64
+	size, readTo                      uint64
 }
 
 func (s *Sampler) openRings() error {
@@ -67,10 +70,10 @@ func (r *ring) open(size uint32) (err error) {
 	if r.consumerPage, err = unix.Mmap(r.object.FD(), 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
 		return err
 	}
-	if r.producerPages, err = unix.Mmap(r.object.FD(), int64(page), page+2*int(size), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+	if r.producerPages, err = unix.Mmap(r.object.FD(), int64(page), page+int(size)+largestRecord, unix.PROT_READ, unix.MAP_SHARED); err != nil {
 		return err
 	}
-	r.data = r.producerPages[page:]
+	r.data, r.size = r.producerPages[page:], uint64(size)
 	// A core dump of kprof must not put stack bytes on a disk.
 	_ = unix.Madvise(r.producerPages, unix.MADV_DONTDUMP)
 	return nil
@@ -81,7 +84,7 @@ func (r *ring) read(yield func([]byte)) {
 	const headerSize, busy, discarded = 8, 1 << 31, 1 << 30
 	end := atomic.LoadUint64(view[uint64](r.producerPages))
 	for r.readTo < end {
-		at := r.data[r.readTo&uint64(len(r.data)/2-1):]
+		at := r.data[r.readTo&(r.size-1):]
 		header := atomic.LoadUint32(view[uint32](at))
 		if header&busy != 0 {
 			return

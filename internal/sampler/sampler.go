@@ -114,8 +114,8 @@ func (s *Sampler) StopTicks() {
 // Wait returns after the timeout, or sooner if a buffer is filling or Interrupt was called.
 func (s *Sampler) Wait(timeout time.Duration) { s.poller.wait(timeout) }
 
-// Interrupt ends a Wait.
-func (s *Sampler) Interrupt() { s.poller.interrupt() }
+// Interrupt ends a Wait, and every later one.
+func (s *Sampler) Interrupt() { s.poller.close() }
 
 // FiltersPIDs reports whether the kernel applies Config.PIDs and Config.Children. Without BTF it cannot.
 func (s *Sampler) FiltersPIDs() bool { return s.settings.FilterPids }

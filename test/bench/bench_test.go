@@ -122,6 +122,6 @@ var bareGetStack = profiler{"bpf_get_stack alone", func(b *testing.B, hz int, w 
 		h.Must(b, unix.IoctlSetInt(event, unix.PERF_EVENT_IOC_SET_BPF, program.FD()))
 	}
 	rate := w.run(b)
-	_, nanoseconds, runs := bpfUse(fmt.Sprint(os.Getpid()))
+	_, nanoseconds, runs := bpfUse(os.Getpid())
 	return cost{rate: rate, bpfMicroseconds: nanoseconds / runs / 1e3}
 }}

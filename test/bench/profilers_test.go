@@ -41,15 +41,29 @@ var pacer = []string{"--", "sh", "-c", "echo ready; read line || true"}
 
 var threadStart = regexp.MustCompile(`\b(_start|__libc_start_main\w*|__libc_start_call_main|start_thread|_*clone3?|_dl_start_user)\b`)
 
-// during runs work once the tool is ready, and then stops the tool.
-func during(b *testing.B, tool *h.Process, ready string, w workload, stop func()) (c cost) {
+// metered runs a tool under GNU time. A direct child's peak memory would start at this process's.
+func metered(b *testing.B, dir string, command ...string) *h.Process {
+	p := h.Command(b, "time", append([]string{"-f", "%M", "-o", "peak", "sh", "-c", `echo $$ >pid; exec "$@"`, "sh"}, command...)...)
+	p.Dir, p.Env = dir, append(p.Env, "HOME="+dir)
+	return p
+}
+
+func readNumber(b *testing.B, path string) float64 {
+	data, err := os.ReadFile(path)
+	h.Must(b, err)
+	return numberAfter(string(data), "")
+}
+
+// during runs a workload once the tool says that it is ready, and then stops the tool.
+func during(b *testing.B, tool *h.Process, w workload, stop func(pid int)) (c cost) {
 	tool.Begin()
-	h.Eventually(b, tool.Path, func() bool { return strings.Contains(tool.Out.String(), ready) })
+	h.Eventually(b, tool.String(), func() bool { return strings.Contains(tool.Out.String(), "ready") })
 	time.Sleep(200 * time.Millisecond)
 	c.rate = w.run(b)
-	mapBytes, nanoseconds, runs := bpfUse(tool.PID())
-	stop()
-	c.add(tool.Succeed())
+	pid := int(readNumber(b, tool.Dir+"/pid"))
+	mapBytes, nanoseconds, runs := bpfUse(pid)
+	stop(pid)
+	c.add(b, tool.Succeed())
 	c.megabytes += mapBytes / 1e6
 	c.bpfMicroseconds = nanoseconds / runs / 1e3
 	return c
@@ -58,17 +72,17 @@ func during(b *testing.B, tool *h.Process, ready string, w workload, stop func()
 func paced(b *testing.B, tool *h.Process, w workload) cost {
 	input, err := tool.StdinPipe()
 	h.Must(b, err)
-	return during(b, tool, "ready", w, func() { input.Close() })
+	return during(b, tool, w, func(int) { input.Close() })
 }
 
-func (c *cost) add(p *h.Process) {
+func (c *cost) add(b *testing.B, p *h.Process) {
 	c.cpu += (p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Seconds()
-	c.megabytes = max(c.megabytes, float64(p.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)*1024/1e6)
+	c.megabytes = max(c.megabytes, readNumber(b, p.Dir+"/peak")*1024/1e6)
 }
 
 // bpfUse adds up a process's BPF maps, and the time of its perf_event programs.
-func bpfUse(pid string) (mapBytes, nanoseconds, runs float64) {
-	files, _ := filepath.Glob("/proc/" + pid + "/fdinfo/*")
+func bpfUse(pid int) (mapBytes, nanoseconds, runs float64) {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
 	for _, file := range files {
 		info, _ := os.ReadFile(file)
 		field := func(name string) float64 { return numberAfter(string(info), `(?m)^`+name+`:\s+`) }
@@ -100,7 +114,7 @@ func timeBPF(b *testing.B) {
 
 func kprof(flags ...string) profiler {
 	return profiler{strings.TrimSpace("kprof " + strings.Join(flags, " ")), func(b *testing.B, hz int, w workload) cost {
-		tool := h.Command(b, h.Kprof(b), slices.Concat([]string{"-a", "--no-lines", "-F", fmt.Sprint(hz)}, flags, pacer)...)
+		tool := metered(b, b.TempDir(), slices.Concat([]string{h.Kprof(b), "-a", "--no-lines", "-F", fmt.Sprint(hz)}, flags, pacer)...)
 		c := paced(b, tool, w)
 		all := tool.Profile()
 		judged := all.InUserMode().Filter(func(row h.Stack) bool { return slices.Contains(w.comms, row.Tag(schema.LabelComm)) })
@@ -113,20 +127,15 @@ func kprof(flags ...string) profiler {
 
 func perf(name string, flags ...string) profiler {
 	return profiler{name, func(b *testing.B, hz int, w workload) cost {
-		inDir := func(dir string, args ...string) *h.Process {
-			p := h.Command(b, "perf", args...)
-			p.Dir, p.Env = dir, append(p.Env, "HOME="+dir)
-			return p
-		}
 		dir := b.TempDir()
 		defer os.Remove(dir + "/perf.data")
-		c := paced(b, inDir(dir, slices.Concat([]string{"record", "-a", "-F", fmt.Sprint(hz)}, flags, pacer)...), w)
-		report := inDir(dir, "report", "--stdio", "--no-inline").Succeed()
-		c.add(report)
+		c := paced(b, metered(b, dir, slices.Concat([]string{"perf", "record", "-a", "-F", fmt.Sprint(hz)}, flags, pacer)...), w)
+		report := metered(b, dir, "perf", "report", "--stdio", "--no-inline").Succeed()
+		c.add(b, report)
 		c.lost = numberAfter(report.Out.String(), "Total Lost Samples: ")
 
 		var whole, all float64
-		script := inDir(dir, "script", "--no-inline", "-F", "comm,ip,sym").Succeed()
+		script := metered(b, dir, "perf", "script", "--no-inline", "-F", "comm,ip,sym").Succeed()
 		for sample := range strings.SplitSeq(script.Out.String(), "\n\n") {
 			comm, stack, _ := strings.Cut(sample, "\n")
 			if slices.Contains(w.comms, strings.TrimSpace(comm)) && !strings.HasPrefix(strings.TrimSpace(stack), "ffff") {
@@ -151,7 +160,7 @@ var (
 
 // bpftrace needs tracefs, which it gets in a mount namespace of its own.
 func underBpftrace(b *testing.B, program string, w workload) cost {
-	tool := h.Command(b, "unshare", "-m", "sh", "-c", `mount -t debugfs none /sys/kernel/debug; exec "$0" -B none -e "$1"`,
+	tool := metered(b, b.TempDir(), "unshare", "-m", "sh", "-c", `mount -t debugfs none /sys/kernel/debug; exec "$0" -B none -e "$1"`,
 		testenv.Tool(b, "bpftrace"), program+` interval:ms:100 /!@said/ { @said = 1; printf("ready\n"); }`)
-	return during(b, tool, "ready", w, func() { h.Must(b, tool.Process.Signal(syscall.SIGINT)) })
+	return during(b, tool, w, func(pid int) { h.Must(b, syscall.Kill(pid, syscall.SIGINT)) })
 }
