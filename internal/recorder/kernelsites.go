@@ -34,6 +34,8 @@ func newKernelSites(kernel *symtab.Kernel) *kernelSites {
 	var anchor string
 	k.core.Start, k.core.Limit, anchor = kernel.Text()
 	k.core.File, k.core.Offset, k.core.BuildID = schema.CoreMapping+anchor, k.core.Start, kernel.BuildID()
+	// The first lookup does the inference, which should not show in the profile or hold up its first samples.
+	kernel.Lookup(k.core.Start)
 	return k
 }
 

@@ -147,6 +147,9 @@ func (a alias) compare(b alias) int {
 func (a alias) rank() [4]int {
 	name, _, _ := bytes.Cut(a.name, []byte("@"))
 	rank := [4]int{2: len(name) - len(bytes.TrimLeft(name, "_")), 3: len(name)}
+	if bytes.HasPrefix(name, []byte("__vdso_")) {
+		rank[2] = -1 // its plain alias would look like the C library's function that calls it
+	}
 	if a.Type == elf.STT_NOTYPE {
 		rank[0] = 1
 	}

@@ -88,10 +88,14 @@ func (t *Table) Site(frame Frame) (Site, error) {
 	return site, err
 }
 
-// SimpleRules gives the rule for each instruction address from start on. Where a leaf and a caller differ, there is none.
+// SimpleRules fills in the rule for each instruction address from start on. Where a leaf and a caller differ, there is none.
 func (t *Table) SimpleRules(start uint64, rules []SimpleRule) {
 	for i := 0; i < len(rules); {
 		address := start + uint64(i)
+		if end, ok := t.paddingAt(address); ok {
+			i += int(min(end-address, uint64(len(rules))))
+			continue
+		}
 		rule, until, _ := t.ruleAt(Frame{Address: address})
 		simple := rule.Simplify(t.arch)
 		if until <= address {
@@ -109,6 +113,14 @@ func (t *Table) SimpleRules(start uint64, rules []SimpleRule) {
 	}
 }
 
+// paddingAt spares SimpleRules a guess for each byte between two functions.
+func (t *Table) paddingAt(address uint64) (end uint64, ok bool) {
+	const maxPadding = 64
+	gap, found, err := t.ehFrame().find(address)
+	holdsEntry := gap.start <= t.file.Entry && t.file.Entry < gap.end
+	return gap.end, !found && err == nil && address < gap.end && gap.end-gap.start <= maxPadding && !holdsEntry
+}
+
 // ruleAt also returns the address up to which the rule holds, or zero if it is for this frame alone.
 func (t *Table) ruleAt(frame Frame) (rule *Rule, until uint64, err error) {
 	address := frame.Instruction()
@@ -116,7 +128,7 @@ func (t *Table) ruleAt(frame Frame) (rule *Rule, until uint64, err error) {
 		if rule, until, ok := goRule(t.arch, f, address); ok {
 			return rule, until, nil
 		}
-		return NoRule, 0, nil
+		return NoRule, f.End, nil
 	}
 
 	f, found, err := t.find(address)
