@@ -40,7 +40,8 @@ func encodePprof(p *profile.Profile) []byte {
 
 func compress(data []byte) []byte {
 	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
+	// The default level was an eighth of all that serve costs.
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
 	_, _ = writer.Write(data)
 	_ = writer.Close()
 	return slices.Clone(packed.Bytes()) // without the room to grow, since it may be kept for long

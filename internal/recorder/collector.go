@@ -35,6 +35,7 @@ type collector struct {
 
 	windows   []*Window
 	hadWindow bool
+	trimmedAt uint64
 	waits     map[uint32]*openWait
 	ownPID    uint32
 	// launching is kprof's children that are not yet the command. wanted is nil where the kernel filters.

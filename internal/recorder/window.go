@@ -92,6 +92,7 @@ func (w *Window) Cut() (result Result, next *Window) {
 	})
 	w.recorder.mutex.Lock()
 	next.lossesBefore = w.lossesBefore
+	w.recorder.collector.trim(w.end)
 	w.recorder.mutex.Unlock()
 	return w.recorder.build(w), next
 }
