@@ -42,7 +42,7 @@ func Dir(path string) (string, error) {
 	if mount == "" {
 		return "", errors.New("--cgroup needs cgroup v2, which is not mounted under /sys/fs/cgroup; choose processes with -p")
 	}
-	return "", fmt.Errorf("there is no cgroup %s under %s; /proc/PID/cgroup shows a process's, on its line that starts with 0::", path, mount)
+	return "", fmt.Errorf("there is no cgroup %s under %s; the 0:: line of /proc/PID/cgroup shows a process's", path, mount)
 }
 
 // Resolver turns the kernel's cgroup IDs into what they stand for. It is for one goroutine at a time.

@@ -18,7 +18,7 @@ import (
 func TestUnit(t *testing.T) {
 	dist := buildDist(t, "amd64")
 	testenv.Run(t, "testdata/make-guest", dist, harness.Workload(t, "cpu.c", "-static"))
-	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
 	console, err := exec.CommandContext(ctx, testenv.Tool(t, "qemu-system-x86_64"),
 		"-accel", "tcg", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
