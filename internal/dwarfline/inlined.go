@@ -1,11 +1,9 @@
 package dwarfline
 
 import (
+	"cmp"
 	"debug/dwarf"
-	"errors"
 	"slices"
-
-	"github.com/kprof/kprof/internal/elffile"
 )
 
 const (
@@ -15,46 +13,41 @@ const (
 
 // scope is a function, or a call that was inlined into one.
 type scope struct {
-	entry   *dwarf.Entry
-	ranges  [][2]uint64
-	inlined []*scope
-	origin  *Line // the callee's name and first line, once looked up
+	offset             uint64
+	callFile, callLine uint64
+	ranges             [][2]uint64
+	inlined            []*scope
 }
 
-func (u *unit) readScopes(offset dwarf.Offset) (*scope, error) {
-	data := u.table.main.data
-	reader := data.Reader()
-	reader.Seek(offset)
-	entry, err := reader.Next()
-	if entry == nil {
-		return nil, errors.Join(err, errors.New("a function's entry is missing"))
+func (u *unit) readScopes(offset uint64) (*scope, error) {
+	function, r := &scope{offset: offset}, u.reader(offset)
+	if !r.next() || !r.hasChildren {
+		return function, r.Err
 	}
-	function := &scope{entry: entry}
 	// A lexical block stands in the list as the scope that it lies in.
-	for open := []*scope{function}; len(open) > 0 && function.entry.Children; {
-		if entry, err = reader.Next(); entry == nil {
-			return function, err
-		}
+	for open, count := []*scope{function}, 0; len(open) > 0 && r.next(); count++ {
 		parent := open[len(open)-1]
-		switch entry.Tag {
+		switch r.tag {
 		case 0:
 			open = open[:len(open)-1]
-			continue
 		case dwarf.TagInlinedSubroutine:
-			call := &scope{entry: entry}
-			call.ranges, _ = data.Ranges(entry)
-			parent.inlined = append(parent.inlined, call)
-			parent = call
+			call := &scope{offset: r.offset, callFile: r.number(attrCallFile), callLine: r.number(attrCallLine), ranges: r.codeRanges()}
+			parent.inlined, count = append(parent.inlined, call), count+len(call.ranges)
+			if r.hasChildren {
+				open = append(open, call)
+			}
 		case dwarf.TagLexDwarfBlock, dwarf.TagTryDwarfBlock, dwarf.TagCatchDwarfBlock:
+			if r.hasChildren {
+				open = append(open, parent)
+			}
 		default:
-			reader.SkipChildren()
-			continue
+			r.skipChildren()
 		}
-		if entry.Children {
-			open = append(open, parent)
+		if count > maxSpans/4 {
+			return nil, errTooManySpans
 		}
 	}
-	return function, nil
+	return function, r.Err
 }
 
 func (s *scope) holds(address uint64) bool {
@@ -64,10 +57,7 @@ func (s *scope) holds(address uint64) bool {
 func (u *unit) linesIn(s *scope, address uint64, innermost Line) []Line {
 	var lines []Line
 	for {
-		if s.origin == nil {
-			s.origin = u.table.originOf(s.entry)
-		}
-		line := *s.origin
+		line := u.origin(s.offset)
 		next := slices.IndexFunc(s.inlined, func(call *scope) bool { return call.holds(address) })
 		if next < 0 || len(lines) == maxInlineDepth {
 			line.File, line.Line = innermost.File, innermost.Line
@@ -76,71 +66,30 @@ func (u *unit) linesIn(s *scope, address uint64, innermost Line) []Line {
 			return lines
 		}
 		s = s.inlined[next]
-		if index := number(s.entry, dwarf.AttrCallFile); index >= 0 && index < len(u.files) {
-			line.File = fileName(u.files[index])
-		}
-		line.Line = number(s.entry, dwarf.AttrCallLine)
+		line.File, line.Line = u.lineTable.file(s.callFile), int(s.callLine)
 		lines = append(lines, line)
 	}
 }
 
-// originOf follows an entry's references, which may lead into the supplement, to its name and first line.
-func (t *Table) originOf(entry *dwarf.Entry) *Line {
-	const attrMIPSLinkageName = 0x2007
-	var origin Line
-	var linkageName string
-	info := t.main
+// origin follows an entry's references, which may lead into the supplement, to its name and first line.
+func (d *debugInfo) origin(offset uint64) (origin Line) {
+	var name string
 	for range maxReferences {
+		e, err := d.entryAt(offset)
+		if err != nil {
+			break // a broken reference costs only the name
+		}
 		if origin.Function == "" {
-			origin.Function = t.text(info, entry, dwarf.AttrName)
+			origin.Function = e.text(attrLinkageName)
 		}
-		if origin.StartLine == 0 {
-			origin.StartLine = number(entry, dwarf.AttrDeclLine)
+		if name == "" {
+			name = e.text(attrName)
 		}
-		if linkageName == "" {
-			linkageName = t.text(info, entry, dwarf.AttrLinkageName) + t.text(info, entry, attrMIPSLinkageName)
-		}
-		if info, entry = t.follow(info, entry); entry == nil {
+		origin.StartLine = cmp.Or(origin.StartLine, int(e.number(attrDeclaredLine)))
+		if d, offset = e.reference(attrOrigin); d == nil {
 			break
 		}
 	}
-	if linkageName != "" {
-		origin.Function = linkageName
-	}
-	return &origin
-}
-
-func (t *Table) follow(info *debugInfo, entry *dwarf.Entry) (*debugInfo, *dwarf.Entry) {
-	field := entry.AttrField(dwarf.AttrAbstractOrigin)
-	if field == nil {
-		if field = entry.AttrField(dwarf.AttrSpecification); field == nil {
-			return nil, nil
-		}
-	}
-	offset, ok := field.Val.(dwarf.Offset)
-	if other, isNumber := field.Val.(int64); isNumber && field.Class == dwarf.ClassReferenceAlt {
-		info, offset, ok = t.supplement, dwarf.Offset(other), true
-	}
-	if !ok {
-		return nil, nil
-	}
-	target, _ := info.entryAt(offset) // a broken reference costs only the name
-	return info, target
-}
-
-func (t *Table) text(info *debugInfo, entry *dwarf.Entry, attribute dwarf.Attr) string {
-	field := entry.AttrField(attribute)
-	if field == nil {
-		return ""
-	}
-	if offset, ok := field.Val.(int64); ok && field.Class == dwarf.ClassStringAlt && info == t.main && t.supplement != nil {
-		return string(elffile.CString(t.supplement.strings, uint64(offset), elffile.MaxSymbolName))
-	}
-	text, _ := field.Val.(string)
-	return text[:min(len(text), elffile.MaxSymbolName)]
-}
-
-func number(entry *dwarf.Entry, attribute dwarf.Attr) int {
-	value, _ := entry.Val(attribute).(int64)
-	return int(value)
+	origin.Function = cmp.Or(origin.Function, name)
+	return origin
 }

@@ -1,63 +1,135 @@
 package dwarfline
 
 import (
-	"debug/dwarf"
 	"debug/elf"
 	"errors"
+	"sort"
 
+	"github.com/kprof/kprof/internal/cursor"
 	"github.com/kprof/kprof/internal/elffile"
 )
 
+const maxUnits = 1 << 20
+
 // debugInfo is the DWARF sections of one file.
 type debugInfo struct {
-	file    *elffile.File // keeps the mapping alive
-	data    *dwarf.Data   // nil in a supplement that holds only strings
-	strings []byte
+	file       *elffile.File // keeps the mapping alive
+	supplement *debugInfo
+	budget     *budget
+
+	entries, abbreviations, lines, strings, lineStrings, stringOffsets, addresses, ranges, rangeLists []byte
+
+	headers []header // in order of offset
+	tables  map[uint64]abbreviations
 }
 
-func loadDebugInfo(file *elffile.File, bases map[elf.SectionIndex]uint64) (*debugInfo, error) {
-	read := file.Data
-	if file.Type == elf.ET_REL && bases != nil {
-		read = func(section *elf.SectionHeader) ([]byte, error) { return file.Relocated(section, bases) }
-	}
-	var failure error
-	section := func(name string) []byte {
-		data, err := read(file.Section(name))
-		if failure == nil {
-			failure = err
+// header is what is needed to read a unit's entries.
+type header struct {
+	*debugInfo
+	offset, first, end      uint64
+	version                 uint64
+	offsetSize, addressSize uint64
+	abbreviationsAt         uint64
+
+	// From its first entry, once root has read it:
+	hasBases                                   bool
+	base, stringsAt, addressesAt, rangeListsAt uint64
+}
+
+func loadDebugInfo(file *elffile.File, bases map[elf.SectionIndex]uint64, work *budget) (*debugInfo, error) {
+	d := &debugInfo{file: file, budget: work, tables: map[uint64]abbreviations{}}
+	for name, into := range map[string]*[]byte{
+		"info": &d.entries, "abbrev": &d.abbreviations, "line": &d.lines, "str": &d.strings, "line_str": &d.lineStrings,
+		"str_offsets": &d.stringOffsets, "addr": &d.addresses, "ranges": &d.ranges, "rnglists": &d.rangeLists,
+	} {
+		var err error
+		if section := file.Section(".debug_" + name); file.Type == elf.ET_REL && bases != nil {
+			*into, err = file.Relocated(section, bases)
+		} else {
+			*into, err = file.Data(section)
 		}
-		return data
+		if err != nil {
+			return nil, err
+		}
+		work.steps += stepsPerByte * int64(len(*into))
 	}
-	info := &debugInfo{file: file, strings: section(".debug_str")}
-	entries := section(".debug_info")
-	if len(entries) == 0 {
-		return info, failure
+	return d, d.readHeaders()
+}
+
+func (d *debugInfo) readHeaders() error {
+	const skeleton, splitCompile, typeUnit, splitType = 4, 5, 2, 6
+	for all := cursor.At(d.entries, 0); len(all.Data) > 0; {
+		h := header{debugInfo: d, offset: all.Address}
+		var length uint64
+		if length, h.offsetSize = all.Length(); length == 0 {
+			continue
+		}
+		c := all.Sub(length)
+		if h.version = c.Unsigned(2); h.version < 5 {
+			h.abbreviationsAt, h.addressSize = c.Unsigned(h.offsetSize), c.Unsigned(1)
+		} else {
+			kind := c.Unsigned(1)
+			h.addressSize, h.abbreviationsAt = c.Unsigned(1), c.Unsigned(h.offsetSize)
+			switch kind {
+			case skeleton, splitCompile:
+				c.Take(8)
+			case typeUnit, splitType:
+				c.Take(8 + h.offsetSize)
+			}
+		}
+		h.first, h.end = c.Address, all.Address
+		if c.Err != nil || h.version < 2 || h.version > 5 || h.addressSize != 4 && h.addressSize != 8 {
+			return errors.New("a DWARF unit's header is broken")
+		}
+		if d.headers = append(d.headers, h); len(d.headers) > maxUnits {
+			return errors.New("DWARF has more than the limit of a million units")
+		}
 	}
-	abbreviations, lines, ranges := section(".debug_abbrev"), section(".debug_line"), section(".debug_ranges")
-	if failure != nil {
-		return nil, failure
+	return nil
+}
+
+func (d *debugInfo) entryAt(offset uint64) (*entry, error) {
+	if d == nil {
+		return nil, errors.New("the supplementary debug file is missing")
 	}
-	var err error
-	if info.data, err = dwarf.New(abbreviations, nil, nil, entries, lines, nil, ranges, info.strings); err != nil {
-		return nil, err
+	i := sort.Search(len(d.headers), func(i int) bool { return d.headers[i].end > offset })
+	if i == len(d.headers) {
+		return nil, errors.New("a reference points past the DWARF")
 	}
-	for _, name := range []string{".debug_addr", ".debug_line_str", ".debug_str_offsets", ".debug_rnglists"} {
-		if err := info.data.AddSection(name, section(name)); err != nil {
+	h := &d.headers[i]
+	if !h.hasBases {
+		if _, err := h.root(); err != nil {
 			return nil, err
 		}
 	}
-	return info, failure
+	r := h.reader(offset)
+	r.next()
+	return &r.entry, r.Err
 }
 
-func (d *debugInfo) entryAt(offset dwarf.Offset) (*dwarf.Entry, error) {
-	if d == nil || d.data == nil {
-		return nil, errors.New("the supplementary debug file is missing")
+func (h *header) root() (*entry, error) {
+	r := h.reader(h.first)
+	r.next()
+	root := &r.entry
+	h.stringsAt, h.addressesAt, h.rangeListsAt = root.number(attrStringsBase), root.number(attrAddressesBase), root.number(attrRangeListsBase)
+	h.base, h.hasBases = root.address(attrLow), true
+	return root, r.Err
+}
+
+// budget keeps a small file from costing much time, through entries that point at one another's large parts.
+type budget struct{ steps int64 }
+
+// Reading a unit once takes under a step a byte.
+const (
+	stepsPerByte   = 8
+	firstSteps     = 50_000_000
+	stepsPerLookup = 50_000
+)
+
+var errTooCostly = errors.New("reading its DWARF takes far more work than its size can need")
+
+func (b *budget) spend(steps int, c *cursor.Cursor) {
+	if b.steps -= int64(steps); b.steps < 0 {
+		c.Fail(errTooCostly)
 	}
-	reader := d.data.Reader()
-	reader.Seek(offset)
-	entry, err := reader.Next()
-	if err == nil && entry == nil {
-		err = errors.New("a reference points past the DWARF")
-	}
-	return entry, err
 }

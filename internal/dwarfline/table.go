@@ -1,10 +1,10 @@
 // Package dwarfline turns an address into source lines and inlined calls, reading only the units that are asked for.
+// It does not use debug/dwarf, which a few bytes can send into an endless loop or an allocation of gigabytes.
 package dwarfline
 
 import (
 	"debug/dwarf"
 	"debug/elf"
-	"errors"
 	"fmt"
 	"iter"
 
@@ -19,9 +19,12 @@ type Line struct {
 
 // Table is the DWARF of one file. Call its methods inside that file's Guard, from one goroutine at a time.
 type Table struct {
-	main, supplement *debugInfo
-	unitAt           spans[dwarf.Offset]
-	units            map[dwarf.Offset]*unit
+	main      *debugInfo
+	budget    budget
+	unitAt    spans[*header]
+	units     map[*header]*unit
+	texts     map[string]string
+	textBytes int
 
 	// KeepUnits is how many units stay read. Where addresses come in order one is enough, and memory stays small.
 	KeepUnits int
@@ -35,48 +38,54 @@ func New(file, supplement *elffile.File) (*Table, error) { return NewLinked(file
 
 // NewLinked is New for a file that may be an object file, whose sections lie at the addresses in bases.
 func NewLinked(file, supplement *elffile.File, bases map[elf.SectionIndex]uint64) (*Table, error) {
-	t := &Table{units: map[dwarf.Offset]*unit{}, KeepUnits: 1}
+	t := &Table{budget: budget{firstSteps}, units: map[*header]*unit{}, texts: map[string]string{}, KeepUnits: 1}
 	var err error
-	if t.main, err = loadDebugInfo(file, bases); err != nil {
+	if t.main, err = loadDebugInfo(file, bases, &t.budget); err != nil {
 		return nil, err
 	}
 	if supplement != nil {
-		if t.supplement, err = loadDebugInfo(supplement, nil); err != nil {
+		if t.main.supplement, err = loadDebugInfo(supplement, nil, &t.budget); err != nil {
 			return nil, fmt.Errorf("%s: %w", supplement.Name, err)
 		}
 	}
-	if t.main.data == nil {
-		return nil, errors.New("no DWARF")
+	for i := range t.main.headers {
+		root, err := t.main.headers[i].root()
+		if err != nil {
+			return nil, err
+		}
+		if root.tag == dwarf.TagCompileUnit || root.tag == dwarf.TagSkeletonUnit {
+			if t.unitAt.addAll(root.codeRanges(), root.unit); len(t.unitAt) > maxSpans {
+				return nil, errTooManySpans
+			}
+		}
 	}
-	if err := t.indexUnits(); err != nil {
-		return nil, err
-	}
+	t.unitAt.sort()
 	return t, nil
-}
-
-func (t *Table) indexUnits() error {
-	for reader := t.main.data.Reader(); ; {
-		entry, err := reader.Next()
-		if entry == nil {
-			t.unitAt.sort()
-			return err
-		}
-		if entry.Tag == dwarf.TagCompileUnit || entry.Tag == dwarf.TagSkeletonUnit {
-			ranges, _ := t.main.data.Ranges(entry) // a unit with bad ranges costs only itself
-			t.unitAt.addAll(ranges, entry.Offset)
-		}
-		reader.SkipChildren()
-	}
 }
 
 // Lookup returns the lines of an address, innermost first; the last is in the function that was compiled.
 // It returns nil for an address that DWARF does not cover. Asking in address order is fastest.
 func (t *Table) Lookup(address uint64) ([]Line, error) {
+	t.budget.steps += stepsPerLookup
 	u, err := t.unitFor(address)
 	if u == nil {
 		return nil, err
 	}
-	return u.lookup(address)
+	lines, err := u.lookup(address)
+	for i := range lines {
+		lines[i].Function, lines[i].File = t.shared(lines[i].Function), t.shared(lines[i].File)
+	}
+	return lines, err
+}
+
+// shared keeps one copy of each name, since callers hold on to the lines of many addresses.
+func (t *Table) shared(text string) string {
+	const maxTextBytes = 128 << 20
+	kept, ok := t.texts[text]
+	if !ok && t.textBytes < maxTextBytes {
+		kept, t.texts[text], t.textBytes = text, text, t.textBytes+len(text)
+	}
+	return kept
 }
 
 // Unit is a run of code that was compiled from the file Name, in the folder Dir.
@@ -88,12 +97,12 @@ type Unit struct {
 // Units yields every run of code in address order.
 func (t *Table) Units() iter.Seq[Unit] {
 	return func(yield func(Unit) bool) {
-		known := map[dwarf.Offset]Unit{}
+		known := map[*header]Unit{}
 		for _, span := range t.unitAt {
 			u, ok := known[span.value]
 			if !ok {
-				if entry, err := t.main.entryAt(span.value); err == nil {
-					u = Unit{Name: t.text(t.main, entry, dwarf.AttrName), Dir: t.text(t.main, entry, dwarf.AttrCompDir)}
+				if root, err := span.value.root(); err == nil {
+					u = Unit{Name: root.text(attrName), Dir: root.text(attrFolder)}
 				}
 				known[span.value] = u
 			}
@@ -105,11 +114,11 @@ func (t *Table) Units() iter.Seq[Unit] {
 }
 
 func (t *Table) unitFor(address uint64) (*unit, error) {
-	offset, ok := t.unitAt.find(address)
+	h, ok := t.unitAt.find(address)
 	if !ok {
 		return nil, nil
 	}
-	u := t.units[offset]
+	u := t.units[h]
 	if u == nil {
 		for other := range t.units {
 			if len(t.units) < t.KeepUnits {
@@ -117,8 +126,8 @@ func (t *Table) unitFor(address uint64) (*unit, error) {
 			}
 			delete(t.units, other)
 		}
-		u = &unit{table: t, offset: offset}
-		u.err, t.units[offset] = u.read(), u
+		u = &unit{header: h}
+		u.err, t.units[h] = u.read(), u
 	}
 	if u.err != nil {
 		return nil, u.err

@@ -124,7 +124,6 @@ func FuzzJITMap(f *testing.F) {
 	})
 }
 
-// Guard may turn a panic of debug/dwarf into a warning, so this looks for hangs, bloat and wrong bounds.
 func FuzzDWARF(f *testing.F) {
 	image, err := os.ReadFile("../unwind/testdata/amd64.elf")
 	if err != nil {
@@ -141,7 +140,11 @@ func FuzzDWARF(f *testing.F) {
 		for i, data := range [][]byte{entries, abbreviations, lines} {
 			copy(into[i], data)
 		}
-		binary := NewBinary(file, BinaryOptions{Warn: func(string, ...any) {}})
+		binary := NewBinary(file, BinaryOptions{Warn: func(format string, args ...any) {
+			if warning := fmt.Sprintf(format, args...); strings.Contains(warning, "runtime error") {
+				t.Error(warning)
+			}
+		}})
 		for address := file.Entry - 256; address < file.Entry+768; address += 61 {
 			binary.Lookup(address)
 		}

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+
+	"github.com/kprof/kprof/internal/cursor"
 )
 
 // The largest real entries, of huge generated functions, have tens of kilobytes.
@@ -25,45 +27,43 @@ type common struct {
 	encoding       byte
 	hasExtra       bool
 	isSignal       bool
-	initialProgram cursor
+	initialProgram cursor.Cursor
 }
 
 // function is an FDE.
 type function struct {
 	start, end uint64
 	common
-	program cursor
+	program cursor.Cursor
 }
 
 // entry is the frame of a CIE or FDE.
 type entry struct {
-	body     cursor
+	body     cursor.Cursor
 	isCommon bool
 	commonAt uint64
 	next     uint64
 }
 
 func (s *frameSection) entryAt(offset uint64) (entry, error) {
-	c := cursor{data: s.data, address: s.address}
-	c.take(offset)
-	idSize, size := uint64(4), c.unsigned(4)
-	if size == math.MaxUint32 {
-		if size = c.unsigned(8); s.isDebug {
-			idSize = 8
-		}
+	c := cursor.Cursor{Data: s.data, Address: s.address}
+	c.Take(offset)
+	size, idSize := c.Length()
+	if !s.isDebug {
+		idSize = 4
 	}
 	if size > maxEntrySize {
 		return entry{}, fmt.Errorf("an entry of %d bytes is over the limit of %d", size, maxEntrySize)
 	}
-	idAt := c.address - s.address
-	e := entry{body: c.sub(size), next: idAt + size}
-	id := e.body.unsigned(idSize)
+	idAt := c.Address - s.address
+	e := entry{body: c.Sub(size), next: idAt + size}
+	id := e.body.Unsigned(idSize)
 	if s.isDebug {
 		e.isCommon, e.commonAt = id == math.MaxUint64>>(64-8*idSize), id
 	} else {
 		e.isCommon, e.commonAt = id == 0, idAt-id
 	}
-	return e, e.body.err
+	return e, e.body.Err
 }
 
 func (s *frameSection) functionAt(offset uint64) (function, error) {
@@ -76,13 +76,13 @@ func (s *frameSection) functionAt(offset uint64) (function, error) {
 		return f, err
 	}
 	c := e.body
-	f.start = c.pointer(f.encoding)
-	f.end = f.start + c.pointer(f.encoding&encodingFormat)
+	f.start = readPointer(&c, f.encoding)
+	f.end = f.start + readPointer(&c, f.encoding&encodingFormat)
 	if f.hasExtra {
-		c.take(c.uleb())
+		c.Take(c.ULEB())
 	}
 	f.program = c
-	return f, c.err
+	return f, c.Err
 }
 
 func (s *frameSection) commonAt(offset uint64) (common, error) {
@@ -91,16 +91,16 @@ func (s *frameSection) commonAt(offset uint64) (common, error) {
 		return common{}, errors.New("a function's common entry is missing")
 	}
 	c := e.body
-	version := c.unsigned(1)
-	augmentation := c.text()
+	version := c.Unsigned(1)
+	augmentation := c.Text()
 	if version >= 4 {
-		c.take(2) // the sizes of an address and a segment
+		c.Take(2) // the sizes of an address and a segment
 	}
-	cie := common{codeAlign: c.uleb(), dataAlign: c.sleb()}
+	cie := common{codeAlign: c.ULEB(), dataAlign: c.SLEB()}
 	if version == 1 {
-		cie.returnColumn = c.unsigned(1)
+		cie.returnColumn = c.Unsigned(1)
 	} else {
-		cie.returnColumn = c.uleb()
+		cie.returnColumn = c.ULEB()
 	}
 
 	const maxAugmentation = 8
@@ -109,23 +109,23 @@ func (s *frameSection) commonAt(offset uint64) (common, error) {
 		return cie, errors.New("a common entry is of an unknown kind")
 	}
 	if cie.hasExtra {
-		extra := c.sub(c.uleb())
+		extra := c.Sub(c.ULEB())
 		for _, letter := range augmentation {
 			switch letter {
 			case 'R':
-				cie.encoding = byte(extra.unsigned(1))
+				cie.encoding = byte(extra.Unsigned(1))
 			case 'L':
-				extra.take(1)
+				extra.Take(1)
 			case 'P':
-				extra.pointer(byte(extra.unsigned(1)) & encodingFormat)
+				readPointer(&extra, byte(extra.Unsigned(1))&encodingFormat)
 			case 'S':
 				cie.isSignal = true
 			}
 		}
-		if extra.err != nil {
-			return cie, extra.err
+		if extra.Err != nil {
+			return cie, extra.Err
 		}
 	}
 	cie.initialProgram = c
-	return cie, c.err
+	return cie, c.Err
 }

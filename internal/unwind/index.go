@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/kprof/kprof/internal/cursor"
 )
 
 // index finds the entry for an address, through the linker's sorted table or one made by reading every entry.
@@ -23,14 +25,14 @@ const maxScanned = 4 << 20
 // linkedIndex reads .eh_frame_hdr. memory gives the bytes at an address. It returns nil if there is no usable table.
 func linkedIndex(address uint64, memory func(uint64) []byte) *index {
 	const version, offsetsFromHeader = 1, 0x3b
-	c := cursor{data: memory(address), address: address}
-	header := c.take(4)
+	c := cursor.Cursor{Data: memory(address), Address: address}
+	header := c.Take(4)
 	if header == nil || header[0] != version || header[3] != offsetsFromHeader {
 		return nil
 	}
-	frames := c.pointer(header[1])
-	table := c.take(8 * min(c.pointer(header[2]), math.MaxUint32))
-	if c.err != nil {
+	frames := readPointer(&c, header[1])
+	table := c.Take(8 * min(readPointer(&c, header[2]), math.MaxUint32))
+	if c.Err != nil {
 		return nil
 	}
 	return &index{section: frameSection{data: memory(frames), address: frames}, linked: table, linkedBase: address}

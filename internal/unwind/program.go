@@ -3,6 +3,8 @@ package unwind
 import (
 	"errors"
 	"fmt"
+
+	"github.com/kprof/kprof/internal/cursor"
 )
 
 const (
@@ -57,78 +59,78 @@ func (f *function) ruleAt(address uint64) (*Rule, uint64, error) {
 	return rule, until, nil
 }
 
-func (in *interpreter) run(c cursor, address uint64) error {
-	for len(c.data) > 0 && in.location <= address {
-		opcode := c.unsigned(1)
+func (in *interpreter) run(c cursor.Cursor, address uint64) error {
+	for len(c.Data) > 0 && in.location <= address {
+		opcode := c.Unsigned(1)
 		switch operand := opcode & 0x3f; opcode >> 6 {
 		case 1: // advance_loc
 			in.location += operand * in.codeAlign
 		case 2: // offset
-			in.save(operand, atOffset, int64(c.uleb())*in.dataAlign, "")
+			in.save(operand, atOffset, int64(c.ULEB())*in.dataAlign, "")
 		case 3: // restore
 			in.restore(operand)
 		default:
 			in.extended(opcode, &c)
 		}
 	}
-	return c.err
+	return c.Err
 }
 
-func (in *interpreter) extended(opcode uint64, c *cursor) {
+func (in *interpreter) extended(opcode uint64, c *cursor.Cursor) {
 	switch opcode {
 	case 0x00, 0x2c, 0x2d: // nop, and arm64's negate_ra_state: signatures are always cleared
 	case 0x01: // set_loc
-		in.location = c.pointer(in.encoding)
+		in.location = readPointer(c, in.encoding)
 	case 0x02, 0x03, 0x04: // advance_loc1, 2 and 4
-		in.location += c.unsigned(1<<(opcode-2)) * in.codeAlign
+		in.location += c.Unsigned(1<<(opcode-2)) * in.codeAlign
 	case 0x05: // offset_extended
-		in.save(c.uleb(), atOffset, int64(c.uleb())*in.dataAlign, "")
+		in.save(c.ULEB(), atOffset, int64(c.ULEB())*in.dataAlign, "")
 	case 0x06: // restore_extended
-		in.restore(c.uleb())
+		in.restore(c.ULEB())
 	case 0x07: // undefined
-		in.save(c.uleb(), undefined, 0, "")
+		in.save(c.ULEB(), undefined, 0, "")
 	case 0x08: // same_value
-		in.save(c.uleb(), unchanged, 0, "")
+		in.save(c.ULEB(), unchanged, 0, "")
 	case 0x09: // register
-		in.save(c.uleb(), inRegister, int64(c.uleb()), "")
+		in.save(c.ULEB(), inRegister, int64(c.ULEB()), "")
 	case 0x0a: // remember_state
 		if in.remembered = append(in.remembered, in.row); len(in.remembered) > maxRememberedRows {
-			c.fail(errors.New("too many rows are remembered"))
+			c.Fail(errors.New("too many rows are remembered"))
 		}
 	case 0x0b: // restore_state
 		if last := len(in.remembered) - 1; last >= 0 {
 			in.row, in.remembered = in.remembered[last], in.remembered[:last]
 		} else {
-			c.fail(errors.New("no row was remembered"))
+			c.Fail(errors.New("no row was remembered"))
 		}
 	case 0x0c: // def_cfa
-		in.cfaRegister, in.cfaOffset, in.cfaExpression = c.uleb(), int64(c.uleb()), ""
+		in.cfaRegister, in.cfaOffset, in.cfaExpression = c.ULEB(), int64(c.ULEB()), ""
 	case 0x0d: // def_cfa_register
-		in.cfaRegister, in.cfaExpression = c.uleb(), ""
+		in.cfaRegister, in.cfaExpression = c.ULEB(), ""
 	case 0x0e: // def_cfa_offset
-		in.cfaOffset = int64(c.uleb())
+		in.cfaOffset = int64(c.ULEB())
 	case 0x0f: // def_cfa_expression
 		in.cfaExpression = expression(c)
 	case 0x10: // expression
-		in.save(c.uleb(), atExpression, 0, expression(c))
+		in.save(c.ULEB(), atExpression, 0, expression(c))
 	case 0x11: // offset_extended_sf
-		in.save(c.uleb(), atOffset, c.sleb()*in.dataAlign, "")
+		in.save(c.ULEB(), atOffset, c.SLEB()*in.dataAlign, "")
 	case 0x12: // def_cfa_sf
-		in.cfaRegister, in.cfaOffset, in.cfaExpression = c.uleb(), c.sleb()*in.dataAlign, ""
+		in.cfaRegister, in.cfaOffset, in.cfaExpression = c.ULEB(), c.SLEB()*in.dataAlign, ""
 	case 0x13: // def_cfa_offset_sf
-		in.cfaOffset = c.sleb() * in.dataAlign
+		in.cfaOffset = c.SLEB() * in.dataAlign
 	case 0x14: // val_offset
-		in.save(c.uleb(), isOffset, int64(c.uleb())*in.dataAlign, "")
+		in.save(c.ULEB(), isOffset, int64(c.ULEB())*in.dataAlign, "")
 	case 0x15: // val_offset_sf
-		in.save(c.uleb(), isOffset, c.sleb()*in.dataAlign, "")
+		in.save(c.ULEB(), isOffset, c.SLEB()*in.dataAlign, "")
 	case 0x16: // val_expression
-		in.save(c.uleb(), isExpression, 0, expression(c))
+		in.save(c.ULEB(), isExpression, 0, expression(c))
 	case 0x2e: // GNU_args_size
-		c.uleb()
+		c.ULEB()
 	case 0x2f: // GNU_negative_offset_extended
-		in.save(c.uleb(), atOffset, -int64(c.uleb())*in.dataAlign, "")
+		in.save(c.ULEB(), atOffset, -int64(c.ULEB())*in.dataAlign, "")
 	default:
-		c.fail(fmt.Errorf("unknown instruction %#x", opcode))
+		c.Fail(fmt.Errorf("unknown instruction %#x", opcode))
 	}
 }
 
@@ -145,10 +147,10 @@ func (in *interpreter) restore(register uint64) {
 	}
 }
 
-func expression(c *cursor) string {
-	size := c.uleb()
+func expression(c *cursor.Cursor) string {
+	size := c.ULEB()
 	if size > maxExpression {
-		c.fail(errors.New("an expression is too long"))
+		c.Fail(errors.New("an expression is too long"))
 	}
-	return string(c.take(size))
+	return string(c.Take(size))
 }

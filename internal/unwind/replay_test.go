@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/kprof/kprof/internal/cursor"
 	"github.com/kprof/kprof/internal/elffile"
 )
 
@@ -49,13 +50,13 @@ func load(arch string) fixture {
 		}
 	}
 	packed := must(os.ReadFile("testdata/" + arch + ".stacks.gz"))
-	for c := (cursor{data: must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))}); len(c.data) > 0; {
+	for c := (cursor.Cursor{Data: must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))}); len(c.Data) > 0; {
 		var r recorded
 		for _, register := range order {
-			r.regs.Set(register, c.unsigned(8))
+			r.regs.Set(register, c.Unsigned(8))
 		}
-		r.regs.PC = c.unsigned(8)
-		r.stack = Stack{Base: c.unsigned(8), Bytes: c.take(c.unsigned(8))}
+		r.regs.PC = c.Unsigned(8)
+		r.stack = Stack{Base: c.Unsigned(8), Bytes: c.Take(c.Unsigned(8))}
 		f.records = append(f.records, r)
 	}
 	slices.SortFunc(f.records, func(a, b recorded) int { return int(a.regs.PC - b.regs.PC) })
