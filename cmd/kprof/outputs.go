@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -76,12 +77,11 @@ func (list outputs) close() {
 }
 
 func (list outputs) useStandardOutput() bool {
-	for _, o := range list {
-		if o.path == "-" {
-			return true
-		}
-	}
-	return false
+	standard, _ := os.Stdout.Stat()
+	return slices.ContainsFunc(list, func(o *output) bool {
+		file, _ := os.Stat(o.path)
+		return o.path == "-" || os.SameFile(file, standard) && o.path != os.DevNull
+	})
 }
 
 // write tries every output. If none can be written, the recording is saved in the folder for temporary files.

@@ -84,7 +84,7 @@ func (f *recordFlags) run(command []string) error {
 			warnf("the profile is empty: %s", whyEmpty(&config.Sampler, result))
 		}
 		if !f.quiet {
-			err = writeSummary(os.Stderr, result, outputs)
+			_ = writeSummary(os.Stderr, result, outputs) // the profile is safe, and there is nowhere left to complain
 		}
 	}
 	if status := child.finish(); err == nil && status != 0 {
@@ -145,6 +145,8 @@ func (f *recordFlags) progress(elapsed time.Duration, samples uint64) string {
 func onStopSignal() <-chan struct{} {
 	signals, stop := make(chan os.Signal, 1), make(chan struct{})
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	// A closed pipe then fails that one write, and does not kill kprof with the profile unwritten.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(signals, syscall.SIGHUP)
 	}

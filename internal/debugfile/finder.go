@@ -18,7 +18,7 @@ import (
 const SystemDir = "/usr/lib/debug"
 
 // A file that is known only by its CRC has to be read whole.
-const maxChecksummed = 4 << 30
+const maxChecksummed = 2 << 30
 
 // Finder searches for debug files.
 type Finder struct {
@@ -31,6 +31,13 @@ type Finder struct {
 type candidate struct {
 	root *os.File
 	path string
+	// namedBy is the file that chose the path, where that may lie in a folder that others can write to.
+	namedBy *elffile.File
+}
+
+// isPlanted keeps one user from naming another's frames, or from showing a file that they could not read.
+func (c candidate) isPlanted(debug *elffile.File) bool {
+	return c.namedBy != nil && debug.Owner != c.namedBy.Owner && (debug.Owner != 0 || !debug.Public)
 }
 
 func (c candidate) open() (*elffile.File, error) {
@@ -53,9 +60,9 @@ func (f *Finder) For(binary *elffile.File, root *os.File) *elffile.File {
 	if link != "" && link == filepath.Base(link) {
 		dir := filepath.Dir(binary.Name)
 		if link != filepath.Base(binary.Name) {
-			candidates = append(candidates, candidate{root, filepath.Join(dir, link)})
+			candidates = append(candidates, candidate{root, filepath.Join(dir, link), binary})
 		}
-		candidates = append(candidates, candidate{root, filepath.Join(dir, ".debug", link)})
+		candidates = append(candidates, candidate{root, filepath.Join(dir, ".debug", link), binary})
 		candidates = append(candidates, f.underDirs(filepath.Join(dir, link), root)...)
 		candidates = append(candidates, f.underDirs(link, root)...)
 	}
@@ -71,7 +78,7 @@ func (f *Finder) For(binary *elffile.File, root *os.File) *elffile.File {
 func (f *Finder) ByBuildID(id string, paths ...string) *elffile.File {
 	candidates := f.byBuildID(id, nil)
 	for _, path := range paths {
-		candidates = append(candidates, candidate{nil, path})
+		candidates = append(candidates, candidate{path: path})
 	}
 	return f.first(candidates, id, hasBuildID(id))
 }
@@ -89,7 +96,7 @@ func (f *Finder) SupplementFor(debug *elffile.File, root *os.File) *elffile.File
 		}
 		path = filepath.Join(filepath.Dir(from), path)
 	}
-	candidates := append(f.byBuildID(id, root), candidate{root, path})
+	candidates := append(f.byBuildID(id, root), candidate{root, path, debug})
 	if inside, err := filepath.Rel(SystemDir, path); err == nil && filepath.IsLocal(inside) {
 		candidates = append(candidates, f.underDirs(inside, nil)...)
 	}
@@ -110,10 +117,10 @@ func (f *Finder) byBuildID(id string, root *os.File) []candidate {
 func (f *Finder) underDirs(path string, root *os.File) []candidate {
 	var candidates []candidate
 	for _, dir := range append(slices.Clip(f.Dirs), SystemDir) {
-		candidates = append(candidates, candidate{nil, filepath.Join(dir, path)})
+		candidates = append(candidates, candidate{path: filepath.Join(dir, path)})
 	}
 	if root != nil {
-		candidates = append(candidates, candidate{root, filepath.Join(SystemDir, path)})
+		candidates = append(candidates, candidate{root: root, path: filepath.Join(SystemDir, path)})
 	}
 	return candidates
 }
@@ -125,6 +132,8 @@ func (f *Finder) first(candidates []candidate, id string, matches func(*elffile.
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
 		case err != nil:
 			f.Warn("the debug file %s is not used: %v", c.path, err)
+		case c.isPlanted(debug):
+			f.Warn("the debug file %s has another owner than %s, and is not used; put it under a --debug-dir", c.path, c.namedBy.Name)
 		case !matches(debug):
 			f.Warn("the debug file %s is of another build, and is not used; install the one that matches", c.path)
 		default:
@@ -147,7 +156,7 @@ func (f *Finder) first(candidates []candidate, id string, matches func(*elffile.
 	if path == "" {
 		return nil
 	}
-	return try(candidate{nil, path})
+	return try(candidate{path: path})
 }
 
 func hasBuildID(id string) func(*elffile.File) bool {
@@ -156,7 +165,12 @@ func hasBuildID(id string) func(*elffile.File) bool {
 
 func hasChecksum(debug *elffile.File, crc uint32) (matches bool) {
 	_ = debug.Guard(func() error {
-		matches = len(debug.Bytes()) <= maxChecksummed && crc32.ChecksumIEEE(debug.Bytes()) == crc
+		var sum uint32
+		for part := range slices.Chunk(debug.Bytes()[:min(len(debug.Bytes()), maxChecksummed)], 16<<20) {
+			sum = crc32.Update(sum, crc32.IEEETable, part)
+			debug.Evict()
+		}
+		matches = sum == crc
 		return nil
 	})
 	return matches

@@ -9,13 +9,11 @@ import (
 	"iter"
 
 	"github.com/kprof/kprof/internal/elffile"
+	"github.com/kprof/kprof/internal/source"
 )
 
-// Line is a place in the source. Function is the linkage name where there is one.
-type Line struct {
-	Function, File  string
-	Line, StartLine int
-}
+// Line is a place in the source.
+type Line = source.Line
 
 // Table is the DWARF of one file. Call its methods inside that file's Guard, from one goroutine at a time.
 type Table struct {

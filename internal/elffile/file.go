@@ -6,7 +6,6 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -35,7 +34,12 @@ type File struct {
 	BuildID        string
 	BuildIDAddress uint64
 
+	// Owner and Public, which means that anyone may read it, are set for a mapped file.
+	Owner  uint32
+	Public bool
+
 	data        []byte
+	modified    unix.Timespec
 	mapped      bool
 	fingerprint uint32
 }
@@ -52,23 +56,23 @@ func Open(path string) (*File, error) {
 
 // Map maps an open file, which the caller may then close. The mapping ends when the File is collected.
 func Map(file *os.File, name string) (*File, error) {
-	info, err := file.Stat()
-	if err != nil {
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
 		return nil, err
 	}
-	if info.Size() < elf.EI_NIDENT {
+	if stat.Size < elf.EI_NIDENT {
 		return nil, ErrNotELF
 	}
-	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	data, err := mapWithinLimits(file, &stat)
 	if err != nil {
-		return nil, fmt.Errorf("map: %w", err)
-	}
-	f := &File{Name: name, data: data, mapped: true}
-	if err := f.Guard(f.parse); err != nil {
-		_ = unix.Munmap(data)
 		return nil, err
 	}
-	runtime.AddCleanup(f, func(data []byte) { _ = unix.Munmap(data) }, data)
+	f := &File{Name: name, Owner: stat.Uid, Public: stat.Mode&unix.S_IROTH != 0, data: data, modified: stat.Mtim}
+	if err := f.Guard(f.parse); err != nil {
+		unmap(data)
+		return nil, err
+	}
+	runtime.AddCleanup(f, unmap, data)
 	return f, nil
 }
 
@@ -106,15 +110,6 @@ func (f *File) Evict() {
 
 // Bytes returns the whole file.
 func (f *File) Bytes() []byte { return f.data }
-
-// Rewritten reports whether the file's contents were replaced in place, as cp does, since it was parsed.
-func (f *File) Rewritten() bool { return f.sumEnds() != f.fingerprint }
-
-// The first page holds the build ID, and the last the section headers.
-func (f *File) sumEnds() uint32 {
-	page := min(len(f.data), 4096)
-	return crc32.Update(crc32.ChecksumIEEE(f.data[:page]), crc32.IEEETable, f.data[len(f.data)-page:])
-}
 
 // Address gives the virtual address at which a file offset is loaded.
 func (f *File) Address(offset uint64) (address uint64, ok bool) {

@@ -57,6 +57,15 @@ func TestShrinkingFileIsAnError(t *testing.T) {
 	}
 }
 
+func TestHugeSparseFileIsRefused(t *testing.T) {
+	path := t.TempDir() + "/file"
+	must(0, os.WriteFile(path, smallELF(), 0o600))
+	must(0, os.Truncate(path, 1<<30))
+	if _, err := Open(path); err == nil || !strings.Contains(err.Error(), "over the limit") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestOnlyRegularFilesAreOpened(t *testing.T) {
 	fifo := t.TempDir() + "/fifo"
 	must(0, syscall.Mkfifo(fifo, 0o600))

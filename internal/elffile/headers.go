@@ -11,8 +11,8 @@ import (
 // debug/elf rejects a whole file for one bad section header, and copies names without bound.
 const (
 	maxSegments    = 2048
-	maxSections    = 1 << 17
-	maxSectionName = 256
+	maxSections    = 1 << 14
+	maxSectionName = 128
 )
 
 var little = binary.LittleEndian
@@ -105,7 +105,7 @@ func (f *File) sectionHeaders(header *elf.Header64) ([]elf.SectionHeader, error)
 	outside := errors.New("the section headers lie outside the file")
 	// Counts that do not fit in the file header are kept in the first section's.
 	first, ok := f.sectionHeader(header, 0)
-	if !ok {
+	if !ok || int(header.Shentsize) < binary.Size(elf.Section32{}) {
 		return nil, outside
 	}
 	count, namesIndex := uint64(header.Shnum), uint64(header.Shstrndx)

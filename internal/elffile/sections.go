@@ -69,16 +69,17 @@ func (f *File) unpack(raw []byte) ([]byte, error) {
 	}
 
 	var stream io.Reader
+	input := bytes.NewReader(packed)
 	switch elf.CompressionType(little.Uint32(raw)) {
 	case elf.COMPRESS_ZLIB:
-		inflater, err := zlib.NewReader(bytes.NewReader(packed))
+		inflater, err := zlib.NewReader(input)
 		if err != nil {
 			return nil, err
 		}
 		stream = inflater
 	case elf.COMPRESS_ZSTD:
 		// With no goroutines of its own, a fault stays inside the caller's Guard.
-		decoder, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+		decoder, err := zstd.NewReader(input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err
 		}
@@ -88,6 +89,14 @@ func (f *File) unpack(raw []byte) ([]byte, error) {
 		return nil, errors.New("unknown kind of compression")
 	}
 	data := make([]byte, size)
-	_, err := io.ReadFull(stream, data)
-	return data, err
+	for done := 0; done < len(data); done += alwaysUnpacked {
+		// The section's size may be mostly padding, so what counts is how much of it has been used.
+		if done > alwaysUnpacked+maxPackingRatio*(len(packed)-input.Len()) {
+			return nil, fmt.Errorf("it unpacks to over the limit of %d times its size", maxPackingRatio)
+		}
+		if _, err := io.ReadFull(stream, data[done:min(done+alwaysUnpacked, len(data))]); err != nil {
+			return nil, err
+		}
+	}
+	return data, nil
 }

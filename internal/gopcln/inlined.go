@@ -3,7 +3,7 @@ package gopcln
 import (
 	"math"
 
-	"github.com/kprof/kprof/internal/dwarfline"
+	"github.com/kprof/kprof/internal/source"
 )
 
 const (
@@ -18,11 +18,11 @@ type inlinedCall struct {
 }
 
 // Lines returns the lines of an address, innermost first.
-func (f Func) Lines(address uint64) []dwarfline.Line {
-	var lines []dwarfline.Line
+func (f Func) Lines(address uint64) []source.Line {
+	var lines []source.Line
 	add := func(function string, startLine int) {
 		file, line := f.place(address)
-		lines = append(lines, dwarfline.Line{Function: function, File: file, Line: line, StartLine: startLine})
+		lines = append(lines, source.Line{Function: function, File: file, Line: line, StartLine: startLine})
 	}
 	for f.table.funcData != 0 && len(lines) < maxInlineDepth {
 		index := f.inlineIndex(address)

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/elffile"
 )
 
@@ -52,8 +53,10 @@ func newFileCache() fileCache {
 // File opens the file behind a mapping that is not anonymous. The error is elffile.ErrNotELF for memory
 // that a runtime shares with itself through a file. Other errors have been warned of.
 func (t *Tracker) File(p *Process, mapping *Mapping) (*File, error) {
-	if !mapping.opened {
-		mapping.opened = true
+	// Where one process was gone, another that shares the mapping may still show the file.
+	const maxTries = 64
+	if mapping.tries == 0 || mapping.file == nil && mapping.triedIn != p.PID && mapping.tries < maxTries && errors.Is(mapping.err, errGone) {
+		mapping.tries, mapping.triedIn = mapping.tries+1, p.PID
 		mapping.file, mapping.err = t.open(p, mapping)
 		if mapping.err != nil && !errors.Is(mapping.err, elffile.ErrNotELF) {
 			t.hooks.Warn("%s: %v; its code has no names", mapping.Path, withMend(mapping.err))
@@ -70,18 +73,19 @@ func (t *Tracker) open(p *Process, mapping *Mapping) (*File, error) {
 		return t.files.openVDSO(mapping)
 	}
 	number := inodeNumber{mapping.device, mapping.inode}
-	if file := t.files.byNumber[number]; file != nil && !file.WasRewritten() {
+	if file := t.files.byNumber[number]; file != nil && !file.Rewritten() {
 		return file, nil
 	}
 
-	found, err := locate(p, mapping)
+	process, wanted := *p, *mapping
+	found, err := deadline.Run(func() (*located, error) { return locate(&process, &wanted) })
 	if err != nil {
 		return nil, err
 	}
 	defer found.file.Close()
 	id := identity{found.stat.Dev, found.stat.Ino, found.stat.Size, found.stat.Mtim}
 	file := t.files.byIdentity[id]
-	if file != nil && file.WasRewritten() {
+	if file != nil && file.Rewritten() {
 		t.hooks.Closed(file)
 		file = nil
 	}
@@ -100,16 +104,6 @@ func (t *Tracker) open(p *Process, mapping *Mapping) (*File, error) {
 		t.files.byNumber[number] = file
 	}
 	return file, nil
-}
-
-// WasRewritten reports whether the file no longer holds what was run.
-func (f *File) WasRewritten() bool {
-	rewritten := true
-	_ = f.Guard(func() error {
-		rewritten = f.Rewritten()
-		return nil
-	})
-	return rewritten
 }
 
 // Root returns the root folder of a process or of its nearest living ancestor, or nil if it is kprof's own.

@@ -47,11 +47,11 @@ func locate(p *Process, mapping *Mapping) (*located, error) {
 		}
 		return found
 	}
-	throughProcess := func(m *Mapping) *located {
-		return try(unix.AT_FDCWD, procPath(p.PID, fmt.Sprintf("map_files/%x-%x", m.Start, m.End)), 0, false)
+	throughProcess := func(id uint32, m *Mapping) *located {
+		return try(unix.AT_FDCWD, procPath(id, fmt.Sprintf("map_files/%x-%x", m.Start, m.End)), 0, false)
 	}
 
-	if found := throughProcess(mapping); found != nil {
+	if found := throughProcess(p.PID, mapping); found != nil {
 		return found, nil
 	}
 	for _, id := range p.relatives() {
@@ -72,12 +72,15 @@ func locate(p *Process, mapping *Mapping) (*located, error) {
 	// The range may have been split since, and map_files needs its exact bounds.
 	current, _ := readMaps(p.PID)
 	if m := current.find(mapping.Start); m != nil {
-		if found := throughProcess(m); found != nil {
+		if found := throughProcess(p.PID, m); found != nil {
 			return found, nil
 		}
 	}
-	// This one needs no capability, and works when the first thread has ended.
-	for _, id := range []uint32{p.PID, p.thread} {
+	for _, id := range p.relatives() {
+		// A parent has the mappings that its child was forked with. exe needs no capability.
+		if found := throughProcess(id, mapping); found != nil {
+			return found, nil
+		}
 		if found := try(unix.AT_FDCWD, procPath(id, "exe"), 0, false); found != nil {
 			return found, nil
 		}

@@ -20,9 +20,10 @@ type Source struct {
 	device, inode uint64
 	mappedAt      uint64
 
-	opened bool
-	file   *File
-	err    error
+	tries   int
+	triedIn uint32
+	file    *File
+	err     error
 }
 
 const vdsoPath = "[vdso]"

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 )
 
@@ -20,12 +21,14 @@ func procPath(id uint32, name string) string {
 }
 
 func readMaps(id uint32) (mappings, error) {
-	file, err := os.Open(procPath(id, "maps"))
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return parseMaps(file, event.Now())
+	return deadline.Run(func() (mappings, error) {
+		file, err := os.Open(procPath(id, "maps"))
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		return parseMaps(file, event.Now())
+	})
 }
 
 // parseMaps returns the executable mappings of /proc/PID/maps.

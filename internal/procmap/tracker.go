@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +19,8 @@ import (
 
 // Samples still come while a process tears itself down, after the kernel has reported its exit.
 const exitGrace = uint64(time.Second)
+
+const maxMappings = 4096
 
 // Process is one program run by one process: exec makes a new one.
 type Process struct {
@@ -152,6 +155,11 @@ func (t *Tracker) addMapping(p *Process, mapping Mapping) {
 	}
 	if replaces(p.mapped) || p.earlier != nil && replaces(p.earlier.mapped) {
 		t.hooks.Replaced(p, mapping.Start, mapping.End)
+	}
+	if len(p.mapped) >= maxMappings {
+		// The kernel reports no munmap, so most of these may be gone. /proc has the truth.
+		p.mapped, p.earlier = nil, &snapshot{of: p}
+		t.hooks.Replaced(p, 0, math.MaxUint64)
 	}
 	if p.shared {
 		p.mapped, p.shared = slices.Clone(p.mapped), false

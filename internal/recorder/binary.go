@@ -44,7 +44,12 @@ func newBinary(file *procmap.File, finder *debugfile.Finder) *binary {
 		return nil
 	})
 	if unwind.ArchOf(file.Class, file.Machine) == sampler.NativeArch() {
-		b.table = unwind.NewTable(file.File, b.goFunctions, func() *elffile.File { return finder.For(file.File, file.Root) })
+		b.table = unwind.NewTable(file.File, b.goFunctions, func() *elffile.File {
+			if file.BuildID == "" {
+				return nil // checking one by its CRC would hold up the reading of samples
+			}
+			return finder.For(file.File, file.Root)
+		})
 	}
 	return b
 }

@@ -27,7 +27,7 @@ func (r *Recorder) build(w *Window) Result {
 	recording := &pprofout.Recording{
 		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
 		Type: config.Event.Name, Unit: "count", Period: int64(config.Period),
-		HasOffCPU: config.OffCPU, OfProgram: len(config.PIDs) > 0 || config.Children, Facts: r.facts(w),
+		HasOffCPU: config.OffCPU, OfProgram: config.ChoosesProcesses(), Facts: r.facts(w),
 	}
 	var total int64
 	for _, row := range w.rows.all {
@@ -76,7 +76,7 @@ func (r *Recorder) warnOfLosses(w *Window) {
 		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
 	}
 	if w.rows.full {
-		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their leaf; record for less time", MaxRows, MaxFrames)
+		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
 	}
 }
 

@@ -33,11 +33,12 @@ type collector struct {
 	teacher *teacher
 	walk    userWalk
 
-	windows   []*Window
-	hadWindow bool
-	trimmedAt uint64
-	waits     map[uint32]*openWait
-	ownPID    uint32
+	windows         []*Window
+	hadWindow       bool
+	trimmedAt       uint64
+	waits           map[uint32]*openWait
+	ownPID          uint32
+	maxKernelFrames int
 	// launching is kprof's children that are not yet the command. wanted is nil where the kernel filters.
 	launching, wanted map[uint32]bool
 	sites             []*site
@@ -46,7 +47,7 @@ type collector struct {
 func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *cgroup.Resolver, warn func(string, ...any)) *collector {
 	c := &collector{
 		config: config, warn: warn, cgroups: cgroups, kernel: newKernelSites(kernel),
-		waits: map[uint32]*openWait{}, ownPID: uint32(os.Getpid()), launching: map[uint32]bool{},
+		waits: map[uint32]*openWait{}, ownPID: uint32(os.Getpid()), launching: map[uint32]bool{}, maxKernelFrames: sampler.MaxKernelFrames(),
 	}
 	c.teacher = newTeacher(from, &c.user)
 	c.tracker = procmap.NewTracker(procmap.Hooks{
@@ -66,7 +67,7 @@ func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *c
 	c.walk = userWalk{walker: unwind.Walker{Arch: sampler.NativeArch(), AddressMask: from.AddressMask()}, user: &c.user}
 
 	targets := &config.Sampler
-	if (len(targets.PIDs) > 0 || targets.Children) && !from.FiltersPIDs() {
+	if targets.ChoosesProcesses() && !from.FiltersPIDs() {
 		c.wanted = map[uint32]bool{}
 	}
 	for _, pid := range targets.PIDs {
@@ -129,6 +130,9 @@ func (c *collector) Sample(sample *event.Sample) {
 	} else if len(c.sites) == 0 {
 		// It ran in user mode outside kprof's PID namespace, where nothing can be opened.
 		c.sites = append(c.sites, unknownSite, truncatedSite)
+	}
+	if len(sample.Kernel) >= c.maxKernelFrames && c.sites[len(c.sites)-1] != truncatedSite {
+		c.sites = append(c.sites, truncatedSite)
 	}
 
 	if sample.State != event.Running {

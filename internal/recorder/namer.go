@@ -86,7 +86,7 @@ func inAddressOrder(sites []*site) []*site {
 
 func (n *namer) nameInBinary(b *binary, sites []*site) {
 	file := b.file
-	if file.WasRewritten() {
+	if file.Rewritten() {
 		n.finder.Warn("%s was written over or cut short during the recording, so its code has no names", file.Name)
 		for _, s := range sites {
 			s.frame.Symbol = symtab.Symbol{Name: symtab.Unnamed(file.Name, s.instruction), Verbatim: true}

@@ -5,9 +5,11 @@ import (
 
 	"github.com/kprof/kprof/internal/cgroup"
 	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/schema"
 )
 
-// Limits on a window. Past them a new stack keeps only its leaf, so time is still charged to the right function.
+// Limits on a window. Past them a new stack keeps only its kernel frames, or else its leaf, and loses
+// its process, so time is still charged to the right module and function.
 const (
 	MaxRows   = 1 << 20
 	MaxFrames = 32 << 20
@@ -42,27 +44,35 @@ type rowTable struct {
 }
 
 func (t *rowTable) row(labels task, sites []*site) *row {
-	key := rowKey{task: labels}
-	for _, s := range sites {
-		key.stackHash = (key.stackHash<<23 ^ key.stackHash>>41 ^ s.id) * 0x9e3779b97f4a7c15
-	}
-	for ; t.byKey[key] != nil; key.stackHash++ {
-		if found := t.byKey[key]; slices.Equal(found.sites, sites) {
-			return found
-		}
-	}
-
-	if len(t.all) >= MaxRows || t.frames >= MaxFrames {
+	key, found := t.find(labels, sites)
+	if found == nil && (len(t.all) >= MaxRows || t.frames >= MaxFrames) {
 		t.full = true
-		if labels.pid != 0 || labels.tid != 0 || len(sites) > 2 {
-			labels.pid, labels.tid, labels.thread = 0, 0, [16]byte{}
-			return t.row(labels, []*site{sites[0], truncatedSite})
+		kept := slices.IndexFunc(sites, func(s *site) bool { return s.frame.Address < schema.KernelSpace })
+		if kept >= 0 {
+			sites = append(slices.Clone(sites[:max(kept, 1)]), truncatedSite)
 		}
+		key, found = t.find(task{state: labels.state}, sites)
+	}
+	if found != nil {
+		return found
 	}
 	if t.byKey == nil {
 		t.byKey = map[rowKey]*row{}
 	}
-	added := &row{task: labels, sites: slices.Clone(sites)}
+	added := &row{task: key.task, sites: slices.Clone(sites)}
 	t.byKey[key], t.all, t.frames = added, append(t.all, added), t.frames+len(sites)
 	return added
+}
+
+// find returns the row, or else nil and the key that it would have.
+func (t *rowTable) find(labels task, sites []*site) (rowKey, *row) {
+	key := rowKey{task: labels}
+	for _, s := range sites {
+		key.stackHash = (key.stackHash<<23 ^ key.stackHash>>41 ^ s.id) * 0x9e3779b97f4a7c15
+	}
+	for ; ; key.stackHash++ {
+		if found := t.byKey[key]; found == nil || slices.Equal(found.sites, sites) {
+			return key, found
+		}
+	}
 }

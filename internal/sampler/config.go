@@ -29,7 +29,8 @@ type Config struct {
 	Warn       func(format string, args ...any)
 }
 
-func (c *Config) filtersPIDs() bool { return len(c.PIDs) > 0 || c.Children }
+// ChoosesProcesses reports whether only some processes are wanted.
+func (c *Config) ChoosesProcesses() bool { return len(c.PIDs) > 0 || c.Children }
 
 // Event is something that the kernel counts.
 type Event struct {
@@ -104,6 +105,14 @@ func Sysctl(name string) (value int, ok bool) {
 	contents, _ := os.ReadFile("/proc/sys/kernel/" + name)
 	value, err := strconv.Atoi(strings.TrimSpace(string(contents)))
 	return value, err == nil
+}
+
+// MaxKernelFrames is the length at which the kernel cuts its own stacks.
+func MaxKernelFrames() int {
+	if limit, ok := Sysctl("perf_event_max_stack"); ok && limit > 0 {
+		return min(limit, int(bpfLimitMAX_KERNEL_FRAMES))
+	}
+	return int(bpfLimitMAX_KERNEL_FRAMES)
 }
 
 // check finds the mistakes that the kernel would answer with a bare EINVAL, or not at all.

@@ -90,7 +90,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 	s.settings.HasTaskPtRegs = hasType(kernel, "bpf_task_pt_regs")
 	s.settings.HasSchedExit = hasType(kernel, "btf_trace_sched_exit_tp")
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
-	s.settings.FilterPids, s.settings.FollowOwnChildren = config.filtersPIDs(), config.Children
+	s.settings.FilterPids, s.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
 	return layout, nil
 }
 

@@ -1,12 +1,14 @@
 package sampler
 
 import (
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 )
 
@@ -60,11 +62,16 @@ func (s *Sampler) readWaitingStack(sample *event.Sample) {
 	if s.waitingStack == nil {
 		s.waitingStack = make([]byte, waitingStackSize)
 	}
-	local := []unix.Iovec{{Base: &s.waitingStack[0], Len: waitingStackSize}}
-	remote := []unix.RemoteIovec{{Base: uintptr(sample.Stack.Base), Len: waitingStackSize}}
+	buffer, tid, base := s.waitingStack, int(sample.TID), uintptr(sample.Stack.Base)
+	size, err := deadline.Run(func() (int, error) {
+		return unix.ProcessVMReadv(tid, []unix.Iovec{{Base: &buffer[0], Len: waitingStackSize}}, []unix.RemoteIovec{{Base: base, Len: waitingStackSize}}, 0)
+	})
+	if errors.Is(err, deadline.ErrStuck) {
+		s.waitingStack = nil // the kernel may yet write to it
+	}
 	// If the thread has run since, the bytes are of another stack than the registers.
-	if size, err := unix.ProcessVMReadv(int(sample.TID), local, remote, 0); err == nil && s.stillWaits(sample.Wait) {
-		sample.Stack.Bytes = s.waitingStack[:size]
+	if err == nil && s.stillWaits(sample.Wait) {
+		sample.Stack.Bytes = buffer[:size]
 	}
 }
 

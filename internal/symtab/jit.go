@@ -25,7 +25,9 @@ func ReadJITMap(r io.Reader, addresses []uint64) ([]Symbol, error) {
 	lines := bufio.NewScanner(limited)
 	lines.Buffer(nil, maxJITLine)
 	var malformed error
-	for number := 1; lines.Scan(); number++ {
+	// Real maps cover an address a few times; one that covers all of them on every line would take hours.
+	covers := 1000 * (len(addresses) + 1000)
+	for number := 1; covers > 0 && lines.Scan(); number++ {
 		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
 		start, rest, startErr := hexField(line)
 		size, name, sizeErr := hexField(rest)
@@ -40,12 +42,13 @@ func ReadJITMap(r io.Reader, addresses []uint64) ([]Symbol, error) {
 			symbol := Symbol{Name: string(name[:min(len(name), maxJITName)]), Start: start, Size: size, Verbatim: true}
 			for ; i < len(addresses) && addresses[i]-start < size; i++ {
 				symbols[i] = symbol
+				covers--
 			}
 		}
 	}
 	// A later line that was not read might have replaced any answer.
-	if limited.N == 0 {
-		return make([]Symbol, len(addresses)), fmt.Errorf("it is over the limit of %d MiB", MaxJITMap>>20)
+	if limited.N == 0 || covers <= 0 {
+		return make([]Symbol, len(addresses)), fmt.Errorf("it is over the limit of %d MiB, or of a thousand lines for each address", MaxJITMap>>20)
 	}
 	if err := lines.Err(); err != nil {
 		return make([]Symbol, len(addresses)), err

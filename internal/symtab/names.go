@@ -5,11 +5,11 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
-	"github.com/kprof/kprof/internal/dwarfline"
+	"github.com/kprof/kprof/internal/source"
 )
 
 // Line is a place in the source.
-type Line = dwarfline.Line
+type Line = source.Line
 
 // Back references let a short mangled name stand for a huge one, so both ends are limited.
 const (

@@ -3,6 +3,7 @@ package unwind
 import (
 	"cmp"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -21,7 +22,11 @@ type Table struct {
 	debugFile   *elffile.File // keeps the mapping under debugFrame alive
 
 	gapKeepsRecords map[uint64]bool
+	spent           int
 }
+
+// Rules are found while samples wait, so a file may have only so many bytes of its programs run. A usual one has 50.
+const bytesPerLookup, spareBytes = 4 << 10, 8 << 20
 
 // NewTable returns nil for a file of another architecture. goFunctions may be nil.
 // findDebugFile may return nil, and is called only if the file itself has no call-frame information for an address.
@@ -137,6 +142,12 @@ func (t *Table) ruleAt(frame Frame) (rule *Rule, until uint64, err error) {
 		return signalRule(t.arch), 0, nil
 	}
 	if found {
+		t.spent = max(t.spent-bytesPerLookup, 0)
+		cost := len(f.initialProgram.Data) + len(f.program.Data)
+		if t.spent+cost > spareBytes {
+			return NoRule, f.end, errors.New("its call-frame programs are far longer than real ones")
+		}
+		t.spent += cost
 		rule, until, err = f.ruleAt(address)
 	}
 	switch {

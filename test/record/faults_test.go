@@ -78,6 +78,19 @@ func TestOutputs(t *testing.T) {
 	}
 }
 
+func TestClosedPipesLoseNoProfile(t *testing.T) {
+	run := h.Record(t, "-o", "-", "-o", "cpu.pb.gz", "--", "sh", "-c", "exec $0 split 0.2 >/dev/null", h.Workload(t, "cpu.c"))
+	reader, writer, err := os.Pipe()
+	h.Must(t, err)
+	reader.Close()
+	defer writer.Close()
+	run.Stdout, run.Stderr = writer, writer
+	status := run.Status()
+	if data, err := os.ReadFile(run.Dir + "/cpu.pb.gz"); status != 1 || err != nil || h.Parse(t, data).Total() == 0 {
+		t.Errorf("status %d, %v", status, err)
+	}
+}
+
 func TestSummary(t *testing.T) {
 	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "split", "0.2").Succeed()
 	h.ExpectText(t, run.Err.String(), `(?s)^\d+ samples in .*, 0 lost.*Built-in modules: .*user \d.*seventy.*Next: kprof report cpu.pb.gz`)

@@ -84,6 +84,14 @@ func TestDebugFileOfAnotherBuildIsRefused(t *testing.T) {
 	h.ExpectText(t, run.Err.String(), `debug is of another build`)
 }
 
+func TestAnotherUsersDebugFileIsRefused(t *testing.T) {
+	testenv.NeedRoot(t)
+	dir := prepared(t, split+"objcopy --add-gnu-debuglink=debug program; chown 4242 debug", "-g")
+	run := h.Record(t, "--", dir+"/program", "inline", "0.2")
+	run.Profile().ExpectMostly(t, unnamed, 0.9)
+	h.ExpectText(t, run.Err.String(), `debug has another owner`)
+}
+
 func TestDebugFileInsideTheTargetsRoot(t *testing.T) {
 	dir := prepared(t, split+byBuildID+"mkdir -p usr/lib/debug; mv .build-id usr/lib/debug", "-g", "-static", "-Wl,--build-id")
 	h.Record(t, "--", "chroot", dir, "/program", "inline", "0.5").Profile().ExpectMostly(t, withInline, 0.9)

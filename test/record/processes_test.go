@@ -85,6 +85,19 @@ func TestFileIsFoundWhereverItIs(t *testing.T) {
 	}
 }
 
+func TestShortChildDoesNotCostItsParentALibrary(t *testing.T) {
+	library := h.Copy(t, h.Workload(t, "plugin.c", "-shared", "-fPIC", "-DNAME=apple", "-DROOM=200"), t.TempDir()+"/gone.so")
+	h.Record(t, "--", h.Workload(t, "lives.c"), "deleted", library).Profile().ExpectMostly(t, fromMain+`.*run;apple`, 0.9)
+}
+
+func TestRewrittenWithNoBuildID(t *testing.T) {
+	dir := prepared(t, `head -c 8192 /dev/zero >>program; sed s/seventy/changed/ program >other`, "-Wl,--build-id=none")
+	run := h.Record(t, "--", "sh", "-c", `cd $0; ./program split 0.3; cp other program; ./program deep 0.3`, dir)
+	all := run.Profile()
+	all.Matching(`changed`).ExpectNone(t, "the later file's names")
+	all.ExpectMostly(t, `descend;leaf`, 0.4)
+}
+
 func TestAnotherFileAtThePathLendsNoNames(t *testing.T) {
 	// Each run has ended, and its file has been written over, before kprof looks.
 	script := `for i in 1 2 3 4 5 6 7 8; do cp $0 x; ./x deep 0.02; cp $1 x; sleep 0.01; done; sleep 0.2`

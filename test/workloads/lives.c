@@ -42,6 +42,21 @@ FRAME static void swap(char **libraries)
 	}
 }
 
+// Uses a library that has been deleted, first in a child that is soon gone.
+static void use_deleted(const char *path)
+{
+	void (*run)(double) = dlsym(dlopen(path, RTLD_NOW), "run");
+	check(run && !unlink(path), path);
+	if (!fork()) {
+		run(0.005);
+		_exit(0);
+	}
+	wait(NULL);
+	usleep(200000);
+	run(0.3);
+	NO_TAIL_CALL();
+}
+
 static void run_from_memory(char **command)
 {
 	int program = open(command[0], O_RDONLY), memory = memfd_create("program", 0);
@@ -82,6 +97,8 @@ int main(int count, char **args)
 		fork() ? (void)wait(NULL) : in_forked_child();
 	} else if (!strcmp(job, "swap")) {
 		swap(args + 2);
+	} else if (!strcmp(job, "deleted")) {
+		use_deleted(args[2]);
 	} else if (!strcmp(job, "memfd")) {
 		run_from_memory(args + 2);
 #ifdef __x86_64__
