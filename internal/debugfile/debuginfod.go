@@ -130,16 +130,16 @@ func (c *Client) download(server, id, path string) error {
 	}
 
 	defer c.progress("")
-	var received int64
+	received, announced := int64(0), response.ContentLength
 	var shown time.Time
 	return store(path, id, io.TeeReader(response.Body, writerFunc(func(part []byte) (int, error) {
 		stalled.Reset(c.stall)
-		if received += int64(len(part)); max(received, response.ContentLength) > c.maxSize {
+		if received += int64(len(part)); max(received, announced) > c.maxSize {
 			return 0, fmt.Errorf("the file is over the limit of %d bytes", c.maxSize)
 		}
 		if time.Since(shown) > 200*time.Millisecond {
 			shown = time.Now()
-			c.progress(fmt.Sprintf("fetching debug info %.12s: %.1f of %.1f MB", id, float64(received)/1e6, float64(max(received, response.ContentLength))/1e6))
+			c.progress(fmt.Sprintf("fetching debug info %.12s: %.1f of %.1f MB", id, float64(received)/1e6, float64(max(received, announced))/1e6))
 		}
 		return len(part), nil
 	})))

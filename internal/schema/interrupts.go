@@ -7,7 +7,7 @@ import "strings"
 func IsInterruptEntry(function string) bool {
 	switch function {
 	case "__do_softirq", "handle_softirqs",
-		"asm_common_interrupt", "common_interrupt", "asm_spurious_interrupt", "fred_extint",
+		"asm_common_interrupt", "common_interrupt", "asm_spurious_interrupt", "fred_extint", //nolint:misspell // the kernel spells it so
 		"asm_exc_nmi", "exc_nmi", "end_repeat_nmi",
 		"el1_irq", "el0_irq", "el0_irq_naked", "el1_interrupt", "el0_interrupt", "gic_handle_irq",
 		"el1h_64_irq", "el0t_64_irq", "el1h_64_fiq", "el0t_64_fiq":

@@ -22,22 +22,22 @@ func BenchmarkTwoBusy(b *testing.B) {
 }
 
 func BenchmarkOtherWorkloads(b *testing.B) {
-	for _, w := range []workload{compile, server, load("100 processes", 3, 100, 22, 0), load("1,000 processes", 3, 1000, 22, 0)} {
+	for _, w := range []workload{compile, server, load("100 processes", 3, 100, 0), load("1,000 processes", 3, 1000, 0)} {
 		compare(b, w, 999, perfDWARF, kprof(), perfFP, bpftrace)
 	}
 }
 
 func BenchmarkKernelUnwinding(b *testing.B) {
-	compare(b, load("two busy processes", 3, 2, 22, 0), 999, bareGetStack, kprof(), kprof("--copy-stacks"))
-	compare(b, load("two busy processes", 3, 2, 22, 0), 9999, kprof(), kprof("--copy-stacks"))
+	compare(b, load("two busy processes", 3, 2, 0), 999, bareGetStack, kprof(), kprof("--copy-stacks"))
+	compare(b, load("two busy processes", 3, 2, 0), 9999, kprof(), kprof("--copy-stacks"))
 }
 
 func BenchmarkGrowth(b *testing.B) {
 	timeBPF(b)
 	rows := [][]string{{"", "CPU s", "peak MB"}}
 	for _, w := range []workload{
-		load("3 s", 3, 2, 22, 4), load("30 s", 30, 2, 22, 4),
-		load("4,096 stacks", 5, 2, 22, 11), load("65,536 stacks", 5, 2, 22, 15),
+		load("3 s", 3, 2, 4), load("30 s", 30, 2, 4),
+		load("4,096 stacks", 5, 2, 11), load("65,536 stacks", 5, 2, 15),
 	} {
 		c := kprof().measure(b, 9999, w)
 		rows = append(rows, []string{w.name, fmt.Sprintf("%.2f", c.cpu), fmt.Sprintf("%.0f", c.megabytes)})

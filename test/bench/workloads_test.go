@@ -17,7 +17,8 @@ type workload struct {
 	run func(b *testing.B) float64
 }
 
-func load(name string, seconds, processes, depth, forks int) workload {
+func load(name string, seconds, processes, forks int) workload {
+	const depth = 22 // with main and the leaf, 25 frames of its own
 	return workload{name, []string{"load"}, func(b *testing.B) float64 {
 		return h.Command(b, h.Workload(b, "load.c"), strings.Fields(fmt.Sprint(seconds, processes, depth, forks))...).Succeed().Numbers()[0]
 	}}
@@ -33,7 +34,7 @@ func script(name, comms, commands string) workload {
 }
 
 var (
-	twoBusy = load("two busy processes", 10, 2, 22, 0)
+	twoBusy = load("two busy processes", 10, 2, 0)
 	compile = script("parallel compile", "cc1 gcc as", `seq 80 | xargs -P 2 -I N gcc -O2 -c $0/test/workloads/cpu.c -o N.o`)
 	server  = workload{"redis under load", []string{"redis-server"}, func(b *testing.B) float64 {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
