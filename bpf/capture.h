@@ -94,7 +94,8 @@ INLINE bool send_user_stack(void *ctx, struct scratch *s, u32 slot)
 	s->copy.size = stack_in_use(s, s->copy.base);
 	// Go's runtime moves between stacks, and only its frame pointers lead from one to the next.
 	s->sample.chain_frames = follow_frame_pointer(ctx, s);
-	s->copy.size = s->copy.size ?: SMALL_STACK_COPY;
+	// Where the top is unknown, a chain of some length makes up for a shorter copy.
+	s->copy.size = s->copy.size ?: s->sample.chain_frames > 3 ? PAGE_SIZE : SMALL_STACK_COPY;
 	return send_with_stack(slot);
 }
 

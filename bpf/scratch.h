@@ -17,6 +17,7 @@ enum scratch_slot { SLOT_SAMPLE, SLOT_SWITCH, SLOT_SWEEP };
 struct walk {
 	u64 pc, sp, fp, lr;
 	u64 checked_guard;
+	u64 window_base, window_size; // the part of the stack that is in scratch.room
 	bool sp_is_lower_bound;
 };
 

@@ -106,7 +106,9 @@ INLINE u64 affordable_copy(u64 used)
 {
 	if (used < settings.ring_size / 2)
 		return MAX_STACK_COPY;
-	return used < settings.ring_size / 4 * 3 ? SMALL_STACK_COPY : 0;
+	if (used < settings.ring_size / 4 * 3)
+		return SMALL_STACK_COPY;
+	return used < settings.ring_size / 8 * 7 ? PAGE_SIZE : 0;
 }
 
 VERIFIED_ONCE int send_with_stack(u32 slot)

@@ -8,6 +8,7 @@ enum limit {
 	MAX_STACK_COPY = 320 * 1024,
 	BLOCK_SIZE = 256,
 	BLOCK_RULES = 32,
+	BLOCK_WAYS = 4, // how many places in a row a block may lie in
 };
 
 // Where the running kernel keeps things. Go reads the offsets from BTF; with no BTF they are zero.
@@ -26,6 +27,7 @@ struct settings {
 	u64 address_mask; // the bits of a user code address that are not a signature
 	u32 own_pid;
 	u32 ring_size, cpus_per_ring;
+	u32 block_bits; // how many bits of a hash pick a block's first place
 	bool has_layout, has_task_pt_regs, has_sched_exit;
 	bool may_read_user, unwind_in_kernel;
 	bool keep_idle, filter_pids, filter_cgroup, filter_cpus, follow_own_children;
@@ -118,13 +120,10 @@ struct rule {
 	s16 pc_offset, fp_offset;
 };
 
-struct block_key {
-	u64 space, address;
-};
-
 // The rules for BLOCK_SIZE bytes of code. They hold while the word at guard_address, a piece of the
 // file's build ID, is guard_value: Go hears of a library that takes another's place only later.
 struct block {
+	u64 space, address; // zero while Go writes the rest
 	u64 guard_address, guard_value;
 	struct rule rules[BLOCK_RULES];
 	u8 rule_at[BLOCK_SIZE];

@@ -4,12 +4,58 @@
 #include "arch.h"
 #include "scratch.h"
 
+// A hash table in an array, because the kernel makes an array's lookup a few instructions and not a call.
 struct {
-	MAP_NUMBER(type, BPF_MAP_TYPE_HASH);
+	MAP_NUMBER(type, BPF_MAP_TYPE_ARRAY);
 	MAP_NUMBER(max_entries, 1);
-	MAP_TYPE(key, struct block_key);
+	MAP_TYPE(key, u32);
 	MAP_TYPE(value, struct block);
 } blocks SEC(".maps");
+
+INLINE bool is_block(const volatile struct block *block, u64 space, u64 address)
+{
+	return !((block->space ^ space) | (block->address ^ address));
+}
+
+INLINE struct block *find_block(u64 space, u64 address)
+{
+	u32 first = (space ^ address) * 0x9e3779b97f4a7c15 >> (64 - settings.block_bits);
+
+#pragma clang loop unroll(full)
+	for (u32 way = 0; way < BLOCK_WAYS; way++) {
+		u32 place = first + way;
+		struct block *block = bpf_map_lookup_elem(&blocks, &place);
+		if (!block || is_block(block, space, address))
+			return block;
+	}
+	return 0;
+}
+
+enum { STACK_WINDOW = 1024 };
+
+// Reading user memory costs far more by the call than by the byte, so it is read ahead, up to the page's end.
+VERIFIED_ONCE int move_window(u32 slot, u64 address)
+{
+	struct scratch *s = scratch_in(slot);
+	u64 size = PAGE_SIZE - address % PAGE_SIZE;
+	if (!s)
+		return false;
+
+	OPAQUE(size);
+	size = size < STACK_WINDOW ? size : STACK_WINDOW;
+	s->walk.window_base = address;
+	s->walk.window_size = size;
+	return !bpf_probe_read_user(s->room, size, address);
+}
+
+// The address is a multiple of 8.
+INLINE bool read_stack(struct scratch *s, u32 slot, u64 address, u64 *value)
+{
+	if (address - s->walk.window_base >= s->walk.window_size && !move_window(slot, address))
+		return false;
+	*value = *(u64 *)&s->room[(address - s->walk.window_base) & (STACK_WINDOW - 8)];
+	return true;
+}
 
 enum step { STEP_TAKEN, STEP_END, STEP_MISS };
 
@@ -35,12 +81,16 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 
 	// A return address may lie just past the end of the function that made the call.
 	u64 at = walk->pc - !leaf;
-	struct block_key key = { s->sample.space, at & -(u64)BLOCK_SIZE };
-	struct block *block = bpf_map_lookup_elem(&blocks, &key);
+	u64 address = at & -(u64)BLOCK_SIZE;
+	struct block *block = find_block(s->sample.space, address);
 	if (!block || !guard_holds(walk, block))
 		return STEP_MISS;
 
 	struct rule rule = block->rules[block->rule_at[at % BLOCK_SIZE] % BLOCK_RULES];
+	// Go may have given the place to another block meanwhile.
+	asm volatile("" ::: "memory");
+	if (!is_block(block, s->sample.space, address))
+		return STEP_MISS;
 	u32 kind = rule.kind_and_offset & RULE_KIND_MASK;
 	long offset = rule.kind_and_offset & ~RULE_KIND_MASK;
 	if (kind == RULE_UNKNOWN)
@@ -60,23 +110,16 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 	if (cfa % 8 || (cfa < walk->sp && kind != RULE_FRAME_RECORD) || (cfa == walk->sp && !leaf))
 		return STEP_MISS;
 
-	struct {
-		u64 fp, pc;
-	} caller = { walk->fp, walk->lr };
-	if (rule.fp_offset && rule.pc_offset == rule.fp_offset + 8) {
-		if (bpf_probe_read_user(&caller, sizeof caller, cfa + rule.fp_offset))
-			return STEP_MISS;
-	} else {
-		if (rule.pc_offset ? bpf_probe_read_user(&caller.pc, 8, cfa + rule.pc_offset) : !leaf)
-			return STEP_MISS;
-		if (rule.fp_offset && bpf_probe_read_user(&caller.fp, 8, cfa + rule.fp_offset))
-			return STEP_MISS;
-	}
+	u64 caller_fp = walk->fp, caller_pc = walk->lr;
+	if (rule.fp_offset && !read_stack(s, slot, cfa + rule.fp_offset, &caller_fp))
+		return STEP_MISS;
+	if (rule.pc_offset ? !read_stack(s, slot, cfa + rule.pc_offset, &caller_pc) : !leaf)
+		return STEP_MISS;
 
 	add_user_frame(s, walk->pc);
-	walk->pc = caller.pc & settings.address_mask;
+	walk->pc = caller_pc & settings.address_mask;
 	walk->sp = cfa;
-	walk->fp = caller.fp;
+	walk->fp = caller_fp;
 	// An arm64 frame record may lie anywhere in its frame.
 	walk->sp_is_lower_bound = HAS_LINK_REGISTER && kind == RULE_FRAME_RECORD;
 	return STEP_TAKEN;

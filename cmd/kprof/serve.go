@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -83,10 +82,6 @@ func (f *serveFlags) run() error {
 		defer config.Listener.Close()
 	}
 
-	// The heap is mostly tables that last, so Go's usual room for as much garbage again would be wasted.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
 	stop := onStopSignal()
 	rec, err := recorder.Open(sampling)
 	if err != nil {

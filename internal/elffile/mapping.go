@@ -39,6 +39,8 @@ func mapWithinLimits(file *os.File, stat *unix.Stat_t) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
+	// Lookups touch a few scattered bytes, and each would otherwise map 2 MiB.
+	_ = unix.Madvise(data, unix.MADV_NOHUGEPAGE)
 	mappedBytes.Add(stat.Size)
 	return data, nil
 }

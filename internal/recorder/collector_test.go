@@ -14,12 +14,13 @@ import (
 // offline is a source with no kernel behind it.
 type offline struct{}
 
-func (offline) Upcoming(uint32) []event.Change                            { return nil }
-func (offline) FiltersPIDs() bool                                         { return true }
-func (offline) AddressMask() uint64                                       { return math.MaxUint64 }
-func (offline) BlockCapacity() int                                        { return 4096 }
-func (offline) Teach(uint64, uint64, *sampler.Block, sampler.Guard) error { return nil }
-func (offline) Forget(uint64, uint64)                                     {}
+func (offline) Upcoming(uint32) []event.Change { return nil }
+func (offline) FiltersPIDs() bool              { return true }
+func (offline) AddressMask() uint64            { return math.MaxUint64 }
+func (offline) Forget(sampler.BlockKey)        {}
+func (offline) Teach(sampler.BlockKey, func() (*sampler.Block, sampler.Guard)) (sampler.BlockKey, bool) {
+	return sampler.BlockKey{}, true
+}
 
 func offlineRecorder() *Recorder {
 	r := &Recorder{warnings: newWarnings(func(string, ...any) {}), closed: true}

@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"slices"
-	"time"
 
 	"github.com/kprof/kprof/internal/event"
 	"github.com/kprof/kprof/internal/procmap"
@@ -15,15 +14,14 @@ const (
 	missesBeforeTeaching = 4
 	// The next leaf is likely to lie near this one, so its neighbouring blocks are taught too.
 	leafNeighbours = 4
-	// When the kernel's map is full, a process that has not been sampled for this long gives way.
-	idlePupil = uint64(5 * time.Second)
+
+	maxStaleRanges = 256
 )
 
 // ruleStore is the kernel's map of rules.
 type ruleStore interface {
-	BlockCapacity() int
-	Teach(space, address uint64, block *sampler.Block, guard sampler.Guard) error
-	Forget(space, address uint64)
+	Teach(key sampler.BlockKey, rules func() (*sampler.Block, sampler.Guard)) (evicted sampler.BlockKey, ok bool)
+	Forget(sampler.BlockKey)
 }
 
 // teacher gives the kernel the rules for the code that is sampled, and takes them back when they no longer hold.
@@ -31,20 +29,17 @@ type teacher struct {
 	store    ruleStore
 	user     *userSites
 	pupils   map[*procmap.Process]*pupil
-	taught   int
+	bySpace  map[uint64]*pupil
 	jitBlock *sampler.Block
-	// evictedAt is when the map was last searched for idle processes.
-	evictedAt uint64
-	urgent    bool
+	urgent   bool
 }
 
 // pupil is a process whose address space has rules in the kernel, or may get some.
 type pupil struct {
-	space     uint64
-	misses    int
-	sampledAt uint64
-	blocks    map[uint64]struct{}
-	stale     []staleRange
+	space  uint64
+	misses int
+	blocks map[uint64]struct{}
+	stale  []staleRange
 }
 
 // staleRange is code for which the kernel had the rules of its predecessor, up to a time.
@@ -55,7 +50,7 @@ func newTeacher(store ruleStore, user *userSites) *teacher {
 	for i := range rules {
 		rules[i] = unwind.FramePointerRule.Simplify(sampler.NativeArch())
 	}
-	return &teacher{store: store, user: user, pupils: map[*procmap.Process]*pupil{}, jitBlock: sampler.PackBlock(&rules)}
+	return &teacher{store: store, user: user, pupils: map[*procmap.Process]*pupil{}, bySpace: map[uint64]*pupil{}, jitBlock: sampler.PackBlock(&rules)}
 }
 
 // observe takes the frames that a sample turned out to have.
@@ -67,9 +62,8 @@ func (t *teacher) observe(process *procmap.Process, sample *event.Sample, frames
 	if p == nil || p.space != sample.Space {
 		t.retire(process)
 		p = &pupil{space: sample.Space}
-		t.pupils[process] = p
+		t.pupils[process], t.bySpace[p.space] = p, p
 	}
-	p.sampledAt = sample.Time
 	if sample.UserStack == event.Unwound || sample.UserStack == event.TooDeep {
 		return
 	}
@@ -79,7 +73,7 @@ func (t *teacher) observe(process *procmap.Process, sample *event.Sample, frames
 		return
 	}
 
-	before := t.taught
+	before := len(p.blocks)
 	for i, frame := range frames {
 		address := frame.Instruction() &^ (sampler.BlockSize - 1)
 		if t.teach(process, p, address) && i == 0 {
@@ -89,7 +83,7 @@ func (t *teacher) observe(process *procmap.Process, sample *event.Sample, frames
 			}
 		}
 	}
-	t.urgent = t.urgent || fellShort && t.taught > before
+	t.urgent = t.urgent || fellShort && len(p.blocks) > before
 }
 
 // takeUrgent reports whether stacks will stay truncated until the kernel has been taught more.
@@ -100,18 +94,20 @@ func (t *teacher) takeUrgent() bool {
 }
 
 func (t *teacher) teach(process *procmap.Process, p *pupil, address uint64) bool {
-	if _, known := p.blocks[address]; known || !t.makeRoom(p.sampledAt) {
+	if _, known := p.blocks[address]; known {
 		return false
 	}
-	block, guard := t.blockAt(process, address)
-	if block == nil || t.store.Teach(p.space, address, block, guard) != nil {
+	evicted, ok := t.store.Teach(sampler.BlockKey{Space: p.space, Address: address}, func() (*sampler.Block, sampler.Guard) { return t.blockAt(process, address) })
+	if other := t.bySpace[evicted.Space]; other != nil {
+		delete(other.blocks, evicted.Address)
+	}
+	if !ok {
 		return false
 	}
 	if p.blocks == nil {
 		p.blocks = map[uint64]struct{}{}
 	}
 	p.blocks[address] = struct{}{}
-	t.taught++
 	return true
 }
 
@@ -142,32 +138,11 @@ func (t *teacher) blockAt(process *procmap.Process, address uint64) (*sampler.Bl
 	return nil, sampler.Guard{}
 }
 
-func (t *teacher) makeRoom(now uint64) bool {
-	capacity := t.store.BlockCapacity()
-	if t.taught >= capacity && now > t.evictedAt+idlePupil {
-		t.evictedAt = now
-		// With every process busy, the largest starts afresh, so that the map follows the code that is hot now.
-		var largest *pupil
-		for _, p := range t.pupils {
-			if now > p.sampledAt+idlePupil {
-				t.forget(p, 0, ^uint64(0))
-			} else if largest == nil || len(p.blocks) > len(largest.blocks) {
-				largest = p
-			}
-		}
-		if t.taught >= capacity && largest != nil {
-			t.forget(largest, 0, ^uint64(0))
-		}
-	}
-	return t.taught < capacity
-}
-
 func (t *teacher) forget(p *pupil, start, end uint64) {
 	for address := range p.blocks {
 		if start <= address && address < end {
-			t.store.Forget(p.space, address)
+			t.store.Forget(sampler.BlockKey{Space: p.space, Address: address})
 			delete(p.blocks, address)
-			t.taught--
 		}
 	}
 }
@@ -176,16 +151,15 @@ func (t *teacher) retire(process *procmap.Process) {
 	if p := t.pupils[process]; p != nil {
 		t.forget(p, 0, ^uint64(0))
 		delete(t.pupils, process)
+		delete(t.bySpace, p.space)
 	}
 }
 
 func (t *teacher) replaced(process *procmap.Process, start, end uint64) {
-	p, before := t.pupils[process], t.taught
-	if p == nil {
-		return
-	}
-	if t.forget(p, start, end); t.taught < before {
-		p.stale = append(p.stale, staleRange{start, end, event.Now()})
+	// A block that has since given way may have been used too, so the range counts even if it holds none now.
+	if p := t.pupils[process]; p != nil && p.blocks != nil {
+		t.forget(p, start, end)
+		p.stale = append(p.stale[max(len(p.stale)-maxStaleRanges, 0):], staleRange{start, end, event.Now()})
 	}
 }
 

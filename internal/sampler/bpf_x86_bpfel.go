@@ -15,6 +15,8 @@ import (
 
 type bpfBlock struct {
 	_            structs.HostLayout
+	Space        uint64
+	Address      uint64
 	GuardAddress uint64
 	GuardValue   uint64
 	Rules        [32]struct {
@@ -24,12 +26,6 @@ type bpfBlock struct {
 		FpOffset      int16
 	}
 	RuleAt [256]uint8
-}
-
-type bpfBlockKey struct {
-	_       structs.HostLayout
-	Space   uint64
-	Address uint64
 }
 
 type bpfLayout struct {
@@ -69,6 +65,7 @@ const (
 	bpfLimitMAX_STACK_COPY    bpfLimit = 327680
 	bpfLimitBLOCK_SIZE        bpfLimit = 256
 	bpfLimitBLOCK_RULES       bpfLimit = 32
+	bpfLimitBLOCK_WAYS        bpfLimit = 4
 )
 
 type bpfLosses struct {
@@ -134,6 +131,7 @@ type bpfSettings struct {
 	OwnPid            uint32
 	RingSize          uint32
 	CpusPerRing       uint32
+	BlockBits         uint32
 	HasLayout         bool
 	HasTaskPtRegs     bool
 	HasSchedExit      bool
@@ -144,7 +142,7 @@ type bpfSettings struct {
 	FilterCgroup      bool
 	FilterCpus        bool
 	FollowOwnChildren bool
-	_                 [2]byte
+	_                 [6]byte
 }
 
 type bpfStackCopy struct {

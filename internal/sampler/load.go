@@ -61,6 +61,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 		KeepIdle: config.Idle, FilterCgroup: config.CgroupDir != "", FilterCpus: config.CPUs != nil,
 	}
 	s.settings.RingSize, s.settings.CpusPerRing = ringSize(config, cpus), cpusPerRing
+	s.settings.BlockBits = uint32(bits.Len(uint(min(max(2048*cpus, 4096), 64<<10))) - 1)
 	var namespace unix.Stat_t
 	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != initialPIDNamespace {
 		s.settings.PidNamespaceDev = uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev))
@@ -122,7 +123,8 @@ func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout, cpus int) (*eb
 	spec.Maps[bpfMapRings].InnerMap.MaxEntries = s.settings.RingSize
 	spec.Maps[bpfMapWantedCpus].MaxEntries = maxCPUs / 64
 	if s.settings.UnwindInKernel {
-		spec.Maps[bpfMapBlocks].MaxEntries = uint32(min(max(2048*cpus, 4096), 64<<10))
+		spec.Maps[bpfMapBlocks].MaxEntries = 1<<s.settings.BlockBits + blockWays
+		s.places = make([]place, spec.Maps[bpfMapBlocks].MaxEntries)
 	}
 	if s.settings.FilterPids {
 		spec.Maps[bpfMapWantedPids].MaxEntries = maxPIDs / 64

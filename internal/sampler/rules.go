@@ -3,7 +3,6 @@ package sampler
 import (
 	"math"
 	"slices"
-	"unsafe"
 
 	"github.com/kprof/kprof/internal/unwind"
 )
@@ -26,7 +25,7 @@ func PackBlock(rules *[BlockSize]unwind.SimpleRule) *Block {
 			block.packed.RuleAt[i] = block.packed.RuleAt[i-1]
 			continue
 		}
-		if rule.Offset < 0 || rule.Offset > math.MaxInt32 || !fitsInt16(rule.ReturnAt) || !fitsInt16(rule.FPAt) {
+		if rule.Offset < 0 || rule.Offset > math.MaxInt32 || !isNearWord(rule.ReturnAt) || !isNearWord(rule.FPAt) {
 			continue
 		}
 		packed := distinct[0]
@@ -39,7 +38,7 @@ func PackBlock(rules *[BlockSize]unwind.SimpleRule) *Block {
 	return block
 }
 
-func fitsInt16(n int64) bool { return n == int64(int16(n)) }
+func isNearWord(offset int64) bool { return offset == int64(int16(offset)) && offset%8 == 0 }
 
 func kindOf(rule unwind.SimpleRule) bpfRuleKind {
 	switch {
@@ -53,19 +52,4 @@ func kindOf(rule unwind.SimpleRule) bpfRuleKind {
 		return bpfRuleKindRULE_SP
 	}
 	return bpfRuleKindRULE_UNKNOWN
-}
-
-// BlockCapacity is how many blocks the kernel can hold.
-func (s *Sampler) BlockCapacity() int { return int(s.objects.Maps[bpfMapBlocks].MaxEntries()) }
-
-// Teach gives the kernel the rules for the code at an aligned address of an address space.
-func (s *Sampler) Teach(space, address uint64, block *Block, guard Guard) error {
-	key, value := bpfBlockKey{Space: space, Address: address}, block.packed
-	value.GuardAddress, value.GuardValue = guard.Address, guard.Value
-	return s.objects.Maps[bpfMapBlocks].Put(unsafe.Pointer(&key), unsafe.Pointer(&value))
-}
-
-// Forget undoes Teach.
-func (s *Sampler) Forget(space, address uint64) {
-	_ = s.objects.Maps[bpfMapBlocks].Delete(unsafe.Pointer(&bpfBlockKey{Space: space, Address: address}))
 }

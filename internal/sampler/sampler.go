@@ -23,6 +23,7 @@ type Sampler struct {
 	cpus     map[int]*cpuEvents
 	poller   *poller
 	links    []io.Closer
+	places   []place // what the kernel's table of blocks holds
 	sweeper  *link.Iter
 
 	started       bool

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/kprof/kprof/internal/kindex"
 	"github.com/kprof/kprof/internal/kmod"
 )
 
@@ -80,6 +81,7 @@ func (k *Kernel) useSource(source kmod.Source) (err error) {
 func (k *Kernel) infer() *kmod.Inference {
 	if k.inference == nil {
 		k.inference = kmod.Infer(k.index, k.image, k.listedBuiltins())
+		kindex.Evict()
 	}
 	return k.inference
 }

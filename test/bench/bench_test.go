@@ -56,7 +56,7 @@ func BenchmarkStartup(b *testing.B) {
 	}
 	var ours, theirs, ratios []float64
 	for i := range 3 * *repeats {
-		ours, theirs = append(ours, wall(h.Kprof(b), "--", "true")), append(theirs, wall("perf", "record", "--call-graph", "dwarf", "true"))
+		ours, theirs = append(ours, wall(h.Kprof(b), "--", "true")), append(theirs, wall("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "true"))
 		ratios = append(ratios, ours[i]/theirs[i])
 	}
 	printTable("seconds to profile true", [][]string{{"kprof", spread(ours, "%.2f")}, {"perf dwarf", spread(theirs, "%.2f")}, {"ratio", spread(ratios, "%.2f")}})

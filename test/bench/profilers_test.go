@@ -129,13 +129,13 @@ func perf(name string, flags ...string) profiler {
 	return profiler{name, func(b *testing.B, hz int, w workload) cost {
 		dir := b.TempDir()
 		defer os.Remove(dir + "/perf.data")
-		c := paced(b, metered(b, dir, slices.Concat([]string{"perf", "record", "-a", "-F", fmt.Sprint(hz)}, flags, pacer)...), w)
-		report := metered(b, dir, "perf", "report", "--stdio", "--no-inline").Succeed()
+		c := paced(b, metered(b, dir, slices.Concat([]string{"perf", "record", "-o", "perf.data", "-a", "-F", fmt.Sprint(hz)}, flags, pacer)...), w)
+		report := metered(b, dir, "perf", "report", "-i", "perf.data", "--stdio", "--no-inline").Succeed()
 		c.add(b, report)
 		c.lost = numberAfter(report.Out.String(), "Total Lost Samples: ")
 
 		var whole, all float64
-		script := metered(b, dir, "perf", "script", "--no-inline", "-F", "comm,ip,sym").Succeed()
+		script := metered(b, dir, "perf", "script", "-i", "perf.data", "--no-inline", "-F", "comm,ip,sym").Succeed()
 		for sample := range strings.SplitSeq(script.Out.String(), "\n\n") {
 			comm, stack, _ := strings.Cut(sample, "\n")
 			if slices.Contains(w.comms, strings.TrimSpace(comm)) && !strings.HasPrefix(strings.TrimSpace(stack), "ffff") {

@@ -155,7 +155,10 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, scripts []string) stri
 // addModules puts each module and those that it needs in /modules/NAME, numbered in the order to load them.
 func addModules(t *testing.T, moduleDir, root string) {
 	release, base := filepath.Base(moduleDir), t.TempDir()
-	harness.Copy(t, moduleDir+"/modules.builtin", root+"/lib/modules/"+release+"/modules.builtin")
+	// The newest packages have it elsewhere, so that guest infers from kallsyms alone, as a container does.
+	if _, err := os.Stat(moduleDir + "/modules.builtin"); err == nil {
+		harness.Copy(t, moduleDir+"/modules.builtin", root+"/lib/modules/"+release+"/modules.builtin")
+	}
 	harness.Must(t, os.MkdirAll(base+"/lib/modules", 0o755))
 	testenv.Run(t, "cp", "-rs", moduleDir, base+"/lib/modules/")
 	testenv.Run(t, "depmod", "-b", base, release)

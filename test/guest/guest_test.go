@@ -51,7 +51,7 @@ var basicChecks = []check{
 	{"waits", func(t *testing.T, r results) {
 		waits := r.profile(t, "waits").By("off_cpu")
 		harness.ExpectNear(t, "long sleeps", waits.Matching(`^_start;.*;main;long_sleeps;.*;__schedule$`).Seconds(), 1.5, 0.1)
-		hung := waits.Matching(`^_start;.*;main;hang;.*sys_pause`).Where("state", "sleeping")
+		hung := waits.Matching(`^_start;.*;main;hang;.*sys_(pause|ppoll)`).Where("state", "sleeping")
 		harness.ExpectNear(t, "the wait that began before", hung.Seconds(), float64(waits.Profile.DurationNanos)/1e9, 0.1)
 	}},
 	{"doctor", func(t *testing.T, r results) { harness.ExpectText(t, r["doctor"], `(?m)^ok +ring buffer`) }},
