@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"runtime/debug"
 	"strconv"
 	"strings"
 
@@ -48,10 +47,6 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 }
 
 func (f *samplingFlags) config() (recorder.Config, error) {
-	// While sampling, the heap is mostly tables that last, so Go's usual room for as much garbage again would be wasted.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
-	}
 	config := recorder.Config{
 		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, CopyStacks: f.copyStacks},
 		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: warnf,

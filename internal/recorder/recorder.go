@@ -3,6 +3,9 @@ package recorder
 
 import (
 	"errors"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -43,6 +46,7 @@ type Recorder struct {
 
 // Open does everything that can fail, and takes no sample yet.
 func Open(config Config) (*Recorder, error) {
+	defer tuneGC()()
 	r := &Recorder{config: config, warnings: newWarnings(config.Warn)}
 	config.Sampler.Warn = r.warnings.add
 	var err error
@@ -54,6 +58,7 @@ func Open(config Config) (*Recorder, error) {
 		r.targets.close()
 		return nil, err
 	}
+	runtime.GC() // the symbols can then have the room that BTF took
 	kernel, err := r.loadKernel()
 	if err != nil {
 		r.Close()
@@ -62,6 +67,16 @@ func Open(config Config) (*Recorder, error) {
 	r.namer = newNamer(&r.config, kernel, r.warnings.add)
 	r.collector = newCollector(&r.config, r.sampler, kernel, cgroup.NewResolver(), r.warnings.add)
 	return r, nil
+}
+
+// tuneGC spares start-up a dozen collections of a heap that only grows. After it the heap is mostly
+// tables that last, so Go's usual room for as much garbage again would be wasted.
+func tuneGC() (started func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	debug.SetGCPercent(400)
+	return func() { debug.SetGCPercent(40) }
 }
 
 // loadKernel returns nil if the kernel hides its addresses: the user frames are still worth having.

@@ -37,6 +37,9 @@ func NewTable(file *elffile.File, goFunctions *gopcln.Table, findDebugFile func(
 	}
 	t.ehFrame = sync.OnceValue(t.indexEHFrame)
 	t.debugFrame = sync.OnceValue(func() *index {
+		if goFunctions != nil {
+			return new(index) // Go's .debug_frame only repeats its own table
+		}
 		if t.debugFile = file; file.Section(".debug_frame") == nil {
 			t.debugFile = findDebugFile()
 		}
