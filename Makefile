@@ -7,10 +7,9 @@ export CGO_ENABLED = 0
 # Tests load BPF programs, so they are built as you and run as root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -E env "PATH=$(PATH)"')
 MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
-TESTED_MODULES := $(filter-out ./tools/,$(MODULES))
 LINTER := $(CURDIR)/.tools/golangci-lint
 
-.PHONY: kprof test test-kernels lint vet bpf check-bpf index fuzz bench dist
+.PHONY: kprof test test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
 
 kprof:
 	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
@@ -18,11 +17,15 @@ kprof:
 # One package at a time: tests that measure CPU shares need the CPUs.
 test:
 	scripts/install-packages test
-	for module in $(TESTED_MODULES); do (cd $$module && go vet ./... && go test $(AS_ROOT) -p 1 -count 1 ./...) || exit; done
+	for module in $(MODULES); do (cd $$module && go test $(AS_ROOT) -p 1 -count 1 ./...) || exit; done
 
 test-kernels:
 	scripts/install-packages guest
 	go test -tags guest -count 1 -timeout 30m -run 'TestKernels/^($(KERNELS))' ./test/guest
+
+test-service:
+	scripts/install-packages guest
+	go test -tags guest -count 1 -timeout 15m -run Unit ./test/packages
 
 lint: $(LINTER)
 	for module in $(MODULES); do (cd $$module && $(LINTER) run --config $(CURDIR)/.golangci.yml ./...) || exit; done

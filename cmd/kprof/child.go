@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -15,8 +16,9 @@ const childPatience = 10 * time.Second
 
 // child is the command that is profiled. A nil child never ends.
 type child struct {
-	cmd   *exec.Cmd
-	ended chan struct{}
+	cmd      *exec.Cmd
+	ended    chan struct{}
+	niceness int // kprof's own, before sampling raised it
 }
 
 func findChild(args []string, output *os.File) (*child, error) {
@@ -30,14 +32,22 @@ func findChild(args []string, output *os.File) (*child, error) {
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, output, os.Stderr
-	return &child{cmd, make(chan struct{})}, nil
+	priority, _ := syscall.Getpriority(syscall.PRIO_PROCESS, 0)
+	return &child{cmd, make(chan struct{}), 20 - priority}, nil
 }
 
 func (c *child) start() error {
 	if c == nil {
 		return nil
 	}
-	if err := c.cmd.Start(); err != nil {
+	// A child has the niceness of the thread that forks it. This thread ends with its goroutine.
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread()
+		_ = syscall.Setpriority(syscall.PRIO_PROCESS, syscall.Gettid(), c.niceness) // anyone may lower a priority
+		started <- c.cmd.Start()
+	}()
+	if err := <-started; err != nil {
 		return fmt.Errorf("the command %s cannot be run: %w; a script needs a #! line that names a program which exists", c.cmd.Args[0], errors.Unwrap(err))
 	}
 	go func() {

@@ -15,10 +15,11 @@ import (
 
 	"github.com/kprof/kprof/internal/flame"
 	"github.com/kprof/kprof/internal/outfile"
+	"github.com/kprof/kprof/internal/profilefile"
 )
 
 var profileWriters = map[string]func(io.Writer, ...*profile.Profile) error{
-	"pprof": func(w io.Writer, p ...*profile.Profile) error { return p[0].Write(w) },
+	"pprof": func(w io.Writer, p ...*profile.Profile) error { return profilefile.Write(w, p[0]) },
 	"html":  flame.WriteHTML, "svg": flame.WriteSVG, "folded": flame.WriteFolded,
 }
 

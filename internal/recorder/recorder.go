@@ -92,7 +92,7 @@ func (r *Recorder) loadKernel() (*symtab.Kernel, error) {
 	return kernel, err
 }
 
-// Start begins sampling, and the first window.
+// Start begins sampling, and the first window. Until Close the process has a raised priority, which a child would inherit.
 func (r *Recorder) Start() (*Window, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -101,7 +101,11 @@ func (r *Recorder) Start() (*Window, error) {
 	}
 	window := r.begin(event.Now())
 	r.sampler.SweepWaits()
-	r.polling.Go(r.poll)
+	restore := raisePriority()
+	r.polling.Go(func() {
+		defer restore()
+		r.poll()
+	})
 	return window, nil
 }
 

@@ -1,7 +1,9 @@
 package recorder
 
 import (
+	"runtime"
 	"slices"
+	"time"
 
 	"github.com/kprof/kprof/internal/event"
 	"github.com/kprof/kprof/internal/procmap"
@@ -10,8 +12,12 @@ import (
 )
 
 const (
-	// Teaching costs about as much as unwinding this many copied stacks, so shorter processes are not taught.
+	// Teaching a block costs more than unwinding a copied stack. So a process is taught only once it has
+	// shown that it lasts, and the blocks taught in a second are limited.
 	missesBeforeTeaching = 4
+	ageBeforeTeaching    = uint64(150 * time.Millisecond)
+	blocksPerCPUSecond   = 250
+	blocksAtOnce         = 1000
 	// The next leaf is likely to lie near this one, so its neighbouring blocks are taught too.
 	leafNeighbours = 4
 
@@ -26,20 +32,23 @@ type ruleStore interface {
 
 // teacher gives the kernel the rules for the code that is sampled, and takes them back when they no longer hold.
 type teacher struct {
-	store    ruleStore
-	user     *userSites
-	pupils   map[*procmap.Process]*pupil
-	bySpace  map[uint64]*pupil
-	jitBlock *sampler.Block
-	urgent   bool
+	store     ruleStore
+	user      *userSites
+	pupils    map[*procmap.Process]*pupil
+	bySpace   map[uint64]*pupil
+	jitBlock  *sampler.Block
+	allowance float64 // in blocks
+	earnedAt  uint64
+	urgent    bool
 }
 
 // pupil is a process whose address space has rules in the kernel, or may get some.
 type pupil struct {
-	space  uint64
-	misses int
-	blocks map[uint64]struct{}
-	stale  []staleRange
+	space     uint64
+	firstSeen uint64
+	misses    int
+	blocks    map[uint64]struct{}
+	stale     []staleRange
 }
 
 // staleRange is code for which the kernel had the rules of its predecessor, up to a time.
@@ -61,16 +70,20 @@ func (t *teacher) observe(process *procmap.Process, sample *event.Sample, frames
 	p := t.pupils[process]
 	if p == nil || p.space != sample.Space {
 		t.retire(process)
-		p = &pupil{space: sample.Space}
+		p = &pupil{space: sample.Space, firstSeen: sample.Time}
 		t.pupils[process], t.bySpace[p.space] = p, p
 	}
 	if sample.UserStack == event.Unwound || sample.UserStack == event.TooDeep {
 		return
 	}
 	// Where the copy fell short, only the kernel can find the whole stack, so it is taught at once.
-	fellShort := outcome == unwind.PastCopy || outcome == unwind.NoRoom
-	if p.misses++; p.misses < missesBeforeTeaching && !fellShort {
+	p.misses++
+	if lasts := p.misses >= missesBeforeTeaching && sample.Time >= p.firstSeen+ageBeforeTeaching; !lasts && outcome != unwind.PastCopy {
 		return
+	}
+	if sample.Time > t.earnedAt {
+		earned := time.Duration(sample.Time-t.earnedAt).Seconds() * blocksPerCPUSecond * float64(runtime.NumCPU())
+		t.allowance, t.earnedAt = min(t.allowance+earned, blocksAtOnce), sample.Time
 	}
 
 	before := len(p.blocks)
@@ -83,7 +96,7 @@ func (t *teacher) observe(process *procmap.Process, sample *event.Sample, frames
 			}
 		}
 	}
-	t.urgent = t.urgent || fellShort && len(p.blocks) > before
+	t.urgent = t.urgent || outcome == unwind.PastCopy && len(p.blocks) > before
 }
 
 // takeUrgent reports whether stacks will stay truncated until the kernel has been taught more.
@@ -94,7 +107,7 @@ func (t *teacher) takeUrgent() bool {
 }
 
 func (t *teacher) teach(process *procmap.Process, p *pupil, address uint64) bool {
-	if _, known := p.blocks[address]; known {
+	if _, known := p.blocks[address]; known || t.allowance < 1 {
 		return false
 	}
 	evicted, ok := t.store.Teach(sampler.BlockKey{Space: p.space, Address: address}, func() (*sampler.Block, sampler.Guard) { return t.blockAt(process, address) })
@@ -104,6 +117,7 @@ func (t *teacher) teach(process *procmap.Process, p *pupil, address uint64) bool
 	if !ok {
 		return false
 	}
+	t.allowance--
 	if p.blocks == nil {
 		p.blocks = map[uint64]struct{}{}
 	}

@@ -3,6 +3,7 @@ package unwind
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/kprof/kprof/internal/cursor"
 )
@@ -20,9 +21,9 @@ type row struct {
 	saved         [registerCount]savedRegister
 }
 
-// interpreter runs a function's call-frame program up to an address.
+// interpreter runs a function's call-frame program up to an address. It is large, so a Table reuses one.
 type interpreter struct {
-	*function
+	function
 	row
 	initial    row
 	remembered []row
@@ -30,8 +31,9 @@ type interpreter struct {
 }
 
 // ruleAt returns the rule at an address of the function, and the address at which it stops holding.
-func (f *function) ruleAt(address uint64) (*Rule, uint64, error) {
-	in := interpreter{function: f, location: f.start}
+func (in *interpreter) ruleAt(f function, address uint64) (*Rule, uint64, error) {
+	in.function, in.row, in.remembered, in.location = f, row{}, in.remembered[:0], f.start
+	in.initial = in.row
 	if err := in.run(f.initialProgram, address); err != nil {
 		return nil, 0, err
 	}
@@ -51,11 +53,13 @@ func (f *function) ruleAt(address uint64) (*Rule, uint64, error) {
 		Kind: Computed, Signal: f.isSignal, returnColumn: uint8(f.returnColumn),
 		cfaRegister: uint8(min(in.cfaRegister, registerCount)), cfaOffset: in.cfaOffset, cfaExpression: in.cfaExpression,
 	}
-	for _, saved := range in.saved {
-		if saved.as != unchanged {
-			rule.saved = append(rule.saved, saved)
+	changed := make([]savedRegister, 0, registerCount)
+	for i := range in.saved {
+		if in.saved[i].as != unchanged {
+			changed = append(changed, in.saved[i])
 		}
 	}
+	rule.saved = slices.Clone(changed)
 	return rule, until, nil
 }
 

@@ -22,6 +22,7 @@ type Table struct {
 	debugFile   *elffile.File // keeps the mapping under debugFrame alive
 
 	gapKeepsRecords map[uint64]bool
+	interpreter     interpreter
 	spent           int
 }
 
@@ -151,7 +152,7 @@ func (t *Table) ruleAt(frame Frame) (rule *Rule, until uint64, err error) {
 			return NoRule, f.end, errors.New("its call-frame programs are far longer than real ones")
 		}
 		t.spent += cost
-		rule, until, err = f.ruleAt(address)
+		rule, until, err = t.interpreter.ruleAt(f, address)
 	}
 	switch {
 	case err != nil:

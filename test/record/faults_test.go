@@ -69,6 +69,12 @@ func TestExitStatusIsTheCommands(t *testing.T) {
 	}
 }
 
+func TestCommandKeepsItsPriority(t *testing.T) {
+	if got, want := h.Record(t, "--", "nice").Succeed().Out.String(), testenv.Run(t, "nice"); got != want {
+		t.Errorf("its niceness is %s, want %s", got, want)
+	}
+}
+
 func TestOutputs(t *testing.T) {
 	run := h.Record(t, "-q", "-g", "-o", "-", "-o", "a.html", "-o", "a.svg", "-o", "a.folded", "--", h.Workload(t, "cpu.c"), "split", "0.2").Succeed()
 	h.Parse(t, []byte(run.Out.String())).ExpectMostly(t, `split`, 0.9)
