@@ -35,7 +35,9 @@ func TestSampledWaitsAddUp(t *testing.T) {
 	run := h.Record(t, "--off-cpu", "--", h.Workload(t, "waits.c"), "pipe")
 	all := run.Profile()
 	first := all.Filter(func(row h.Stack) bool { return row.Tag("pid") == row.Tag("tid") })
-	h.ExpectNear(t, "wall time", first.By("off_cpu").Seconds()+first.By("cpu").Seconds(), run.Numbers()[0], 0.1)
+	// The CPU time is the kernel's own count: a timer misses some of a thread that idles its CPU every few microseconds.
+	own := run.Numbers()
+	h.ExpectNear(t, "wall time", first.By("off_cpu").Seconds()+own[0], own[1], 0.1)
 	// Before Linux 6.16 a long wait that was not sampled has its kernel stack and its user leaf only.
 	slow := first.By("off_cpu").Matching(`slow_exchange|^\[truncated\]`).Where("state", "sleeping")
 	h.ExpectNear(t, "the long waits among them", slow.Seconds(), 0.6, 0.15)

@@ -105,6 +105,7 @@ int main(int count, char **args)
 		pthread_join(other, NULL);
 	} else if (!strcmp(args[1], "pipe")) {
 		ping_pong();
+		printf("%f ", seconds_on(CLOCK_THREAD_CPUTIME_ID));
 	} else {
 		hang();
 	}
