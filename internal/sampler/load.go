@@ -26,10 +26,10 @@ func (s *Sampler) load(cpus int) error {
 	if err != nil {
 		return err
 	}
-	s.objects, err = s.loadObjects(types, layout, cpus)
+	s.objects, err = s.loadObjects(types, layout)
 	if _, refused := errors.AsType[*ebpf.VerifierError](err); refused && s.settings.UnwindInKernel {
 		s.settings.UnwindInKernel = false
-		if s.objects, err = s.loadObjects(types, layout, cpus); err == nil {
+		if s.objects, err = s.loadObjects(types, layout); err == nil {
 			s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")
 		}
 	}
@@ -107,7 +107,7 @@ func userAddressMask() uint64 {
 	return ^uint64(0)
 }
 
-func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout, cpus int) (*ebpf.Collection, error) {
+func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout) (*ebpf.Collection, error) {
 	spec, err := loadBpf()
 	if err != nil {
 		return nil, err

@@ -79,8 +79,9 @@ func (k kernel) boot(t *testing.T, scripts ...string) results {
 	m := machines[k.arch]
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
+	// With a thread for each CPU, QEMU can run a breakpoint that the kernel has already patched out, and the guest dies.
 	console, err := exec.CommandContext(ctx, testenv.Tool(t, m.emulator), append(m.emulatorArgs,
-		"-accel", "tcg", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
+		"-accel", "tcg,thread=single", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
 		"-kernel", findOne(t, imagePackage, "boot/vmlinuz-*", "usr/lib/modules/*/vmlinuz*"), "-initrd", initramfs,
 		"-append", "console="+m.console+" quiet loglevel=1 panic=-1 mitigations=off")...).CombinedOutput()
 	log, rest, began := strings.Cut(string(console), "BEGIN RESULTS")

@@ -13,6 +13,7 @@ import (
 func TestKernels(t *testing.T) {
 	for _, k := range kernels {
 		t.Run(k.name, func(t *testing.T) {
+			t.Parallel()
 			scripts, checks := []string{"1-basics"}, basicChecks
 			if k.name == "5.10" || k.name == "newest" {
 				scripts, checks = append(scripts, "2-filesystems", "3-faults"), append(checks, furtherChecks...)

@@ -21,7 +21,7 @@ func TestUnit(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
 	defer cancel()
 	console, err := exec.CommandContext(ctx, testenv.Tool(t, "qemu-system-x86_64"),
-		"-accel", "tcg", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
+		"-accel", "tcg,thread=single", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
 		"-kernel", filepath.Join(dist, "vmlinuz"), "-initrd", filepath.Join(dist, "initramfs"),
 		"-append", "console=ttyS0 quiet loglevel=1 panic=-1 mitigations=off").CombinedOutput()
 	t.Logf("%s", console)
