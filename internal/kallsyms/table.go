@@ -117,9 +117,11 @@ func (l *List) end(s *Symbol, aliases, after []Symbol) uint64 {
 		return next.Addr
 	}
 	if size == 0 {
-		// The last symbol of an allocation has no known end. The page after its own
-		// is either more of it or a guard page, so that much is never another's.
-		size = 2*pageSize - s.Addr%pageSize
+		// The last symbol of an allocation has no known end. The next page may be another module's,
+		// since newer kernels pack them with no guard page. A BPF program's true size comes later.
+		if size = pageSize - s.Addr%pageSize; l.Owner(s) != Loadable {
+			size += pageSize
+		}
 	}
 	end := s.Addr + min(size, math.MaxUint64-s.Addr)
 	if next != nil {

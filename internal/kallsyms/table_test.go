@@ -41,7 +41,7 @@ func TestFind(t *testing.T) {
 		0x81000200: "__x64_sys_getpid", 0x81000300: "__strong",
 		0x81000400: "", 0x81000500: "__stop_tty", 0x81000610: "", 0x81000700: "",
 		0x810008ff: "__x86_last", 0x81000900: "", 0x82000000: "",
-		0xc0002fff: "first", 0xc0004fff: "second", 0xc0005000: "",
+		0xc0002fff: "first", 0xc0003fff: "second", 0xc0004000: "",
 	} {
 		got := ""
 		if f := all.Find(0xffffffff<<32 | addr); f != nil {
