@@ -5,7 +5,7 @@ KERNELS ?= .
 
 export CGO_ENABLED = 0
 # Tests load BPF programs, so they are built as you and run as root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -E env "PATH=$(PATH)"')
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -H env "PATH=$(PATH)" CI=$(CI) CGO_ENABLED=0')
 MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 LINTER := $(CURDIR)/.tools/golangci-lint
 
@@ -17,6 +17,7 @@ kprof:
 # One package at a time: tests that measure CPU shares need the CPUs.
 test:
 	scripts/install-packages test
+	mkdir -p .tools
 	for module in $(MODULES); do (cd $$module && go test $(AS_ROOT) -p 1 -count 1 ./...) || exit; done
 
 test-kernels:

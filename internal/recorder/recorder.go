@@ -76,7 +76,10 @@ func tuneGC() (started func()) {
 		return func() {}
 	}
 	debug.SetGCPercent(400)
-	return func() { debug.SetGCPercent(40) }
+	return func() {
+		debug.FreeOSMemory()
+		debug.SetGCPercent(40)
+	}
 }
 
 // loadKernel returns nil if the kernel hides its addresses: the user frames are still worth having.

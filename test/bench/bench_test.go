@@ -17,8 +17,9 @@ import (
 )
 
 func BenchmarkTwoBusy(b *testing.B) {
-	compare(b, twoBusy, 99, perfDWARF, kprof(), perfFP, bpftrace)
-	compare(b, twoBusy, 999, perfDWARF, kprof(), perfFP, bpftrace)
+	for _, hz := range []int{99, 999} {
+		b.Run(fmt.Sprintf("%d Hz", hz), func(b *testing.B) { compare(b, twoBusy, hz, perfDWARF, kprof(), perfFP, bpftrace) })
+	}
 }
 
 func BenchmarkOtherWorkloads(b *testing.B) {

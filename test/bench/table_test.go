@@ -19,7 +19,7 @@ func spread(values []float64, format string) string {
 	if math.IsNaN(values[0]) || math.IsInf(values[0], 0) {
 		return "-"
 	}
-	return fmt.Sprintf(format+" ("+format+" to "+format+")", values[len(values)/2], values[0], values[len(values)-1])
+	return fmt.Sprintf(format+" ("+format+" to "+format+")", (values[len(values)/2]+values[(len(values)-1)/2])/2, values[0], values[len(values)-1])
 }
 
 func printTable(title string, rows [][]string) {

@@ -21,21 +21,32 @@ func bothWays(t *testing.T, test func(t *testing.T, record func(command ...strin
 	}
 }
 
+// expectItsWay fails unless the kernel finished stacks exactly when it was allowed to.
+func expectItsWay(t *testing.T, all h.Stacks) {
+	t.Helper()
+	stacks := all.Fact("user stacks")
+	if strings.Contains(stacks, ", 0 unwound") != strings.HasSuffix(t.Name(), "copied") {
+		t.Errorf("user stacks: %s", stacks)
+	}
+}
+
 func TestExec(t *testing.T) {
 	bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
 		// Both programs are linked to the same addresses.
-		all := record(h.Workload(t, "lives.c", "-no-pie"), "exec", h.Workload(t, "cpu.c", "-no-pie"), "deep", "0.3", "2").Profile().InUserMode()
+		all := record(h.Workload(t, "lives.c", "-no-pie"), "exec", h.Workload(t, "cpu.c", "-no-pie"), "deep", "0.6", "2").Profile().InUserMode()
+		expectItsWay(t, all)
 		all.Where("comm", "lives").ExpectMostly(t, fromMain+`before_exec`, 0.97)
 		all.Where("comm", "cpu").ExpectMostly(t, fromMain+`descend;descend;leaf`, 0.97)
-		all.ExpectShare(t, "whole", all.Whole(), 1)
+		all.Matching(`before_exec$|leaf$`).ExpectMostly(t, fromMain, 1)
 	})
 }
 
 func TestPIDReuse(t *testing.T) {
 	bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
 		// One PID runs two programs in turn, at the same addresses.
-		script := `if [ -e flag ]; then rm flag; exec $0 deep 0.2 2; else : >flag; exec $1 files 0.2 .; fi`
-		all := record(h.Workload(t, "lives.c"), "reuse", "4", "/bin/sh", "-c", script, h.Workload(t, "cpu.c", "-no-pie"), h.Workload(t, "kernel.c", "-no-pie")).Profile()
+		script := `if [ -e flag ]; then rm flag; exec $0 deep 0.5 2; else : >flag; exec $1 files 0.5 .; fi`
+		all := record(h.Workload(t, "lives.c"), "reuse", "3", "/bin/sh", "-c", script, h.Workload(t, "cpu.c", "-no-pie"), h.Workload(t, "kernel.c", "-no-pie")).Profile()
+		expectItsWay(t, all)
 		first, second := all.Where("comm", "kernel"), all.Where("comm", "cpu")
 		first.ExpectMostly(t, fromMain+`churn_files`, 0.95)
 		second.ExpectMostly(t, fromMain+`descend;descend;leaf`, 0.95)
@@ -49,6 +60,7 @@ func TestLibraryTakesAnothersAddress(t *testing.T) {
 	}
 	check := func(t *testing.T, run *h.Process, leastWhole float64) {
 		all := run.Profile().InUserMode().Matching(`apple|lemon`)
+		expectItsWay(t, all)
 		if pages := strings.Fields(run.Out.String()); pages[0] != pages[1] {
 			t.Fatalf("the libraries were loaded at %v", pages)
 		}

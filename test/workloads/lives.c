@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-FRAME static void before_exec(void) { BURN(0.3); }
+FRAME static void before_exec(void) { BURN(0.6); }
 FRAME static void in_forked_child(void) { BURN(0.3); }
 
 // Runs a command count times, one after another, with the same PID each time if reuse is set.
