@@ -7,6 +7,11 @@
 // An error is a negative size, and counts as no frames.
 INLINE u64 frames_in(long bytes) { return (bytes & ~(bytes >> 63)) / sizeof(u64); }
 
+INLINE void read_leader_comm(struct scratch *s, u64 task)
+{
+	bpf_probe_read_kernel(s->sample.leader_comm, sizeof s->sample.leader_comm, kernel_u64(task + layout.task_leader) + layout.task_comm);
+}
+
 INLINE void begin_capture(struct scratch *s, struct ids ids, enum record_kind kind, u64 value)
 {
 	s->task = bpf_get_current_task();
@@ -19,6 +24,8 @@ INLINE void begin_capture(struct scratch *s, struct ids ids, enum record_kind ki
 		.tid = ids.tid,
 	};
 	bpf_get_current_comm(s->sample.comm, sizeof s->sample.comm);
+	if (settings.has_layout && ids.pid != ids.tid)
+		read_leader_comm(s, s->task);
 }
 
 INLINE bool send_frames(struct scratch *s)
@@ -109,9 +116,28 @@ INLINE bool finish_in_user_mode(void *ctx, struct scratch *s, u32 slot)
 	return send_user_stack(ctx, s, slot);
 }
 
-INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot)
+// regs are those of the code that a tick stopped, or null at a tracepoint.
+INLINE void take_kernel_stack(void *ctx, struct scratch *s, const u64 *regs)
 {
 	s->sample.kernel_frames = frames_in(bpf_get_stack(ctx, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
+	if (s->sample.kernel_frames)
+		return;
+
+	// The kernel gives no frames from the moment that a tick stops a KVM guest until KVM has passed it on.
+	if (settings.has_layout && task_flags(s->task) & PF_VCPU && !(regs && was_in_interrupt(regs[REG_SP]))) {
+		s->sample.flags |= SAMPLE_GUEST;
+		return;
+	}
+	s->sample.flags |= SAMPLE_LEAF_ONLY;
+	if (regs) {
+		s->frames[0] = regs[REG_PC];
+		s->sample.kernel_frames = 1;
+	}
+}
+
+// Finishes a sample whose kernel stack has been taken.
+INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot)
+{
 	if (!settings.has_layout)
 		return send_frame_pointers(ctx, s);
 

@@ -2,12 +2,16 @@
 #pragma once
 #include "task.h"
 
-// A bit for each PID. Go sets those that were asked for, and follow_fork keeps them up to date.
+struct pid_page {
+	u8 states[PIDS_PER_PAGE];
+};
+
+// An enum pid_state for each PID. Go sets those that were asked for, and follow_fork and follow_exit keep them true.
 struct {
 	MAP_NUMBER(type, BPF_MAP_TYPE_ARRAY);
 	MAP_NUMBER(max_entries, 1);
 	MAP_TYPE(key, u32);
-	MAP_TYPE(value, u64);
+	MAP_TYPE(value, struct pid_page);
 } wanted_pids SEC(".maps");
 
 // A bit for each CPU. Only waits need it: samples come from the wanted CPUs alone.
@@ -25,41 +29,59 @@ struct {
 	MAP_TYPE(value, u32);
 } wanted_cgroup SEC(".maps");
 
-INLINE u64 *word_of(void *bitmap, u32 bit)
+INLINE u8 *state_of_pid(u32 pid)
 {
-	u32 index = bit / 64;
-	return bpf_map_lookup_elem(bitmap, &index);
+	u32 index = pid / PIDS_PER_PAGE;
+	struct pid_page *page = bpf_map_lookup_elem(&wanted_pids, &index);
+	return page ? &page->states[pid % PIDS_PER_PAGE] : 0;
 }
 
-INLINE bool has_bit(void *bitmap, u32 bit)
+INLINE bool wants_process(u32 pid, u64 task)
 {
-	u64 *word = word_of(bitmap, bit);
-	return word && *word >> bit % 64 & 1;
+	if (!settings.filter_pids)
+		return true;
+	u8 *state = state_of_pid(pid);
+	return state && (*state == PID_WANTED || (*state == PID_EXITED && task_flags(task) & PF_EXITING));
 }
 
-INLINE bool wants_pid(u32 pid) { return !settings.filter_pids || has_bit(&wanted_pids, pid); }
-INLINE bool wants_cpu(u32 cpu) { return !settings.filter_cpus || has_bit(&wanted_cpus, cpu); }
+INLINE bool wants_cpu(u32 cpu)
+{
+	if (!settings.filter_cpus)
+		return true;
+	u32 index = cpu / 64;
+	u64 *word = bpf_map_lookup_elem(&wanted_cpus, &index);
+	return word && *word >> cpu % 64 & 1;
+}
 
 INLINE bool wants_current(struct ids ids)
 {
-	return wants_pid(ids.pid) && (!settings.filter_cgroup || bpf_current_task_under_cgroup(&wanted_cgroup, 0) == 1);
+	return wants_process(ids.pid, bpf_get_current_task()) &&
+	       (!settings.filter_cgroup || bpf_current_task_under_cgroup(&wanted_cgroup, 0) == 1);
 }
 
-// A new process is wanted exactly when its parent is, which also clears the bit of a reused PID.
+// A new process is wanted exactly when its parent is, whoever had its PID before.
 SEC("raw_tp/sched_process_fork")
 int follow_fork(u64 *args)
 {
 	struct ids child = task_ids(args[1]);
-	if (!child.pid || child.pid != child.tid)
+	u8 *state = state_of_pid(child.tid);
+	if (!child.tid || !state)
 		return 0;
 
 	u32 parent = current_ids().pid;
-	bool wanted = wants_pid(parent) || (settings.follow_own_children && parent == settings.own_pid);
-	u64 *word = word_of(&wanted_pids, child.pid);
-	u64 bit = 1ULL << child.pid % 64;
+	bool inherits = wants_process(parent, bpf_get_current_task()) || (settings.follow_own_children && parent == settings.own_pid);
+	*state = inherits && child.pid == child.tid ? PID_WANTED : PID_UNWANTED;
+	return 0;
+}
 
-	// Addition is the only atomic operation that Linux 5.10 has.
-	if (word && wanted != !!(*word & bit))
-		__sync_fetch_and_add(word, wanted ? bit : -bit);
+// The kernel skips a program that a preempted task is still inside, so the fork that reuses a PID may go unseen.
+// Giving the PID up when its last thread exits keeps such a stranger and its children out.
+SEC("raw_tp/sched_process_exit")
+int follow_exit(void *ctx)
+{
+	u8 *state = state_of_pid(current_ids().pid);
+
+	if (state && *state == PID_WANTED && !kernel_u32(kernel_u64(bpf_get_current_task() + layout.task_signal) + layout.signal_live))
+		*state = PID_EXITED;
 	return 0;
 }

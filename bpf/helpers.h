@@ -42,6 +42,10 @@ struct bpf_pidns_info {
 	u32 tgid;
 };
 
+struct bpf_perf_event_value {
+	u64 counter, enabled, running;
+};
+
 #define HELPER(number, result, name, ...) static result (*const name)(__VA_ARGS__) = (void *)number
 
 HELPER(1, void *, bpf_map_lookup_elem, void *map, const void *key);
@@ -54,6 +58,7 @@ HELPER(14, u64, bpf_get_current_pid_tgid, void);
 HELPER(16, long, bpf_get_current_comm, void *to, u32 size);
 HELPER(35, u64, bpf_get_current_task, void);
 HELPER(37, long, bpf_current_task_under_cgroup, void *map, u32 index);
+HELPER(56, long, bpf_perf_prog_read_value, void *ctx, struct bpf_perf_event_value *to, u32 size);
 HELPER(67, long, bpf_get_stack, void *ctx, void *to, u32 size, u64 flags);
 HELPER(80, u64, bpf_get_current_cgroup_id, void);
 HELPER(112, long, bpf_probe_read_user, void *to, u32 size, u64 from);

@@ -14,6 +14,8 @@ const struct {
 	enum record_kind record_kind;
 	enum user_stack user_stack;
 	enum wait_state wait_state;
+	enum pid_state pid_state;
+	enum sample_flag sample_flag;
 	enum rule_kind rule_kind;
 	struct sample sample;
 	struct stack_copy stack_copy;

@@ -6,8 +6,9 @@
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
 	TASK_DEAD = 0x80,
+	TASK_WAKING = 0x200,
 	TASK_NOLOAD = 0x400,
-	PF_KTHREAD = 0x200000,
+	TASK_RTLOCK_WAIT = 0x1000,
 };
 
 enum {
@@ -39,14 +40,24 @@ struct {
 	MAP_NUMBER(value_size, sizeof(struct switches));
 } cpu_switches SEC(".maps");
 
+// A waker on another CPU overwrites a task's state at once. The scheduler's note for the load average outlasts that.
+INLINE u32 read_task_state(u64 task)
+{
+	u32 state = kernel_u32(task + layout.task_state);
+	if (state != TASK_WAKING)
+		return state;
+	bool adds_to_load = kernel_u32(task + layout.task_load_bit / 8) >> layout.task_load_bit % 8 & 1;
+	return adds_to_load ? TASK_UNINTERRUPTIBLE : state;
+}
+
 // Zero for a kernel thread that only waits for work.
 INLINE u32 wait_state_of(u64 task, u32 task_state)
 {
 	if (!task_state)
 		return WAIT_RUNNABLE;
-	if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE)
+	if ((task_state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE || task_state & TASK_RTLOCK_WAIT)
 		return WAIT_UNINTERRUPTIBLE;
-	return kernel_u32(task + layout.task_flags) & PF_KTHREAD ? 0 : WAIT_SLEEPING;
+	return task_flags(task) & PF_KTHREAD ? 0 : WAIT_SLEEPING;
 }
 
 // Returns how many waits the next one stands for, or zero to skip it. Only the past decides, so sums are unbiased.
@@ -101,6 +112,7 @@ INLINE bool send_own_wait_stack(void *ctx, struct ids ids, u32 key, u64 since, u
 	begin_capture(s, ids, RECORD_WAIT_STACK, since);
 	s->sample.waiter = key;
 	s->sample.wait_state = state;
+	take_kernel_stack(ctx, s, 0);
 	return finish_in_kernel_mode(ctx, s, SLOT_SWITCH);
 }
 
@@ -115,6 +127,7 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 		.time = now,
 		.kind = RECORD_WAIT_STACK,
 		.wait_state = waiter->state,
+		.flags = waiter->last_captured ? 0 : SAMPLE_ADOPTED,
 		.value = waiter->since,
 		.cgroup = task_cgroup_id(task),
 		.pid = ids.pid,
@@ -122,6 +135,7 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 		.waiter = key,
 	};
 	bpf_probe_read_kernel(s->sample.comm, sizeof s->sample.comm, task + layout.task_comm);
+	read_leader_comm(s, task);
 	s->sample.kernel_frames = frames_in(bpf_get_task_stack(typed_task, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
 
 	read_user_regs(s->copy.regs, task, typed_task);
@@ -146,7 +160,15 @@ VERIFIED_ONCE int send_wait_end(u32 key, u64 since, u64 overhead, u64 until, u32
 	return 0;
 }
 
-INLINE void switch_out(void *ctx, bool preempted, bool to_idle, u64 now)
+// The tracepoint's arguments are preempt, prev and next, and since Linux 5.18 prev_state.
+INLINE u32 state_at_switch(u64 *args, u64 task)
+{
+	if ((u8)args[0])
+		return 0;
+	return settings.has_prev_state ? args[3] : read_task_state(task);
+}
+
+INLINE void switch_out(u64 *args, bool to_idle, u64 now)
 {
 	u32 key = bpf_get_current_pid_tgid();
 	struct ids ids = current_ids();
@@ -155,7 +177,7 @@ INLINE void switch_out(void *ctx, bool preempted, bool to_idle, u64 now)
 
 	// A task has lost its PID by its last switch, so no filter would know it.
 	u64 task = bpf_get_current_task();
-	u32 task_state = preempted ? 0 : kernel_u32(task + layout.task_state);
+	u32 task_state = state_at_switch(args, task);
 	if (task_state & TASK_DEAD) {
 		bpf_map_delete_elem(&waiters, &key);
 		return;
@@ -176,7 +198,7 @@ INLINE void switch_out(void *ctx, bool preempted, bool to_idle, u64 now)
 
 	waiter->last_captured = now;
 	// If this does not fit, Go finds a time with no stack, and counts it as lost.
-	send_own_wait_stack(ctx, ids, key, now, state);
+	send_own_wait_stack(args, ids, key, now, state);
 	// The capture held up the next task and so made this wait longer, which the waits that it stands for were not.
 	if (!to_idle)
 		waiter->overhead = bpf_ktime_get_ns() - now;
@@ -226,7 +248,7 @@ int on_switch(u64 *args)
 	u32 next = kernel_u32(args[2] + layout.task_tid);
 
 	switch_in((void *)args[2], next, now);
-	switch_out(args, (u8)args[0], !next, now);
+	switch_out(args, !next, now);
 	return 0;
 }
 

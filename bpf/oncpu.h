@@ -1,28 +1,88 @@
-// Runs each time that a CPU's perf event overflows.
+// Takes a sample each time that a CPU's perf event overflows.
 #pragma once
 #include "capture.h"
 #include "filter.h"
+#include "ticks.h"
+
+INLINE bool is_idle_task(void) { return !(u32)bpf_get_current_pid_tgid(); }
+
+INLINE void count_unsent_sample(void)
+{
+	if (ring_is_held_here())
+		COUNT_LOST(nested_ticks, 1);
+	else
+		COUNT_LOST(samples, 1);
+}
 
 SEC("perf_event")
 int take_sample(struct bpf_perf_event_data *ctx)
 {
-	bool idle = !(u32)bpf_get_current_pid_tgid();
-	if (idle && !settings.keep_idle)
-		return 0;
-	struct ids ids = current_ids();
+	struct ticker *ticker = only_entry(&tickers);
 	struct scratch *s = scratch_in(SLOT_SAMPLE);
-	if (!s || !wants_current(ids))
+	if (!ticker || !s)
+		return 0;
+
+	struct ids ids = current_ids();
+	bool idle = is_idle_task(), wanted = wants_current(ids);
+	// Most of the idle task's samples are of the idling itself. Go looks at the stacks of the rest.
+	if (idle && !settings.keep_idle && settings.has_layout && !was_in_interrupt(ctx->regs[REG_SP]))
+		wanted = false;
+	ticker->just_sampled = true;
+	if (settings.clock_period)
+		count_late_ticks(ticker, idle, wanted);
+	else
+		count_skipped_ticks(ctx, ticker, ctx->sample_period, wanted);
+	if (!wanted)
 		return 0;
 
 	begin_capture(s, ids, RECORD_SAMPLE, ctx->sample_period);
+	s->sample.flags = idle ? SAMPLE_IDLE : 0;
 	// The context can be read only word by word, at offsets known when loading.
 #pragma clang loop unroll(full)
 	for (int i = 0; i < REG_COUNT; i++)
 		s->copy.regs[i] = ((volatile u64 *)ctx->regs)[i];
 
-	bool sent = in_user_mode(s->copy.regs) ? finish_in_user_mode(ctx, s, SLOT_SAMPLE) :
-						 finish_in_kernel_mode(ctx, s, SLOT_SAMPLE);
+	bool sent;
+	if (in_user_mode(s->copy.regs)) {
+		sent = finish_in_user_mode(ctx, s, SLOT_SAMPLE);
+	} else {
+		take_kernel_stack(ctx, s, s->copy.regs);
+		sent = finish_in_kernel_mode(ctx, s, SLOT_SAMPLE);
+	}
 	if (!sent)
-		COUNT_LOST(samples, 1);
+		count_unsent_sample();
+	if (settings.clock_period)
+		count_overrun_ticks(ticker);
+	return 0;
+}
+
+// The kernel skips take_sample while bpf_prog_active is set: during operations on BPF maps, and in kprobe and
+// tracepoint programs. Raw tracepoints still run, so this one takes the sample as the clock's timer returns.
+SEC("raw_tp/hrtimer_expire_exit")
+int recover_sample(u64 *args)
+{
+	struct ticker *ticker = only_entry(&tickers);
+	if (!ticker)
+		return 0;
+	if (ticker->just_sampled) {
+		ticker->just_sampled = false;
+		ticker->timer = args[0];
+		return 0;
+	}
+	if (args[0] != ticker->timer || bpf_ktime_get_ns() + settings.clock_period / 8 < ticker->due)
+		return 0;
+
+	struct ids ids = current_ids();
+	bool idle = is_idle_task(), wanted = wants_current(ids);
+	count_late_ticks(ticker, idle, wanted);
+	struct scratch *s = scratch_in(SLOT_SAMPLE);
+	if (!s || !wanted)
+		return 0;
+
+	begin_capture(s, ids, RECORD_SAMPLE, settings.clock_period);
+	s->sample.flags = SAMPLE_FROM_TIMER | (idle ? SAMPLE_IDLE : 0);
+	take_kernel_stack(args, s, 0);
+	if (!finish_in_kernel_mode(args, s, SLOT_SAMPLE))
+		count_unsent_sample();
 	return 0;
 }

@@ -87,7 +87,7 @@ INLINE bool send_reserved_copy(u32 slot, const u64 capacity)
 	if (!s || !ring)
 		return false;
 
-	u8 *record = bpf_ringbuf_reserve(ring, MAX_BEFORE_BYTES + capacity + PAGE_SIZE, 0);
+	u8 *record = reserve(ring, MAX_BEFORE_BYTES + capacity + PAGE_SIZE);
 	if (!record)
 		return false;
 	u64 before = append_registers(s);

@@ -21,8 +21,8 @@ INLINE bool write_sized(void *seq, void *record, u64 size)
 INLINE struct waiter *adopt(u64 task, u32 key, u64 now)
 {
 	u32 pid = task_ids(task).pid;
-	u32 state = wait_state_of(task, kernel_u32(task + layout.task_state));
-	if (!state || pid == settings.own_pid || !wants_pid(pid) || !wants_cpu(kernel_u32(task + layout.task_cpu)))
+	u32 state = wait_state_of(task, read_task_state(task));
+	if (!state || pid == settings.own_pid || !wants_process(pid, task) || !wants_cpu(kernel_u32(task + layout.task_cpu)))
 		return 0;
 
 	struct waiter *waiter = waiter_for(key);

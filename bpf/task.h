@@ -5,6 +5,8 @@
 
 enum { MAX_PID_LEVELS = 33, SIZEOF_UPID = 16 };
 
+enum { PF_VCPU = 0x1, PF_EXITING = 0x4, PF_KTHREAD = 0x200000 };
+
 struct ids {
 	u32 pid, tid;
 };
@@ -47,6 +49,20 @@ INLINE struct ids current_ids(void)
 	struct bpf_pidns_info info;
 	bpf_get_ns_current_pid_tgid(settings.pid_namespace_dev, settings.pid_namespace_inode, &info, sizeof info);
 	return (struct ids){ info.tgid, info.pid };
+}
+
+INLINE u32 task_flags(u64 task) { return kernel_u32(task + layout.task_flags); }
+
+// Tells whether the code that this sample stopped, whose stack pointer is given, was handling an interrupt or a softirq.
+INLINE bool was_in_interrupt(u64 sp)
+{
+	enum { SERVING_SOFTIRQ = 0x100 };
+	u64 task = bpf_get_current_task();
+
+	// Those run on a stack of their own, but for softirqs on older arm64 kernels.
+	if (sp - kernel_u64(task + layout.task_stack) > layout.stack_user_regs)
+		return true;
+	return layout.task_preempt_count && kernel_u32(task + layout.task_preempt_count) & SERVING_SOFTIRQ;
 }
 
 // Zero for a kernel thread, late in exit, and in exec while the registers are still the old program's.

@@ -6,6 +6,7 @@ enum limit {
 	MAX_KERNEL_FRAMES = 127,
 	MAX_USER_FRAMES = 1024,
 	MAX_STACK_COPY = 320 * 1024,
+	PIDS_PER_PAGE = 4096,
 	BLOCK_SIZE = 256,
 	BLOCK_RULES = 32,
 	BLOCK_WAYS = 4, // how many places in a row a block may lie in
@@ -15,6 +16,9 @@ enum limit {
 struct layout {
 	u32 task_state, task_stack, task_flags, task_on_cpu, task_cpu, task_mm, task_tid, task_tgid;
 	u32 task_leader, task_pid, task_start_time, task_exec_id, task_comm, task_cgroups, task_tls;
+	u32 task_signal, signal_live;
+	u32 task_load_bit; // of sched_contributes_to_load, counted in bits
+	u32 task_preempt_count; // on arm64
 	u32 mm_end_code, mm_start_stack;
 	u32 pid_level, pid_numbers, pid_namespace_inode;
 	u32 css_set_cgroup, cgroup_node, node_id;
@@ -25,13 +29,18 @@ struct layout {
 struct settings {
 	u64 pid_namespace_dev, pid_namespace_inode; // zero in the initial namespace
 	u64 address_mask; // the bits of a user code address that are not a signature
+	u64 clock_period; // zero for an event other than cpu-clock
 	u32 own_pid;
 	u32 ring_size, cpus_per_ring;
 	u32 block_bits; // how many bits of a hash pick a block's first place
-	bool has_layout, has_task_pt_regs, has_sched_exit;
+	bool has_layout, has_task_pt_regs, has_sched_exit, has_prev_state;
+	bool samples_in_nmi;
 	bool may_read_user, unwind_in_kernel;
 	bool keep_idle, filter_pids, filter_cgroup, filter_cpus, follow_own_children;
 };
+
+// A process goes on using CPU time after its exit, to give back its memory and files.
+enum pid_state { PID_UNWANTED, PID_WANTED, PID_EXITED };
 
 enum record_kind {
 	RECORD_SAMPLE = 1,
@@ -55,10 +64,18 @@ enum user_stack {
 
 enum wait_state { WAIT_SLEEPING = 1, WAIT_UNINTERRUPTIBLE, WAIT_RUNNABLE };
 
+enum sample_flag {
+	SAMPLE_IDLE = 1, // of a CPU's idle task
+	SAMPLE_GUEST = 2, // the thread was running a KVM guest
+	SAMPLE_LEAF_ONLY = 4, // the kernel gave no stack of its own
+	SAMPLE_FROM_TIMER = 8, // the kernel frames begin inside the timer's interrupt
+	SAMPLE_ADOPTED = 16, // of a wait that began before kprof did, whose cgroup nobody has checked
+};
+
 // A sample is followed by its kernel, user and chain frames, and perhaps a struct stack_copy.
 struct sample {
 	u64 time;
-	u8 kind, user_stack, wait_state, unused;
+	u8 kind, user_stack, wait_state, flags;
 	u16 kernel_frames, user_frames;
 	u64 value; // the period, or when the wait began
 	u64 space; // stands for the address space; it changes at exec
@@ -67,6 +84,7 @@ struct sample {
 	u32 waiter;
 	u32 chain_frames; // frame pointers, for a stack that may go on outside the copy
 	u8 comm[16];
+	u8 leader_comm[16]; // empty where there is no BTF
 };
 
 // The registers are the start of the kernel's struct pt_regs. The bytes follow.
@@ -102,7 +120,10 @@ struct waiter {
 };
 
 struct losses {
-	u64 samples, waits, wait_ns, modules;
+	u64 samples; // the ring was full
+	u64 nested_ticks, overrun_ticks, skipped_ticks;
+	u64 late_ticks, all_late_ticks; // of the wanted tasks, and of all
+	u64 waits, wait_ns, modules;
 };
 
 enum rule_kind {

@@ -37,7 +37,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	flags.BoolVar(&f.offCPU, "off-cpu", false, "also record time spent waiting")
 	flags.StringVarP(&f.event, "event", "e", sampler.Events[0].Name, "the `EVENT`: cpu-clock, page-faults, cycles, instructions, cache-misses or branch-misses")
 	flags.Uint64VarP(&f.count, "count", "c", 0, "take a sample every `N` events, in place of -F")
-	flags.BoolVar(&f.idle, "idle", false, "keep samples of the idle task")
+	flags.BoolVar(&f.idle, "idle", false, "also keep the idling of idle CPUs, beside the interrupts that they take")
 	flags.BoolVar(&f.noLines, "no-lines", false, "skip DWARF: no source lines and no inlined frames")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
 	flags.BoolVar(&f.copyStacks, "copy-stacks", false, "never unwind in the kernel: copy every user stack to kprof")

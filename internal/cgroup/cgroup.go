@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/deadline"
 )
 
 const maxCached = 16 << 10
@@ -47,28 +49,43 @@ func Dir(path string) (string, error) {
 
 // Resolver turns the kernel's cgroup IDs into what they stand for. It is for one goroutine at a time.
 type Resolver struct {
-	mount string
-	known map[uint64]*Info
+	mount   string
+	known   map[uint64]*entry
+	unknown *Info
+}
+
+type entry struct {
+	info  *Info
+	retry deadline.Backoff
 }
 
 // NewResolver returns a Resolver that knows no cgroup yet.
-func NewResolver() *Resolver { return &Resolver{mount: Mount(), known: map[uint64]*Info{}} }
+func NewResolver() *Resolver {
+	return &Resolver{mount: Mount(), known: map[uint64]*entry{}, unknown: new(Info)}
+}
 
-// Lookup describes the cgroup that a thread was in. The Info is empty if it cannot be found.
-func (r *Resolver) Lookup(id uint64, tid uint32) *Info {
-	info := r.known[id]
-	if info == nil {
+// Lookup describes the cgroup that a thread was in at a time. The Info is empty if it cannot be found, and a later call tries again.
+func (r *Resolver) Lookup(id uint64, tid uint32, now uint64) *Info {
+	known := r.known[id]
+	if known == nil {
 		if len(r.known) == maxCached {
 			clear(r.known)
 		}
+		known = &entry{info: r.unknown}
+		r.known[id] = known
+	}
+	if known.info == r.unknown && known.retry.Due(now) {
 		path := r.pathByHandle(id)
 		if path == "" {
 			path = r.pathByThread(id, tid)
 		}
-		info = Describe(path)
-		r.known[id] = info
+		if path == "" {
+			known.retry.Failed(now)
+		} else {
+			known.info = Describe(path)
+		}
 	}
-	return info
+	return known.info
 }
 
 // A cgroup's ID is its file handle, which works even after its processes have ended.

@@ -27,7 +27,7 @@ func TestResolverFindsAnEmptyCgroupByID(t *testing.T) {
 	}
 
 	name, r := filepath.Base(dir), NewResolver()
-	info := r.Lookup(stat.Ino, 0)
+	info := r.Lookup(stat.Ino, 0, 0)
 	if *info != (Info{Path: "/" + name, SystemdUnit: name}) {
 		t.Errorf("found %+v for %s", info, dir)
 	}
@@ -40,7 +40,7 @@ func TestResolverFindsAnEmptyCgroupByID(t *testing.T) {
 		}
 	}
 	// This thread is in another cgroup, which must not stand in for one that is gone.
-	if gone := r.Lookup(1<<60, uint32(os.Getpid())); *gone != (Info{}) || r.Holds(Mount(), gone) {
+	if gone := r.Lookup(1<<60, uint32(os.Getpid()), 0); *gone != (Info{}) || r.Holds(Mount(), gone) {
 		t.Errorf("found %+v for an ID that no cgroup has", gone)
 	}
 }

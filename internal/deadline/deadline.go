@@ -4,7 +4,7 @@ package deadline
 
 import (
 	"errors"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -12,26 +12,41 @@ import (
 var ErrStuck = errors.New("the process or its file system does not answer")
 
 // Each stuck call keeps a thread, so past this many no more are tried.
-const maxStuck = 16
+const maxStuck = 1024
 
-var (
-	patience = 2 * time.Second
-	running  atomic.Int32
-)
+// Subject is what a call may hang on. Set one field.
+type Subject struct {
+	Process uint32
+	Device  uint64 // of a file system
+}
+
+// Guard remembers the subjects that do not answer, so that each costs one wait and holds up no other.
+// Goroutines may share it, and its zero value is ready.
+type Guard struct {
+	// Patience is how long a call may take. Zero stands for two seconds.
+	Patience time.Duration
+
+	mutex sync.Mutex
+	stuck map[Subject]int
+	total int
+}
 
 // Run returns what work returns, or ErrStuck. In that case work may still run, so it must share no memory with the caller.
-func Run[T any](work func() (T, error)) (result T, err error) {
-	if running.Load() >= maxStuck {
+// While it does, further calls about the same subject fail at once.
+func Run[T any](g *Guard, subject Subject, work func() (T, error)) (result T, err error) {
+	if g.refuses(subject) {
 		return result, ErrStuck
 	}
-	running.Add(1)
 	finished := make(chan func(), 1)
 	go func() {
 		value, failure := work()
-		running.Add(-1)
 		finished <- func() { result, err = value, failure }
 	}()
-	// In two halves, so that a pause of kprof itself does not count as the whole wait.
+	patience := g.Patience
+	if patience == 0 {
+		patience = 2 * time.Second
+	}
+	// The wait has two halves, so that a pause of kprof itself does not use all of it.
 	for range 2 {
 		select {
 		case deliver := <-finished:
@@ -40,5 +55,29 @@ func Run[T any](work func() (T, error)) (result T, err error) {
 		case <-time.After(patience / 2):
 		}
 	}
+	g.count(subject, 1)
+	go func() {
+		<-finished
+		g.count(subject, -1)
+	}()
 	return result, ErrStuck
+}
+
+func (g *Guard) refuses(subject Subject) bool {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	return g.stuck[subject] > 0 || g.total >= maxStuck
+}
+
+func (g *Guard) count(subject Subject, change int) {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.stuck == nil {
+		g.stuck = map[Subject]int{}
+	}
+	g.total += change
+	g.stuck[subject] += change
+	if g.stuck[subject] == 0 {
+		delete(g.stuck, subject)
+	}
 }

@@ -54,15 +54,27 @@ type Wait struct {
 	Since  uint64
 }
 
+// Flags say what is unusual about a Sample.
+type Flags struct {
+	Idle      bool // it is of a CPU's idle task
+	Guest     bool // the thread was running a KVM guest, and Kernel is empty
+	LeafOnly  bool // the kernel gave no stack of its own, and Kernel has at most the leaf
+	FromTimer bool // Kernel begins with the frames of the timer's interrupt, which are not the thread's
+	Adopted   bool // the wait began before the recording, and the kernel has not checked the thread's cgroup
+}
+
 // Sample is a thread's stacks, at a tick of the event or in a wait.
 type Sample struct {
 	Time     uint64
 	PID, TID uint32 // zero for the idle task, and outside kprof's PID namespace
 	Comm     [16]byte
-	Cgroup   uint64
-	Period   uint64 // of a running thread's sample
-	State    State
-	Wait     Wait
+	// LeaderComm is the name of the process's first thread. It is empty for that thread itself, and without BTF.
+	LeaderComm [16]byte
+	Flags
+	Cgroup uint64
+	Period uint64 // of a running thread's sample
+	State  State
+	Wait   Wait
 
 	Kernel, User []uint64 // leaf first
 	UserStack    UserStack
@@ -93,8 +105,9 @@ const (
 	Rename                           // PID, Name
 	Exit                             // PID; its other threads may live on
 	Map                              // PID, Name and Region
-	Gap                              // changes were lost
-	Throttled                        // the kernel paused a CPU's event
+	Gap                              // forks, execs or exits were lost
+	MapGap                           // mappings were lost
+	Throttled                        // Start, End: the times between which the kernel paused a CPU's event
 	ModuleLoaded                     // Name
 	ModuleUnloaded                   // Name
 	BPFAdded                         // Name, Start, End

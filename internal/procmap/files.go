@@ -10,6 +10,7 @@ import (
 
 	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/elffile"
+	"github.com/kprof/kprof/internal/event"
 )
 
 const (
@@ -51,17 +52,18 @@ func newFileCache() fileCache {
 }
 
 // File opens the file behind a mapping that is not anonymous. The error is elffile.ErrNotELF for memory
-// that a runtime shares with itself through a file. Other errors have been warned of.
+// that a runtime shares with itself through a file. A failure that may pass is tried again later.
 func (t *Tracker) File(p *Process, mapping *Mapping) (*File, error) {
 	// Where one process was gone, another that shares the mapping may still show the file.
 	const maxTries = 64
-	if mapping.tries == 0 || mapping.file == nil && mapping.triedIn != p.PID && mapping.tries < maxTries && errors.Is(mapping.err, errGone) {
+	inAnother := errors.Is(mapping.err, errGone) && mapping.triedIn != p.PID && mapping.tries < maxTries
+	if mapping.tries == 0 || inAnother || deadline.MayPass(mapping.err) && mapping.retry.Due(event.Now()) {
 		mapping.tries, mapping.triedIn = mapping.tries+1, p.PID
 		mapping.file, mapping.err = t.open(p, mapping)
-		if mapping.err != nil && !errors.Is(mapping.err, elffile.ErrNotELF) {
-			t.hooks.Warn("%s: %v; its code has no names", mapping.Path, withMend(mapping.err))
-		}
-		if mapping.file != nil {
+		if mapping.err != nil {
+			mapping.err = withMend(mapping.err)
+			mapping.retry.Failed(event.Now())
+		} else {
 			mapping.file.usedAt = t.files.expiredAt
 		}
 	}
@@ -70,15 +72,14 @@ func (t *Tracker) File(p *Process, mapping *Mapping) (*File, error) {
 
 func (t *Tracker) open(p *Process, mapping *Mapping) (*File, error) {
 	if mapping.inode == 0 {
-		return t.files.openVDSO(mapping)
+		return t.files.openVDSO(t.guard, mapping)
 	}
 	number := inodeNumber{mapping.device, mapping.inode}
 	if file := t.files.byNumber[number]; file != nil && !file.Rewritten() {
 		return file, nil
 	}
 
-	process, wanted := *p, *mapping
-	found, err := deadline.Run(func() (*located, error) { return locate(&process, &wanted) })
+	found, err := locate(t.guard, p, *mapping)
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +92,17 @@ func (t *Tracker) open(p *Process, mapping *Mapping) (*File, error) {
 	}
 	if file == nil {
 		if len(t.files.byIdentity) >= MaxFiles {
-			return nil, fmt.Errorf("more than the limit of %d binaries are in use", MaxFiles)
+			return nil, fmt.Errorf("%w: more than %d binaries are in use", deadline.ErrBusy, MaxFiles)
 		}
 		parsed, err := elffile.Map(found.file, mapping.Path)
 		if err != nil {
 			return nil, err
 		}
-		file = &File{File: parsed, Root: t.Root(p)}
+		root, err := t.Root(p)
+		if err != nil {
+			return nil, err
+		}
+		file = &File{File: parsed, Root: root}
 		t.files.byIdentity[id] = file
 	}
 	if found.numberIsUnique {
@@ -107,7 +112,7 @@ func (t *Tracker) open(p *Process, mapping *Mapping) (*File, error) {
 }
 
 // Root returns the root folder of a process or of its nearest living ancestor, or nil if it is kprof's own.
-func (t *Tracker) Root(p *Process) *os.File {
+func (t *Tracker) Root(p *Process) (*os.File, error) {
 	var own, stat unix.Stat_t
 	_ = unix.Stat("/", &own)
 	ownMounts, _ := os.Readlink("/proc/self/ns/mnt")
@@ -118,15 +123,19 @@ func (t *Tracker) Root(p *Process) *os.File {
 		var mounts unix.Stat_t
 		_ = unix.Stat(procPath(id, "ns/mnt"), &mounts)
 		if stat.Dev == own.Dev && stat.Ino == own.Ino && ownMounts == fmt.Sprintf("mnt:[%d]", mounts.Ino) {
-			return nil
+			return nil, nil
 		}
 		key := inodeNumber{stat.Dev ^ mounts.Ino<<32, stat.Ino}
 		if t.files.roots[key] == nil {
-			t.files.roots[key], _ = os.OpenFile(procPath(id, "root"), unix.O_PATH|unix.O_DIRECTORY, 0)
+			root, err := os.OpenFile(procPath(id, "root"), unix.O_PATH|unix.O_DIRECTORY, 0)
+			if deadline.MayPass(err) {
+				return nil, err
+			}
+			t.files.roots[key] = root
 		}
-		return t.files.roots[key]
+		return t.files.roots[key], nil
 	}
-	return nil
+	return nil, nil
 }
 
 // The garbage collector unmaps files and closes roots once no profile in the making refers to them.
@@ -136,8 +145,8 @@ func (t *Tracker) expireFiles(now uint64) {
 		return
 	}
 	cache.expiredAt = now
-	mark := func(list mappings) {
-		for _, mapping := range list {
+	mark := func(list *mappings) {
+		for mapping := range list.all() {
 			if mapping.file != nil {
 				mapping.file.usedAt = now
 			}
@@ -163,15 +172,15 @@ func (t *Tracker) expireFiles(now uint64) {
 }
 
 // Every 64-bit process has the same vDSO as kprof.
-func (c *fileCache) openVDSO(mapping *Mapping) (*File, error) {
+func (c *fileCache) openVDSO(guard *deadline.Guard, mapping *Mapping) (*File, error) {
 	if mapping.Start < 1<<32 {
 		return nil, errors.New("it is a 32-bit process's")
 	}
 	if c.vdso != nil {
 		return c.vdso, nil
 	}
-	own, err := readMaps(uint32(os.Getpid()))
-	for _, m := range own {
+	own, err := readMaps(guard, uint32(os.Getpid()))
+	for m := range own.all() {
 		if m.Path != vdsoPath {
 			continue
 		}

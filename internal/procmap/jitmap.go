@@ -23,13 +23,16 @@ type JITMap struct {
 	started time.Time
 }
 
-// JITMap returns nil if the process has ended already.
-func (t *Tracker) JITMap(p *Process) *JITMap {
-	status, _ := os.ReadFile(procPath(p.PID, "status"))
+// JITMap fails if the process has ended already.
+func (t *Tracker) JITMap(p *Process) (*JITMap, error) {
+	status, err := os.ReadFile(procPath(p.PID, "status"))
+	if err != nil {
+		return nil, err
+	}
 	pids, uids := statusFields(status, "NSpid"), statusFields(status, "Uid")
 	started, ok := startTime(p.PID)
 	if len(uids) < 4 || !ok {
-		return nil
+		return nil, errGone
 	}
 	innermost := strconv.Itoa(int(p.PID))
 	if len(pids) > 0 {
@@ -37,15 +40,19 @@ func (t *Tracker) JITMap(p *Process) *JITMap {
 	}
 	owner, _ := strconv.ParseUint(uids[3], 10, 32)
 	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", owner: uint32(owner), started: started}
-	if root := t.Root(p); root != nil {
+	root, err := t.Root(p)
+	if err != nil {
+		return nil, err
+	}
+	if root != nil {
 		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
 		dir, err := unix.Openat2(int(root.Fd()), "/tmp", &how)
 		if err != nil {
-			return nil
+			return nil, err
 		}
 		m.dir = os.NewFile(uintptr(dir), "/tmp")
 	}
-	return m
+	return m, nil
 }
 
 func statusFields(status []byte, key string) []string {

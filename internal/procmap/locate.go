@@ -1,15 +1,18 @@
 package procmap
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/elffile"
 	"github.com/kprof/kprof/internal/event"
 )
@@ -29,63 +32,103 @@ func (p *Process) relatives() []uint32 {
 	return slices.DeleteFunc(ids, func(id uint32) bool { return id == 0 })
 }
 
-// locate opens the very file that was mapped: through the process if it lives, and otherwise by its path.
-func locate(p *Process, mapping *Mapping) (*located, error) {
-	failure := errGone
-	try := func(dir int, path string, resolve uint64, byPath bool) *located {
-		file, err := elffile.OpenRegular(dir, path, resolve)
-		if err != nil {
-			if errors.Is(err, unix.EMFILE) || errors.Is(err, elffile.ErrNotRegular) && !byPath || errors.Is(err, fs.ErrPermission) && byPath {
-				failure = errors.Unwrap(err)
-			}
-			return nil
-		}
-		found := &located{file: file}
-		if !found.isFileOf(mapping) || byPath && found.changedSince(mapping.mappedAt) {
-			file.Close()
-			return nil
-		}
-		return found
-	}
-	throughProcess := func(id uint32, m *Mapping) *located {
-		return try(unix.AT_FDCWD, procPath(id, fmt.Sprintf("map_files/%x-%x", m.Start, m.End)), 0, false)
-	}
+// search looks for the file behind one mapping.
+type search struct {
+	guard   *deadline.Guard
+	mapping Mapping
+	failure error // the most telling reason so far
+}
 
-	if found := throughProcess(p.PID, mapping); found != nil {
+// locate opens the very file that was mapped: through the process if it lives, and otherwise by its path.
+func locate(guard *deadline.Guard, p *Process, mapping Mapping) (*located, error) {
+	s := &search{guard, mapping, errGone}
+	if found := s.throughMapping(p.PID, &mapping); found != nil {
 		return found, nil
 	}
 	for _, id := range p.relatives() {
-		root, err := unix.Open(procPath(id, "root"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			continue
-		}
-		found := try(root, mapping.Path, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS, true)
-		unix.Close(root)
-		if found != nil {
+		if found := s.underRoot(procPath(id, "root")); found != nil {
 			return found, nil
 		}
 	}
-	if found := try(unix.AT_FDCWD, mapping.Path, 0, true); found != nil {
+	if found := s.underRoot("/"); found != nil {
 		return found, nil
 	}
 
 	// The range may have been split since, and map_files needs its exact bounds.
-	current, _ := readMaps(p.PID)
+	current, _ := readMaps(guard, p.PID)
 	if m := current.find(mapping.Start); m != nil {
-		if found := throughProcess(p.PID, m); found != nil {
+		if found := s.throughMapping(p.PID, m); found != nil {
 			return found, nil
 		}
 	}
 	for _, id := range p.relatives() {
 		// A parent has the mappings that its child was forked with. exe needs no capability.
-		if found := throughProcess(id, mapping); found != nil {
+		if found := s.throughMapping(id, &mapping); found != nil {
 			return found, nil
 		}
-		if found := try(unix.AT_FDCWD, procPath(id, "exe"), 0, false); found != nil {
+		if found := s.throughLink(id, "exe"); found != nil {
 			return found, nil
 		}
 	}
-	return nil, failure
+	return nil, s.failure
+}
+
+func (s *search) throughMapping(id uint32, m *Mapping) *located {
+	return s.throughLink(id, fmt.Sprintf("map_files/%x-%x", m.Start, m.End))
+}
+
+// throughLink has two steps, since following a link of /proc can hang on the process, and opening its file on the file system.
+func (s *search) throughLink(id uint32, name string) *located {
+	link, err := deadline.Run(s.guard, deadline.Subject{Process: id}, func() (*os.File, error) {
+		return os.OpenFile(procPath(id, name), unix.O_PATH, 0)
+	})
+	if err != nil {
+		s.note(err, false)
+		return nil
+	}
+	return s.open(link, func() (*os.File, error) {
+		return elffile.OpenRegular(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(link.Fd())), 0)
+	}, false)
+}
+
+func (s *search) underRoot(path string) *located {
+	root, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		s.note(err, false)
+		return nil
+	}
+	return s.open(root, func() (*os.File, error) {
+		return elffile.OpenRegular(int(root.Fd()), s.mapping.Path, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS)
+	}, true)
+}
+
+// open checks the file that a function opens from a handle, and closes the handle.
+func (s *search) open(handle *os.File, open func() (*os.File, error), byPath bool) *located {
+	found, err := deadline.Run(s.guard, deadline.Subject{Device: s.mapping.device}, func() (*located, error) {
+		file, err := open()
+		if err != nil {
+			return nil, err
+		}
+		found := &located{file: file}
+		if !found.isFileOf(&s.mapping) || byPath && found.changedSince(s.mapping.mappedAt) {
+			file.Close()
+			return nil, errGone
+		}
+		return found, nil
+	})
+	// A call that is stuck may still use the handle, which the garbage collector then closes.
+	if !errors.Is(err, deadline.ErrStuck) {
+		handle.Close()
+	}
+	s.note(err, byPath)
+	return found
+}
+
+func (s *search) note(err error, byPath bool) {
+	telling := errors.Is(err, elffile.ErrNotRegular) && !byPath || errors.Is(err, fs.ErrPermission) && byPath
+	if deadline.MayPass(err) || telling && !deadline.MayPass(s.failure) {
+		s.failure = cmp.Or(errors.Unwrap(err), err)
+	}
 }
 
 func (l *located) isFileOf(mapping *Mapping) bool {

@@ -1,10 +1,9 @@
 package procmap
 
 import (
-	"slices"
-	"sort"
 	"strings"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 )
 
@@ -22,6 +21,7 @@ type Source struct {
 
 	tries   int
 	triedIn uint32
+	retry   deadline.Backoff
 	file    *File
 	err     error
 }
@@ -42,42 +42,10 @@ func (s *Source) IsAnonymous() bool {
 	return s.Path == "/dev/zero" || s.Path == "/anon_hugepage" || strings.HasPrefix(s.Path, "/SYSV")
 }
 
-// mappings are in address order and do not overlap.
-type mappings []Mapping
-
-func (list mappings) firstEndingAfter(address uint64) int {
-	return sort.Search(len(list), func(i int) bool { return list[i].End > address })
-}
-
-func (list mappings) find(address uint64) *Mapping {
-	if i := list.firstEndingAfter(address); i < len(list) && list[i].Start <= address {
-		return &list[i]
+// shows reports whether another mapping has the same code at the addresses that the two share.
+func (m *Mapping) shows(other *Mapping) bool {
+	if m.IsAnonymous() || other.IsAnonymous() {
+		return m.IsAnonymous() && other.IsAnonymous()
 	}
-	return nil
-}
-
-func (list mappings) overlapping(start, end uint64) (first, last int) {
-	first = list.firstEndingAfter(start)
-	for last = first; last < len(list) && list[last].Start < end; {
-		last++
-	}
-	return first, last
-}
-
-// replace clears a range, in place, and puts with there if it is given.
-func (list mappings) replace(start, end uint64, with ...Mapping) mappings {
-	first, last := list.overlapping(start, end)
-	pieces := make([]Mapping, 0, 3)
-	if first < last && list[first].Start < start {
-		before := list[first]
-		before.End = start
-		pieces = append(pieces, before)
-	}
-	pieces = append(pieces, with...)
-	if first < last && list[last-1].End > end {
-		after := list[last-1]
-		after.Start, after.Offset = end, after.Offset+end-after.Start
-		pieces = append(pieces, after)
-	}
-	return slices.Replace(list, first, last, pieces...)
+	return m.device == other.device && m.inode == other.inode && m.Start-m.Offset == other.Start-other.Offset
 }

@@ -20,8 +20,8 @@ func procPath(id uint32, name string) string {
 	return "/proc/" + strconv.FormatUint(uint64(id), 10) + "/" + name
 }
 
-func readMaps(id uint32) (mappings, error) {
-	return deadline.Run(func() (mappings, error) {
+func readMaps(guard *deadline.Guard, id uint32) (*mappings, error) {
+	return deadline.Run(guard, deadline.Subject{Process: id}, func() (*mappings, error) {
 		file, err := os.Open(procPath(id, "maps"))
 		if err != nil {
 			return nil, err
@@ -32,8 +32,8 @@ func readMaps(id uint32) (mappings, error) {
 }
 
 // parseMaps returns the executable mappings of /proc/PID/maps.
-func parseMaps(r io.Reader, now uint64) (mappings, error) {
-	var list mappings
+func parseMaps(r io.Reader, now uint64) (*mappings, error) {
+	var list []Mapping
 	lines := bufio.NewScanner(r)
 	for number := 1; lines.Scan(); number++ {
 		if _, permissions, _ := bytes.Cut(lines.Bytes(), []byte(" ")); len(permissions) < 4 || permissions[2] != 'x' {
@@ -41,12 +41,11 @@ func parseMaps(r io.Reader, now uint64) (mappings, error) {
 		}
 		region, path, err := parseMapsLine(lines.Text())
 		if err != nil {
-			return list, fmt.Errorf("line %d: %w", number, err)
+			return newMappings(list), fmt.Errorf("line %d: %w", number, err)
 		}
-		// The kernel may list a range twice if it changes during the read.
-		list = list.replace(region.Start, region.End, newMapping(region, path, now))
+		list = append(list, newMapping(region, path, now))
 	}
-	return list, lines.Err()
+	return newMappings(list), lines.Err()
 }
 
 // A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE", padding, and a path that may hold spaces.

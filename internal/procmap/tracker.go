@@ -6,21 +6,21 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
-	"math"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 )
 
 // Samples still come while a process tears itself down, after the kernel has reported its exit.
 const exitGrace = uint64(time.Second)
 
-const maxMappings = 4096
+// The kernel reports no munmap, so once a process has this many mappings, /proc is asked which are still there.
+const fewestToPrune = 4096
 
 // Process is one program run by one process: exec makes a new one.
 type Process struct {
@@ -29,16 +29,21 @@ type Process struct {
 	comm      string
 	thread    uint32    // one that was seen to run, since /proc shows nothing for a first thread that has ended
 	ancestors [4]uint32 // nearest first; their root folders outlive a short process's
-	mapped    mappings  // since kprof began to look
-	shared    bool      // mapped is a parent's or child's too, so copy it before a change
+	mapped    *mappings // since kprof began to look
 	earlier   *snapshot // what was mapped before; nil after exec
+
+	pruneAt      int  // twice the number of mappings that it was last seen to have
+	stale        bool // it may have mappings that kprof has not heard of, or lack some
+	replacesCode bool // it has put other code where some was
+	retry        deadline.Backoff
 }
 
 // snapshot is a process's /proc/PID/maps, read only when it or a child is first sampled.
 type snapshot struct {
 	of     *Process
 	read   bool
-	mapped mappings
+	retry  deadline.Backoff
+	mapped *mappings
 }
 
 // Hooks connect a Tracker to its user. All are required.
@@ -57,6 +62,7 @@ type Hooks struct {
 // Tracker is for one goroutine at a time.
 type Tracker struct {
 	hooks     Hooks
+	guard     *deadline.Guard
 	processes map[uint32]*Process
 	exited    []exit
 	files     fileCache
@@ -68,8 +74,8 @@ type exit struct {
 }
 
 // NewTracker returns a Tracker that knows no process yet.
-func NewTracker(hooks Hooks) *Tracker {
-	return &Tracker{hooks: hooks, processes: map[uint32]*Process{}, files: newFileCache()}
+func NewTracker(guard *deadline.Guard, hooks Hooks) *Tracker {
+	return &Tracker{hooks: hooks, guard: guard, processes: map[uint32]*Process{}, files: newFileCache()}
 }
 
 // Apply takes changes in time order, and passes over those that are not about processes.
@@ -80,8 +86,8 @@ func (t *Tracker) Apply(change *event.Change) {
 		child.earlier = &snapshot{of: child}
 		if change.Parent != 0 {
 			parent := t.process(change.Parent)
-			parent.shared = true
-			child.comm, child.mapped, child.shared, child.earlier = parent.comm, parent.mapped, true, parent.earlier
+			child.comm, child.mapped, child.earlier = parent.comm, parent.mapped, parent.earlier
+			child.pruneAt, child.stale, child.replacesCode = parent.pruneAt, parent.stale, parent.replacesCode
 			child.ancestors[0] = parent.PID
 			copy(child.ancestors[1:], parent.ancestors[:])
 		}
@@ -94,6 +100,10 @@ func (t *Tracker) Apply(change *event.Change) {
 		t.addMapping(t.process(change.PID), newMapping(change.Region, change.Name, change.Time))
 	case event.Exit:
 		t.exited = append(t.exited, exit{t.process(change.PID), change.Time})
+	case event.MapGap:
+		for _, p := range t.processes {
+			p.stale = true
+		}
 	case event.Gap:
 		// Anything may have changed, so everything is read from /proc again.
 		for _, p := range t.processes {
@@ -148,27 +158,34 @@ func (p *Process) SetComm(name []byte) {
 }
 
 func (t *Tracker) addMapping(p *Process, mapping Mapping) {
-	replaces := func(list mappings) bool {
-		first, last := list.overlapping(mapping.Start, mapping.End)
-		// A file of the same name and inode number may still be a new one, so only anonymous memory is sure to be the same.
-		return slices.ContainsFunc(list[first:last], func(old Mapping) bool { return !old.IsAnonymous() || !mapping.IsAnonymous() })
+	if old := p.mapped.find(mapping.Start); old != nil && mapping.End <= old.End && old.IsAnonymous() && mapping.IsAnonymous() {
+		return
+	}
+	replaces := func(list *mappings) bool {
+		for old := range list.overlapping(mapping.Start, mapping.End) {
+			// A file of the same name and inode number may still be a new one, so only anonymous memory is sure to be the same.
+			if !old.IsAnonymous() || !mapping.IsAnonymous() {
+				return true
+			}
+		}
+		return false
 	}
 	if replaces(p.mapped) || p.earlier != nil && replaces(p.earlier.mapped) {
+		p.replacesCode = true
 		t.hooks.Replaced(p, mapping.Start, mapping.End)
 	}
-	if len(p.mapped) >= maxMappings {
-		// The kernel reports no munmap, so most of these may be gone. /proc has the truth.
-		p.mapped, p.earlier = nil, &snapshot{of: p}
-		t.hooks.Replaced(p, 0, math.MaxUint64)
+	p.mapped = p.mapped.replace(mapping.Start, mapping.End, &mapping)
+	if p.mapped.len() >= max(p.pruneAt, fewestToPrune) {
+		p.pruneAt = 2 * p.mapped.len()
+		t.reread(p)
 	}
-	if p.shared {
-		p.mapped, p.shared = slices.Clone(p.mapped), false
-	}
-	p.mapped = p.mapped.replace(mapping.Start, mapping.End, mapping)
 }
 
-// Find returns the mapping at an address, or nil. It is valid until the next Apply.
+// Find returns the mapping at an address, or nil.
 func (t *Tracker) Find(p *Process, address uint64) *Mapping {
+	if p.stale && p.retry.Due(event.Now()) {
+		t.catchUp(p)
+	}
 	if mapping := p.mapped.find(address); mapping != nil || p.earlier == nil {
 		return mapping
 	}
@@ -179,30 +196,76 @@ func (t *Tracker) Find(p *Process, address uint64) *Mapping {
 	return p.earlier.mapped.find(address)
 }
 
+// catchUp makes up for lost mappings. A process that has ended keeps what is known of it, unless it was one to replace its code.
+func (t *Tracker) catchUp(p *Process) {
+	err := t.reread(p)
+	if p.stale = deadline.MayPass(err); p.stale {
+		p.retry.Failed(event.Now())
+	}
+	if err != nil && p.replacesCode {
+		p.mapped, p.earlier = nil, &snapshot{of: p}
+	}
+}
+
+// reread replaces all that is known of a process's mappings with what /proc shows.
+func (t *Tracker) reread(p *Process) error {
+	current, err := t.currentMappings(p)
+	if err != nil {
+		return err
+	}
+	known := []*mappings{p.mapped}
+	if p.earlier != nil {
+		known = append(known, p.earlier.mapped)
+	}
+	for _, list := range known {
+		for old := range list.all() {
+			if now := current.find(old.Start); now != nil && !now.shows(old) {
+				t.hooks.Replaced(p, old.Start, old.End)
+			}
+		}
+	}
+	p.mapped, p.earlier, p.pruneAt = current, nil, 2*current.len()
+	return nil
+}
+
 // readSnapshot returns false if the program has ended, in which case its children must read their own.
 func (t *Tracker) readSnapshot(s *snapshot) bool {
-	p := s.of
-	if t.processes[p.PID] != p {
+	if !s.retry.Due(event.Now()) {
+		return true
+	}
+	var err error
+	switch s.mapped, err = t.currentMappings(s.of); {
+	case errors.Is(err, errGone):
 		return false
+	case err != nil:
+		t.hooks.Warn("the code of process %d has no names: %v", s.of.PID, withMend(err))
+		s.retry.Failed(event.Now())
 	}
-	mapped, err := readMaps(p.PID)
-	if len(mapped) == 0 && p.thread != 0 && p.thread != p.PID {
-		mapped, err = readMaps(p.thread)
+	s.read = !deadline.MayPass(err)
+	return true
+}
+
+// currentMappings reads /proc, which is ahead of the changes, and leaves out what they have yet to report.
+func (t *Tracker) currentMappings(p *Process) (*mappings, error) {
+	if t.processes[p.PID] != p {
+		return nil, errGone
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
-		t.hooks.Warn("the code of process %d has no names: %v", p.PID, withMend(err))
-		s.read = true
+	mapped, err := readMaps(t.guard, p.PID)
+	if mapped == nil && p.thread != 0 && p.thread != p.PID {
+		mapped, err = readMaps(t.guard, p.thread)
+	}
+	if mapped == nil && err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
+		return nil, errGone
 	}
 	for _, change := range t.hooks.Upcoming(p.PID) {
 		switch change.Kind {
 		case event.Exec, event.Fork:
-			return false
+			return nil, errGone
 		case event.Map:
-			mapped = mapped.replace(change.Start, change.End)
+			mapped = mapped.replace(change.Start, change.End, nil)
 		}
 	}
-	s.mapped, s.read = mapped, s.read || len(mapped) > 0
-	return s.read
+	return mapped, err
 }
 
 // Expire forgets the processes that have been gone for a while, and the files that only they used.

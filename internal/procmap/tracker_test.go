@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 )
 
@@ -22,7 +23,7 @@ const sampleMaps = `00400000-00401000 r--p 00000000 fe:01 12                    
 func TestParseMaps(t *testing.T) {
 	list, err := parseMaps(strings.NewReader(sampleMaps), 0)
 	var got []string
-	for _, m := range list {
+	for m := range list.all() {
 		got = append(got, fmt.Sprintf("%x+%x %x %d %q %v", m.Start, m.End-m.Start, m.Offset, m.inode, m.Path, m.IsAnonymous()))
 	}
 	want := []string{`401000+1000 1000 12 "/bin/two  spaces\n" false`, `7f0000000000+1000 0 0 "" true`, `7ffd00000000+2000 0 0 "[vdso]" false`}
@@ -34,7 +35,8 @@ func TestParseMaps(t *testing.T) {
 func FuzzMaps(f *testing.F) {
 	f.Add([]byte(sampleMaps))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		list, _ := parseMaps(bytes.NewReader(data), 0)
+		parsed, _ := parseMaps(bytes.NewReader(data), 0)
+		list := slices.Collect(parsed.all())
 		for i, m := range list {
 			if m.Start >= m.End || i > 0 && list[i-1].End > m.Start {
 				t.Fatalf("out of order: %+v", list)
@@ -44,7 +46,7 @@ func FuzzMaps(f *testing.F) {
 }
 
 func quietTracker(t *testing.T, upcoming ...event.Change) *Tracker {
-	return NewTracker(Hooks{
+	return NewTracker(new(deadline.Guard), Hooks{
 		Upcoming: func(uint32) []event.Change { return upcoming },
 		Retired:  func(*Process) {}, Replaced: func(*Process, uint64, uint64) {}, Closed: func(*File) {}, Warn: t.Errorf,
 	})
@@ -105,8 +107,8 @@ func TestEndedProcessesAndTheirFilesAreLetGo(t *testing.T) {
 	const pid = 5 << 20
 	tracker, closed := quietTracker(t), 0
 	tracker.hooks.Closed = func(*File) { closed++ }
-	own, _ := readMaps(uint32(os.Getpid()))
-	m := own[0]
+	own, _ := readMaps(tracker.guard, uint32(os.Getpid()))
+	m := slices.Collect(own.all())[0]
 	tracker.Apply(&event.Change{Kind: event.Map, Time: event.Now(), PID: pid, Name: m.Path, Region: event.Region{Start: 1, End: 2, Device: m.device, Inode: m.inode}})
 	p := tracker.Process(pid, pid)
 	if file, err := tracker.File(p, tracker.Find(p, 1)); file == nil {

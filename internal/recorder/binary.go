@@ -21,6 +21,7 @@ type binary struct {
 	file        *procmap.File
 	goFunctions *gopcln.Table
 	table       *unwind.Table // nil if it cannot be unwound
+	warnings    warningSet
 	warn        func(format string, args ...any)
 
 	sites    siteCache // by file offset
@@ -30,12 +31,14 @@ type binary struct {
 	guard sampler.Guard
 }
 
-// The finder has no servers, since a download must not hold up the reading of samples.
-func newBinary(file *procmap.File, finder *debugfile.Finder) *binary {
+func newBinary(file *procmap.File, debugDirs []string, warnings *warnings) *binary {
 	b := &binary{
-		file: file, warn: finder.Warn,
+		file:  file,
 		sites: siteCache{}, mappings: map[*elf.ProgHeader]*pprofout.Mapping{}, blocks: map[uint64]*sampler.Block{},
 	}
+	b.warn = warnings.into(&b.warnings)
+	// The finder has no servers, since a download must not hold up the reading of samples.
+	finder := &debugfile.Finder{Dirs: debugDirs, Warn: b.warn}
 	b.read(func() error {
 		b.goFunctions = gopcln.New(file.File)
 		if id := file.Memory(file.BuildIDAddress); file.BuildIDAddress != 0 && len(id) >= 8 {
@@ -71,6 +74,7 @@ func (b *binary) site(atOffset unwind.Frame) *site {
 	}
 	frame := unwind.Frame{Address: instruction + (atOffset.Address - atOffset.Instruction()), IsReturn: atOffset.IsReturn}
 	s := newSite(frame.Address, b.mapping(b.file.SegmentAt(instruction)))
+	s.warnings = &b.warnings
 	s.binary, s.instruction, s.unwind.Rule = b, instruction, unwind.NoRule
 	if b.table != nil {
 		b.read(func() (err error) {

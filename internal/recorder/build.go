@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/kprof/kprof/internal/pprofout"
-	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/unwind"
 )
@@ -20,7 +19,7 @@ func (r *Recorder) build(w *Window) Result {
 	r.mutex.Unlock()
 	r.namer.mutex.Lock()
 	defer r.namer.mutex.Unlock()
-	r.namer.name(w.rows.all, last)
+	r.namer.name(w, last)
 	r.warnOfLosses(w)
 
 	config := &r.config.Sampler
@@ -61,25 +60,6 @@ func (r *row) export() *pprofout.Row {
 	return exported
 }
 
-func (r *Recorder) warnOfLosses(w *Window) {
-	lost, warn := w.stats.Lost, r.warnings.add
-	if lost.Samples > 0 {
-		warn("%d samples were lost because kprof fell behind, so totals are too low; use a lower -F, or give kprof more CPU", lost.Samples)
-	}
-	if lost.WaitTime > 0 {
-		warn("%v of off-CPU time was lost because kprof fell behind; record fewer processes, or give kprof more CPU", lost.WaitTime.Round(time.Microsecond))
-	}
-	if lost.Waits > 0 {
-		warn("%d waits were left out, past the limit of %d threads; choose processes with -p or --cgroup", lost.Waits, sampler.MaxWaiters)
-	}
-	if lost.ModuleChanges > 0 {
-		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
-	}
-	if w.rows.full {
-		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
-	}
-}
-
 func (r *Recorder) facts(w *Window) []schema.Fact {
 	var host unix.Utsname
 	_ = unix.Uname(&host)
@@ -105,11 +85,7 @@ func (r *Recorder) facts(w *Window) []schema.Fact {
 	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.UserStacks[unwind.Whole], w.stats.AllUserStacks(), w.stats.InKernel))
 	add(schema.KeyFormat, schema.FormatVersion)
 
-	since := w.startedAt
-	if w.isFirst {
-		since = time.Time{}
-	}
-	for _, warning := range r.warnings.after(since) {
+	for _, warning := range r.warnings.of(w) {
 		add(schema.KeyWarning, warning)
 	}
 	return facts

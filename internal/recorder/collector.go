@@ -2,11 +2,13 @@ package recorder
 
 import (
 	"os"
+	"slices"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 	"github.com/kprof/kprof/internal/procmap"
 	"github.com/kprof/kprof/internal/sampler"
@@ -24,17 +26,17 @@ type source interface {
 
 // collector turns events into counted stacks in the open windows.
 type collector struct {
-	config  *Config
-	warn    func(format string, args ...any)
-	tracker *procmap.Tracker
-	cgroups *cgroup.Resolver
-	kernel  *kernelSites
-	user    userSites
-	teacher *teacher
-	walk    userWalk
+	config   *Config
+	warnings *warnings
+	tracker  *procmap.Tracker
+	cgroups  *cgroup.Resolver
+	kernel   *kernelSites
+	user     userSites
+	teacher  *teacher
+	walk     userWalk
 
 	windows         []*Window
-	hadWindow       bool
+	now             uint64 // the time of the event at hand
 	trimmedAt       uint64
 	waits           map[uint32]*openWait
 	ownPID          uint32
@@ -44,13 +46,13 @@ type collector struct {
 	sites             []*site
 }
 
-func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *cgroup.Resolver, warn func(string, ...any)) *collector {
+func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *cgroup.Resolver, warnings *warnings) *collector {
 	c := &collector{
-		config: config, warn: warn, cgroups: cgroups, kernel: newKernelSites(kernel),
+		config: config, warnings: warnings, cgroups: cgroups, kernel: newKernelSites(kernel),
 		waits: map[uint32]*openWait{}, ownPID: uint32(os.Getpid()), launching: map[uint32]bool{}, maxKernelFrames: sampler.MaxKernelFrames(),
 	}
 	c.teacher = newTeacher(from, &c.user)
-	c.tracker = procmap.NewTracker(procmap.Hooks{
+	c.tracker = procmap.NewTracker(new(deadline.Guard), procmap.Hooks{
 		Upcoming: from.Upcoming,
 		Replaced: c.teacher.replaced,
 		Retired: func(p *procmap.Process) {
@@ -58,10 +60,10 @@ func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *c
 			delete(c.user.jits, p)
 		},
 		Closed: func(file *procmap.File) { delete(c.user.binaries, file) },
-		Warn:   warn,
+		Warn:   c.warn,
 	})
 	c.user = userSites{
-		tracker: c.tracker, finder: &debugfile.Finder{Dirs: config.DebugDirs, Warn: warn},
+		tracker: c.tracker, debugDirs: config.DebugDirs, warnings: warnings,
 		binaries: map[*procmap.File]*binary{}, jits: map[*procmap.Process]*jitCode{}, unread: map[string]*unreadFile{},
 	}
 	c.walk = userWalk{walker: unwind.Walker{Arch: sampler.NativeArch(), AddressMask: from.AddressMask()}, user: &c.user}
@@ -80,8 +82,20 @@ func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *c
 	return c
 }
 
+// warn gives a warning to the windows that hold the event at hand.
+func (c *collector) warn(format string, args ...any) {
+	var sets []*warningSet
+	for _, w := range c.windows {
+		if w.holds(c.now) {
+			sets = append(sets, &w.warnings)
+		}
+	}
+	c.warnings.add(warningf(format, args...), sets...)
+}
+
 // Change is part of event.Handler.
 func (c *collector) Change(change *event.Change) {
+	c.now = change.Time
 	c.tracker.Apply(change)
 	c.kernel.apply(change)
 	switch change.Kind {
@@ -96,8 +110,14 @@ func (c *collector) Change(change *event.Change) {
 	case event.Gap:
 		clear(c.launching)
 		c.warn("some forks, execs and mappings were missed, so processes that ended around then may have no names")
+	case event.MapGap:
+		c.warn("some mappings were missed, so processes that ended around then may have no names")
 	case event.Throttled:
-		c.warn("the kernel throttled sampling, so totals are too low; use a lower -F, or raise the sysctl kernel.perf_event_max_sample_rate")
+		for _, w := range c.windows {
+			if from, until := max(change.Start, w.start), min(change.End, w.end); from < until {
+				w.throttled += time.Duration(until - from)
+			}
+		}
 	}
 }
 
@@ -111,7 +131,8 @@ func setOrDelete(set map[uint32]bool, key uint32, member bool) {
 
 // Sample is part of event.Handler.
 func (c *collector) Sample(sample *event.Sample) {
-	labels := task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, state: sample.State, cgroup: c.cgroups.Lookup(sample.Cgroup, sample.TID)}
+	c.now = sample.Time
+	labels := task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, state: sample.State, cgroup: c.cgroups.Lookup(sample.Cgroup, sample.TID, sample.Time)}
 	if !c.wants(sample, labels.cgroup) {
 		if sample.State != event.Running {
 			c.waits[sample.Wait.Waiter] = &openWait{Wait: sample.Wait, unwanted: true}
@@ -119,7 +140,12 @@ func (c *collector) Sample(sample *event.Sample) {
 		return
 	}
 
-	c.sites = c.kernel.appendSites(c.sites[:0], sample.Kernel)
+	c.sites = c.kernel.appendStack(c.sites[:0], sample)
+	// The idle task has work of its own only in interrupts. With hidden addresses, the BPF program's word is taken.
+	inInterrupt := c.kernel.kernel == nil || slices.ContainsFunc(c.sites, func(s *site) bool { return s.beginsInterrupt })
+	if sample.Idle && !c.config.Sampler.Idle && !inInterrupt {
+		return
+	}
 	var process *procmap.Process
 	if sample.PID != 0 {
 		process = c.tracker.Process(sample.PID, sample.TID)
@@ -131,7 +157,7 @@ func (c *collector) Sample(sample *event.Sample) {
 		// It ran in user mode outside kprof's PID namespace, where nothing can be opened.
 		c.sites = append(c.sites, unknownSite, truncatedSite)
 	}
-	if len(sample.Kernel) >= c.maxKernelFrames && c.sites[len(c.sites)-1] != truncatedSite {
+	if (sample.LeafOnly || len(sample.Kernel) >= c.maxKernelFrames) && c.sites[len(c.sites)-1] != truncatedSite {
 		c.sites = append(c.sites, truncatedSite)
 	}
 
@@ -155,7 +181,7 @@ func (c *collector) wants(sample *event.Sample, group *cgroup.Info) bool {
 	}
 	// The kernel can check the cgroup only of the thread that is running.
 	dir := c.config.Sampler.CgroupDir
-	return dir == "" || sample.State == event.Running || c.cgroups.Holds(dir, group)
+	return dir == "" || !sample.Adopted || c.cgroups.Holds(dir, group)
 }
 
 func (c *collector) comm(process *procmap.Process, sample *event.Sample) string {
@@ -165,6 +191,8 @@ func (c *collector) comm(process *procmap.Process, sample *event.Sample) string 
 	}
 	if sample.PID == sample.TID {
 		process.SetComm(thread)
+	} else if sample.LeaderComm[0] != 0 {
+		process.SetComm(sample.LeaderComm[:])
 	}
 	if comm := process.Comm(); comm != "" {
 		return comm

@@ -25,8 +25,8 @@ func (offline) Teach(sampler.BlockKey, func() (*sampler.Block, sampler.Guard)) (
 func offlineRecorder() *Recorder {
 	r := &Recorder{warnings: newWarnings(func(string, ...any) {}), closed: true}
 	r.config.Sampler = sampler.Config{Event: sampler.Events[0], Frequency: 99, OffCPU: true}
-	r.namer = newNamer(&r.config, nil, r.warnings.add)
-	r.collector = newCollector(&r.config, offline{}, nil, cgroup.NewResolver(), r.warnings.add)
+	r.namer = newNamer(&r.config, nil, r.warnings)
+	r.collector = newCollector(&r.config, offline{}, nil, cgroup.NewResolver(), r.warnings)
 	return r
 }
 
@@ -91,8 +91,8 @@ func TestWaitWithNoStackIsReportedAsLost(t *testing.T) {
 	r := offlineRecorder()
 	w := r.span(0, 1000)
 	r.collector.WaitTime(event.WaitTime{Wait: event.Wait{Waiter: 1, Since: 100}, From: 100, Until: 400, Weight: 2, Ended: true})
-	if result := r.build(w); result.Lost.WaitTime != 600*time.Nanosecond || len(r.warnings.after(time.Time{})) != 1 {
-		t.Errorf("lost %v, with the warnings %q", result.Lost.WaitTime, r.warnings.after(time.Time{}))
+	if result := r.build(w); result.Lost.WaitTime != 600*time.Nanosecond || len(w.warnings.messages()) != 1 {
+		t.Errorf("lost %v, with the warnings %q", result.Lost.WaitTime, w.warnings.messages())
 	}
 }
 

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/kprof/kprof/internal/event"
@@ -16,19 +17,22 @@ import (
 type kernelSites struct {
 	kernel *symtab.Kernel // nil if its addresses are hidden
 	// loaded holds what lies outside the kernel's image, and is emptied whenever that changes.
-	image, loaded siteCache
-	core          *pprofout.Mapping
-	mappings      map[string]*pprofout.Mapping
-	hidden        *site
-	sizedBPF      bool
+	image, loaded  siteCache
+	core           *pprofout.Mapping
+	mappings       map[string]*pprofout.Mapping
+	guest, unknown *site // unknown stands for kernel frames that are hidden or were not given
+	sizedBPF       bool
 }
 
 func newKernelSites(kernel *symtab.Kernel) *kernelSites {
 	k := &kernelSites{kernel: kernel, image: siteCache{}, loaded: siteCache{}, mappings: map[string]*pprofout.Mapping{}}
 	k.core = &pprofout.Mapping{File: schema.CoreMapping, Kind: schema.KindCore}
+	k.guest = namedSite(schema.Guest, schema.KernelSpace, &pprofout.Mapping{
+		File: schema.Guest, Kind: schema.KindGuest, Modules: []schema.Module{{Name: schema.ModuleGuest, Kind: schema.KindGuest, Description: "Code of KVM guests"}},
+	})
+	// The addresses that the kernel hides must not reach the profile either.
+	k.unknown = namedSite("[kernel]", schema.KernelSpace, &pprofout.Mapping{File: schema.CoreMapping, Kind: schema.KindCore})
 	if kernel == nil {
-		// The addresses that the kernel hides must not reach the profile either.
-		k.hidden = namedSite("[kernel]", schema.KernelSpace, k.core)
 		return k
 	}
 	var anchor string
@@ -58,10 +62,26 @@ func (k *kernelSites) apply(change *event.Change) {
 	clear(k.loaded)
 }
 
-func (k *kernelSites) appendSites(sites []*site, addresses []uint64) []*site {
-	if k.kernel == nil && len(addresses) > 0 {
-		return append(sites, k.hidden)
+// appendStack appends a sample's kernel frames to an empty slice.
+func (k *kernelSites) appendStack(sites []*site, sample *event.Sample) []*site {
+	switch {
+	case sample.Guest:
+		return append(sites, k.guest)
+	case sample.LeafOnly && len(sample.Kernel) == 0, k.kernel == nil && len(sample.Kernel) > 0:
+		return append(sites, k.unknown)
 	}
+	sites = k.appendSites(sites, sample.Kernel)
+	if !sample.FromTimer {
+		return sites
+	}
+	// What the timer stopped comes after its entry stub. Nothing does, if that was user code.
+	if stub := slices.IndexFunc(sites, func(s *site) bool { return s.interrupts }); stub >= 0 {
+		return slices.Delete(sites, 0, stub+1)
+	}
+	return append(sites[:0], k.unknown)
+}
+
+func (k *kernelSites) appendSites(sites []*site, addresses []uint64) []*site {
 	isReturn := false
 	for _, address := range addresses {
 		frame, cache := unwind.Frame{Address: address, IsReturn: isReturn}, k.loaded
@@ -93,6 +113,7 @@ func (k *kernelSites) newSite(frame unwind.Frame) *site {
 	}
 	s := newSite(frame.Address, mapping)
 	s.instruction, s.kernel, s.interrupts = frame.Instruction(), &symbol, isEntryStub(symbol.Name)
+	s.beginsInterrupt = schema.IsInterruptEntry(symtab.FunctionName(symbol.Name))
 	s.frame.Symbol = symtab.Symbol{Name: symbol.Name, Start: symbol.Start, Size: symbol.End - symbol.Start}
 	s.frame.Subsystem, s.frame.Helper = symbol.Subsystem, symbol.Helper
 	return s
@@ -101,7 +122,8 @@ func (k *kernelSites) newSite(frame unwind.Frame) *site {
 // The frame after an interrupt's or exception's assembly stub is the very instruction that was stopped.
 func isEntryStub(name string) bool {
 	return strings.HasPrefix(name, "asm_") && !strings.HasPrefix(name, "asm_call_") ||
-		strings.HasPrefix(name, "el1h_64_") && !strings.HasSuffix(name, "_handler")
+		strings.HasPrefix(name, "el1h_64_") && !strings.HasSuffix(name, "_handler") ||
+		name == "el0t_64_irq" || name == "el1_irq" || name == "el0_irq_naked"
 }
 
 // Without sizes, nameless code such as a seccomp filter would take the name of the BPF program before it.

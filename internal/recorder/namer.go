@@ -10,6 +10,7 @@ import (
 
 	"github.com/kprof/kprof/internal/debugfile"
 	"github.com/kprof/kprof/internal/elffile"
+	"github.com/kprof/kprof/internal/procmap"
 	"github.com/kprof/kprof/internal/symtab"
 )
 
@@ -18,11 +19,12 @@ const symbolsIdleTime = 30 * time.Second
 
 // namer gives sites their names and lines, each once.
 type namer struct {
-	mutex   sync.Mutex // held while sites' names are written or read
-	kernel  *symtab.Kernel
-	finder  *debugfile.Finder
-	noLines bool
-	loaded  map[*binary]*loadedSymbols
+	mutex    sync.Mutex // held while sites' names are written or read
+	kernel   *symtab.Kernel
+	finder   debugfile.Finder
+	warnings *warnings
+	noLines  bool
+	loaded   map[*binary]*loadedSymbols
 }
 
 type loadedSymbols struct {
@@ -30,18 +32,18 @@ type loadedSymbols struct {
 	usedAt time.Time
 }
 
-func newNamer(config *Config, kernel *symtab.Kernel, warn func(string, ...any)) *namer {
+func newNamer(config *Config, kernel *symtab.Kernel, warnings *warnings) *namer {
 	return &namer{
 		kernel: kernel, noLines: config.NoLines, loaded: map[*binary]*loadedSymbols{},
-		finder: &debugfile.Finder{Dirs: config.DebugDirs, Servers: config.Servers, Warn: warn},
+		finder: debugfile.Finder{Dirs: config.DebugDirs, Servers: config.Servers}, warnings: warnings,
 	}
 }
 
 // name keeps symbols for later windows, unless this is the last.
-func (n *namer) name(rows []*row, last bool) {
+func (n *namer) name(w *Window, last bool) {
 	var inKernel []*site
 	inBinary, inJIT := map[*binary][]*site{}, map[*jitCode][]*site{}
-	for _, row := range rows {
+	for _, row := range w.rows.all {
 		for _, s := range row.sites {
 			switch {
 			case s.named:
@@ -70,7 +72,7 @@ func (n *namer) name(rows []*row, last bool) {
 		b.file.Evict()
 	}
 	for code, sites := range inJIT {
-		n.nameGenerated(code, inAddressOrder(sites))
+		nameGenerated(code, inAddressOrder(sites), n.warnings.into(&w.warnings))
 	}
 	for b, symbols := range n.loaded {
 		if time.Since(symbols.usedAt) > symbolsIdleTime {
@@ -85,9 +87,10 @@ func inAddressOrder(sites []*site) []*site {
 }
 
 func (n *namer) nameInBinary(b *binary, sites []*site) {
-	file := b.file
+	file, finder := b.file, n.finder
+	finder.Warn = b.warn
 	if file.Rewritten() {
-		n.finder.Warn("%s was written over or cut short during the recording, so its code has no names", file.Name)
+		b.warn("%s was written over or cut short during the recording, so its code has no names", file.Name)
 		for _, s := range sites {
 			s.frame.Symbol = symtab.Symbol{Name: symtab.Unnamed(file.Name, s.instruction), Verbatim: true}
 		}
@@ -95,9 +98,9 @@ func (n *namer) nameInBinary(b *binary, sites []*site) {
 	}
 	if n.loaded[b] == nil {
 		options := symtab.BinaryOptions{
-			Go: b.goFunctions, NoLines: n.noLines, Warn: n.finder.Warn,
-			DebugFile:  func() *elffile.File { return n.finder.For(file.File, file.Root) },
-			Supplement: func(debug *elffile.File) *elffile.File { return n.finder.SupplementFor(debug, file.Root) },
+			Go: b.goFunctions, NoLines: n.noLines, Warn: b.warn,
+			DebugFile:  func() *elffile.File { return finder.For(file.File, file.Root) },
+			Supplement: func(debug *elffile.File) *elffile.File { return finder.SupplementFor(debug, file.Root) },
 		}
 		if b.table != nil {
 			options.Function = b.table.Function
@@ -111,12 +114,12 @@ func (n *namer) nameInBinary(b *binary, sites []*site) {
 	symbols.usedAt = time.Now()
 }
 
-func (n *namer) nameGenerated(code *jitCode, sites []*site) {
+func nameGenerated(code *jitCode, sites []*site, warn func(string, ...any)) {
 	addresses := make([]uint64, len(sites))
 	for i, s := range sites {
 		addresses[i] = s.instruction
 	}
-	symbols := n.readJITMap(code, addresses)
+	symbols := readJITMap(code.names.Load(), addresses, warn)
 	for i, s := range sites {
 		// The runtime may put other code here, so the next window asks again.
 		s.frame.Symbol, s.named = symtab.Symbol{Name: symtab.Unnamed(code.mapping.File, s.instruction), Verbatim: true}, false
@@ -126,21 +129,21 @@ func (n *namer) nameGenerated(code *jitCode, sites []*site) {
 	}
 }
 
-func (n *namer) readJITMap(code *jitCode, addresses []uint64) []symtab.Symbol {
-	if code.names == nil {
+func readJITMap(names *procmap.JITMap, addresses []uint64, warn func(string, ...any)) []symtab.Symbol {
+	if names == nil {
 		return nil
 	}
-	file, err := code.names.Open()
+	file, err := names.Open()
 	if err != nil {
 		if !errors.Is(err, fs.ErrNotExist) {
-			n.finder.Warn("%s is not used: %v", code.names.Path, err)
+			warn("%s is not used: %v", names.Path, err)
 		}
 		return nil
 	}
 	defer file.Close()
 	symbols, err := symtab.ReadJITMap(file, addresses)
 	if err != nil {
-		n.finder.Warn("%s: %v; some generated code has no names", code.names.Path, err)
+		warn("%s: %v; some generated code has no names", names.Path, err)
 	}
 	return symbols
 }

@@ -48,7 +48,7 @@ type Recorder struct {
 func Open(config Config) (*Recorder, error) {
 	defer tuneGC()()
 	r := &Recorder{config: config, warnings: newWarnings(config.Warn)}
-	config.Sampler.Warn = r.warnings.add
+	config.Sampler.Warn = r.warnOfSampler
 	var err error
 	if r.targets, err = watchTargets(config.Sampler.PIDs); err != nil {
 		return nil, err
@@ -64,9 +64,21 @@ func Open(config Config) (*Recorder, error) {
 		r.Close()
 		return nil, err
 	}
-	r.namer = newNamer(&r.config, kernel, r.warnings.add)
-	r.collector = newCollector(&r.config, r.sampler, kernel, cgroup.NewResolver(), r.warnings.add)
+	r.namer = newNamer(&r.config, kernel, r.warnings)
+	r.collector = newCollector(&r.config, r.sampler, kernel, cgroup.NewResolver(), r.warnings)
 	return r, nil
+}
+
+// What the sampler says as it opens holds for the whole recording. Anything later belongs to the windows that are open.
+func (r *Recorder) warnOfSampler(format string, args ...any) {
+	sets := []*warningSet{&r.warnings.standing}
+	if r.collector != nil {
+		sets = nil
+		for _, w := range r.collector.windows {
+			sets = append(sets, &w.warnings)
+		}
+	}
+	r.warnings.add(warningf(format, args...), sets...)
 }
 
 // tuneGC spares start-up a dozen collections of a heap that only grows. After it the heap is mostly
@@ -85,11 +97,11 @@ func tuneGC() (started func()) {
 // loadKernel returns nil if the kernel hides its addresses: the user frames are still worth having.
 func (r *Recorder) loadKernel() (*symtab.Kernel, error) {
 	options := r.config.Kernel
-	options.Live, options.Warn, options.NoLines, options.DebugDirs = true, r.warnings.add, r.config.NoLines, r.config.DebugDirs
+	options.Live, options.Warn, options.NoLines, options.DebugDirs = true, r.warnings.into(&r.warnings.standing), r.config.NoLines, r.config.DebugDirs
 	options.Servers = r.config.Servers
 	kernel, err := symtab.LoadKernel(options)
 	if errors.Is(err, symtab.ErrHiddenAddresses) {
-		r.warnings.add("kernel frames will have no names: %v", err)
+		options.Warn("kernel frames will have no names: %v", err)
 		return nil, nil
 	}
 	return kernel, err

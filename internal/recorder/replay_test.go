@@ -51,7 +51,7 @@ func BenchmarkReplay(b *testing.B) {
 				r.sampler.Drain(recorded)
 			}
 
-			replay := newCollector(&r.config, offline{}, r.namer.kernel, r.collector.cgroups, b.Logf)
+			replay := newCollector(&r.config, offline{}, r.namer.kernel, r.collector.cgroups, r.warnings)
 			window := &Window{end: ^uint64(0)}
 			replay.windows = []*Window{window}
 			for pid := uint32(firstPID); pid < firstPID+cpus; pid++ {

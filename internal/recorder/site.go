@@ -25,9 +25,13 @@ type site struct {
 	jit         *jitCode
 	kernel      *symtab.KernelSymbol
 
+	warnings *warningSet // about the file that it lies in
+
 	named bool
 	// interrupts is set for kernel code whose caller did not call it, but was stopped by it.
 	interrupts bool
+	// beginsInterrupt is set for kernel code that begins the handling of an interrupt or softirq.
+	beginsInterrupt bool
 }
 
 var lastSiteID atomic.Uint64

@@ -2,9 +2,11 @@ package recorder
 
 import (
 	"errors"
+	"sync/atomic"
 
-	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/elffile"
+	"github.com/kprof/kprof/internal/event"
 	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/procmap"
 	"github.com/kprof/kprof/internal/schema"
@@ -14,11 +16,12 @@ import (
 
 // userSites finds the site of a process's address, in a file, in generated code, or in a file that cannot be read.
 type userSites struct {
-	tracker  *procmap.Tracker
-	finder   *debugfile.Finder
-	binaries map[*procmap.File]*binary
-	jits     map[*procmap.Process]*jitCode
-	unread   map[string]*unreadFile
+	tracker   *procmap.Tracker
+	debugDirs []string
+	warnings  *warnings
+	binaries  map[*procmap.File]*binary
+	jits      map[*procmap.Process]*jitCode
+	unread    map[string]*unreadFile
 
 	// Most frames lie in the same mapping as the one before. forget clears these.
 	lastMapping *procmap.Mapping
@@ -27,15 +30,19 @@ type userSites struct {
 
 // jitCode is a process's generated code. Its addresses are the process's own.
 type jitCode struct {
-	names   *procmap.JITMap // nil if the process was gone
+	names   atomic.Pointer[procmap.JITMap] // nil if the process was gone
+	found   bool
+	retry   deadline.Backoff
 	mapping *pprofout.Mapping
 	sites   siteCache
 }
 
 // unreadFile stands for every file of one path that could not be opened. Its addresses are file offsets.
 type unreadFile struct {
-	mapping *pprofout.Mapping
-	sites   siteCache
+	err      error
+	warnings warningSet
+	mapping  *pprofout.Mapping
+	sites    siteCache
 }
 
 // forget must be called before frames of another sample are looked up.
@@ -57,7 +64,8 @@ func (u *userSites) site(p *procmap.Process, frame unwind.Frame) *site {
 	if u.isGenerated(p, mapping) {
 		return u.jitSite(p, frame)
 	}
-	return u.unreadSite(mapping.Path, atOffset)
+	_, err := u.tracker.File(p, mapping)
+	return u.unreadSite(mapping.Path, err, atOffset)
 }
 
 func (u *userSites) binary(p *procmap.Process, mapping *procmap.Mapping) *binary {
@@ -70,7 +78,7 @@ func (u *userSites) binary(p *procmap.Process, mapping *procmap.Mapping) *binary
 	}
 	b := u.binaries[file]
 	if b == nil {
-		b = newBinary(file, u.finder)
+		b = newBinary(file, u.debugDirs, u.warnings)
 		u.binaries[file] = b
 	}
 	return b
@@ -87,8 +95,14 @@ func (u *userSites) isGenerated(p *procmap.Process, mapping *procmap.Mapping) bo
 func (u *userSites) jitSite(p *procmap.Process, frame unwind.Frame) *site {
 	code := u.jits[p]
 	if code == nil {
-		code = &jitCode{names: u.tracker.JITMap(p), mapping: &pprofout.Mapping{File: "[anon]", Kind: schema.KindUser}, sites: siteCache{}}
+		code = &jitCode{mapping: &pprofout.Mapping{File: "[anon]", Kind: schema.KindUser}, sites: siteCache{}}
 		u.jits[p] = code
+	}
+	if !code.found && code.retry.Due(event.Now()) {
+		names, err := u.tracker.JITMap(p)
+		code.names.Store(names)
+		code.found = !deadline.MayPass(err)
+		code.retry.Failed(event.Now())
 	}
 	if s := code.sites[siteKey(frame)]; s != nil {
 		return s
@@ -98,18 +112,24 @@ func (u *userSites) jitSite(p *procmap.Process, frame unwind.Frame) *site {
 	return code.sites.put(frame, s)
 }
 
-func (u *userSites) unreadSite(path string, atOffset unwind.Frame) *site {
+func (u *userSites) unreadSite(path string, why error, atOffset unwind.Frame) *site {
 	const maxUnreadFiles = 1024
 	file := u.unread[path]
 	if file == nil {
 		if len(u.unread) == maxUnreadFiles {
 			clear(u.unread)
 		}
-		file = &unreadFile{&pprofout.Mapping{File: path, Kind: schema.KindUser}, siteCache{}}
+		file = &unreadFile{mapping: &pprofout.Mapping{File: path, Kind: schema.KindUser}, sites: siteCache{}}
 		u.unread[path] = file
+	}
+	if !errors.Is(file.err, why) {
+		file.err = why
+		u.warnings.into(&file.warnings)("%s: %v; its code has no names", path, why)
 	}
 	if s := file.sites[siteKey(atOffset)]; s != nil {
 		return s
 	}
-	return file.sites.put(atOffset, namedSite(symtab.Unnamed(path, atOffset.Address), atOffset.Address, file.mapping))
+	s := namedSite(symtab.Unnamed(path, atOffset.Address), atOffset.Address, file.mapping)
+	s.warnings = &file.warnings
+	return file.sites.put(atOffset, s)
 }

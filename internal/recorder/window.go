@@ -17,8 +17,9 @@ type Window struct {
 	recorder     *Recorder
 	start, end   uint64
 	startedAt    time.Time
-	isFirst      bool
-	lossesBefore sampler.Losses
+	warnings     warningSet
+	throttled    time.Duration // added up over the CPUs
+	lossesBefore event.Losses
 	cpus         int
 	rows         rowTable
 	stats        Stats
@@ -27,7 +28,7 @@ type Window struct {
 // Stats says how a window went.
 type Stats struct {
 	Samples uint64
-	Lost    sampler.Losses
+	Lost    event.Losses
 	// UserStacks counts the samples and waits that had a user stack, by how its walk ended.
 	UserStacks [unwind.OutcomeCount]uint64
 	// InKernel is how many of those the BPF program finished.
@@ -57,11 +58,11 @@ func (r *Recorder) Begin() *Window {
 
 func (r *Recorder) begin(start uint64) *Window {
 	c := r.collector
-	w := &Window{recorder: r, start: start, end: math.MaxUint64, startedAt: event.WallTime(start), isFirst: !c.hadWindow}
+	w := &Window{recorder: r, start: start, end: math.MaxUint64, startedAt: event.WallTime(start)}
 	if !r.closed {
 		w.lossesBefore, w.cpus = r.sampler.Losses(), r.sampler.CPUs()
 	}
-	c.windows, c.hadWindow = append(c.windows, w), true
+	c.windows = append(c.windows, w)
 	return w
 }
 
@@ -131,9 +132,6 @@ func (w *Window) finish(atEnd func()) {
 	r.drain()
 
 	now := r.sampler.Losses()
-	lost := &w.stats.Lost
-	lost.Samples, lost.Waits = now.Samples-w.lossesBefore.Samples, now.Waits-w.lossesBefore.Waits
-	lost.WaitTime += now.WaitTime - w.lossesBefore.WaitTime
-	lost.ModuleChanges = now.ModuleChanges - w.lossesBefore.ModuleChanges
+	w.stats.Lost.AddGrowth(w.lossesBefore, now)
 	w.lossesBefore = now
 }

@@ -45,6 +45,10 @@ type bpfLayout struct {
 	TaskComm          uint32
 	TaskCgroups       uint32
 	TaskTls           uint32
+	TaskSignal        uint32
+	SignalLive        uint32
+	TaskLoadBit       uint32
+	TaskPreemptCount  uint32
 	MmEndCode         uint32
 	MmStartStack      uint32
 	PidLevel          uint32
@@ -63,17 +67,23 @@ const (
 	bpfLimitMAX_KERNEL_FRAMES bpfLimit = 127
 	bpfLimitMAX_USER_FRAMES   bpfLimit = 1024
 	bpfLimitMAX_STACK_COPY    bpfLimit = 327680
+	bpfLimitPIDS_PER_PAGE     bpfLimit = 4096
 	bpfLimitBLOCK_SIZE        bpfLimit = 256
 	bpfLimitBLOCK_RULES       bpfLimit = 32
 	bpfLimitBLOCK_WAYS        bpfLimit = 4
 )
 
 type bpfLosses struct {
-	_       structs.HostLayout
-	Samples uint64
-	Waits   uint64
-	WaitNs  uint64
-	Modules uint64
+	_            structs.HostLayout
+	Samples      uint64
+	NestedTicks  uint64
+	OverrunTicks uint64
+	SkippedTicks uint64
+	LateTicks    uint64
+	AllLateTicks uint64
+	Waits        uint64
+	WaitNs       uint64
+	Modules      uint64
 }
 
 type bpfModuleChange struct {
@@ -82,6 +92,19 @@ type bpfModuleChange struct {
 	Kind uint8
 	Name [63]uint8
 }
+
+type bpfPidPage struct {
+	_      structs.HostLayout
+	States [4096]uint8
+}
+
+type bpfPidState uint32
+
+const (
+	bpfPidStatePID_UNWANTED bpfPidState = 0
+	bpfPidStatePID_WANTED   bpfPidState = 1
+	bpfPidStatePID_EXITED   bpfPidState = 2
+)
 
 type bpfRecordKind uint32
 
@@ -110,7 +133,7 @@ type bpfSample struct {
 	Kind         uint8
 	UserStack    uint8
 	WaitState    uint8
-	Unused       uint8
+	Flags        uint8
 	KernelFrames uint16
 	UserFrames   uint16
 	Value        uint64
@@ -121,13 +144,25 @@ type bpfSample struct {
 	Waiter       uint32
 	ChainFrames  uint32
 	Comm         [16]uint8
+	LeaderComm   [16]uint8
 }
+
+type bpfSampleFlag uint32
+
+const (
+	bpfSampleFlagSAMPLE_IDLE       bpfSampleFlag = 1
+	bpfSampleFlagSAMPLE_GUEST      bpfSampleFlag = 2
+	bpfSampleFlagSAMPLE_LEAF_ONLY  bpfSampleFlag = 4
+	bpfSampleFlagSAMPLE_FROM_TIMER bpfSampleFlag = 8
+	bpfSampleFlagSAMPLE_ADOPTED    bpfSampleFlag = 16
+)
 
 type bpfSettings struct {
 	_                 structs.HostLayout
 	PidNamespaceDev   uint64
 	PidNamespaceInode uint64
 	AddressMask       uint64
+	ClockPeriod       uint64
 	OwnPid            uint32
 	RingSize          uint32
 	CpusPerRing       uint32
@@ -135,6 +170,8 @@ type bpfSettings struct {
 	HasLayout         bool
 	HasTaskPtRegs     bool
 	HasSchedExit      bool
+	HasPrevState      bool
+	SamplesInNmi      bool
 	MayReadUser       bool
 	UnwindInKernel    bool
 	KeepIdle          bool
@@ -142,7 +179,7 @@ type bpfSettings struct {
 	FilterCgroup      bool
 	FilterCpus        bool
 	FollowOwnChildren bool
-	_                 [6]byte
+	_                 [4]byte
 }
 
 type bpfStackCopy struct {
@@ -202,17 +239,21 @@ const (
 	bpfMapBlocks          = "blocks"
 	bpfMapCpuSwitches     = "cpu_switches"
 	bpfMapLost            = "lost"
+	bpfMapRingHolders     = "ring_holders"
 	bpfMapRings           = "rings"
 	bpfMapScratches       = "scratches"
+	bpfMapTickers         = "tickers"
 	bpfMapWaiters         = "waiters"
 	bpfMapWantedCgroup    = "wanted_cgroup"
 	bpfMapWantedCpus      = "wanted_cpus"
 	bpfMapWantedPids      = "wanted_pids"
 	bpfProgAfterSwitch    = "after_switch"
+	bpfProgFollowExit     = "follow_exit"
 	bpfProgFollowFork     = "follow_fork"
 	bpfProgModuleLoaded   = "module_loaded"
 	bpfProgModuleUnloaded = "module_unloaded"
 	bpfProgOnSwitch       = "on_switch"
+	bpfProgRecoverSample  = "recover_sample"
 	bpfProgSweepWaits     = "sweep_waits"
 	bpfProgTakeSample     = "take_sample"
 	bpfVarLayout          = "layout"
@@ -263,10 +304,12 @@ type bpfSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
 	AfterSwitch    *ebpf.ProgramSpec `ebpf:"after_switch"`
+	FollowExit     *ebpf.ProgramSpec `ebpf:"follow_exit"`
 	FollowFork     *ebpf.ProgramSpec `ebpf:"follow_fork"`
 	ModuleLoaded   *ebpf.ProgramSpec `ebpf:"module_loaded"`
 	ModuleUnloaded *ebpf.ProgramSpec `ebpf:"module_unloaded"`
 	OnSwitch       *ebpf.ProgramSpec `ebpf:"on_switch"`
+	RecoverSample  *ebpf.ProgramSpec `ebpf:"recover_sample"`
 	SweepWaits     *ebpf.ProgramSpec `ebpf:"sweep_waits"`
 	TakeSample     *ebpf.ProgramSpec `ebpf:"take_sample"`
 }
@@ -278,8 +321,10 @@ type bpfMapSpecs struct {
 	Blocks       *ebpf.MapSpec `ebpf:"blocks"`
 	CpuSwitches  *ebpf.MapSpec `ebpf:"cpu_switches"`
 	Lost         *ebpf.MapSpec `ebpf:"lost"`
+	RingHolders  *ebpf.MapSpec `ebpf:"ring_holders"`
 	Rings        *ebpf.MapSpec `ebpf:"rings"`
 	Scratches    *ebpf.MapSpec `ebpf:"scratches"`
+	Tickers      *ebpf.MapSpec `ebpf:"tickers"`
 	Waiters      *ebpf.MapSpec `ebpf:"waiters"`
 	WantedCgroup *ebpf.MapSpec `ebpf:"wanted_cgroup"`
 	WantedCpus   *ebpf.MapSpec `ebpf:"wanted_cpus"`
@@ -318,8 +363,10 @@ type bpfMaps struct {
 	Blocks       *ebpf.Map `ebpf:"blocks"`
 	CpuSwitches  *ebpf.Map `ebpf:"cpu_switches"`
 	Lost         *ebpf.Map `ebpf:"lost"`
+	RingHolders  *ebpf.Map `ebpf:"ring_holders"`
 	Rings        *ebpf.Map `ebpf:"rings"`
 	Scratches    *ebpf.Map `ebpf:"scratches"`
+	Tickers      *ebpf.Map `ebpf:"tickers"`
 	Waiters      *ebpf.Map `ebpf:"waiters"`
 	WantedCgroup *ebpf.Map `ebpf:"wanted_cgroup"`
 	WantedCpus   *ebpf.Map `ebpf:"wanted_cpus"`
@@ -331,8 +378,10 @@ func (m *bpfMaps) Close() error {
 		m.Blocks,
 		m.CpuSwitches,
 		m.Lost,
+		m.RingHolders,
 		m.Rings,
 		m.Scratches,
+		m.Tickers,
 		m.Waiters,
 		m.WantedCgroup,
 		m.WantedCpus,
@@ -354,10 +403,12 @@ type bpfVariables struct {
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
 	AfterSwitch    *ebpf.Program `ebpf:"after_switch"`
+	FollowExit     *ebpf.Program `ebpf:"follow_exit"`
 	FollowFork     *ebpf.Program `ebpf:"follow_fork"`
 	ModuleLoaded   *ebpf.Program `ebpf:"module_loaded"`
 	ModuleUnloaded *ebpf.Program `ebpf:"module_unloaded"`
 	OnSwitch       *ebpf.Program `ebpf:"on_switch"`
+	RecoverSample  *ebpf.Program `ebpf:"recover_sample"`
 	SweepWaits     *ebpf.Program `ebpf:"sweep_waits"`
 	TakeSample     *ebpf.Program `ebpf:"take_sample"`
 }
@@ -365,10 +416,12 @@ type bpfPrograms struct {
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.AfterSwitch,
+		p.FollowExit,
 		p.FollowFork,
 		p.ModuleLoaded,
 		p.ModuleUnloaded,
 		p.OnSwitch,
+		p.RecoverSample,
 		p.SweepWaits,
 		p.TakeSample,
 	)

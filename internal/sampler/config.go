@@ -32,6 +32,17 @@ type Config struct {
 // ChoosesProcesses reports whether only some processes are wanted.
 func (c *Config) ChoosesProcesses() bool { return len(c.PIDs) > 0 || c.Children }
 
+// clockPeriod is the nanoseconds between ticks, or zero for an event that is not a clock.
+func (c *Config) clockPeriod() uint64 {
+	switch {
+	case !c.Event.IsClock():
+		return 0
+	case c.Period != 0:
+		return c.Period
+	}
+	return 1e9 / c.Frequency
+}
+
 // Event is something that the kernel counts.
 type Event struct {
 	Name string

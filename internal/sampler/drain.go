@@ -33,6 +33,9 @@ func (q *queue) addRecord(data []byte) {
 func (s *Sampler) Drain(handler event.Handler) {
 	now := event.Now()
 	s.followHotplug(now)
+	if s.cgroup != nil {
+		s.cgroup.report(s.config.Warn)
+	}
 	// Reading changes last ensures that a sample's changes are at hand.
 	for _, ring := range s.rings {
 		ring.read(s.queue.addRecord)

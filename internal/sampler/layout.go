@@ -15,7 +15,7 @@ const usualModuleName = 24
 // readLayout finds the fields that the BPF programs read. Doing it here, not with CO-RE, lets them load with no BTF.
 func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 	var missing error
-	offset := func(structure string, paths ...string) uint32 {
+	bitOffset := func(structure string, paths ...string) uint32 {
 		var outer *btf.Struct
 		if kernel.TypeByName(structure, &outer) != nil {
 			// A module's driver may have a type of the same name; the kernel's own comes first.
@@ -34,6 +34,7 @@ func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 		missing = fmt.Errorf("struct %s has no %s", structure, paths[0])
 		return 0
 	}
+	offset := func(structure string, paths ...string) uint32 { return bitOffset(structure, paths...) / 8 }
 	task := func(paths ...string) uint32 { return offset("task_struct", paths...) }
 	layout := bpfLayout{
 		TaskState: task("__state", "state"), TaskStack: task("stack"), TaskFlags: task("flags"),
@@ -41,6 +42,7 @@ func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 		TaskTid: task("pid"), TaskTgid: task("tgid"), TaskLeader: task("group_leader"), TaskPid: task("thread_pid"),
 		TaskStartTime: task("start_time"), TaskExecId: task("self_exec_id"), TaskComm: task("comm"),
 		TaskCgroups: task("cgroups"), TaskTls: task("thread.fsbase", "thread.uw.tp_value"),
+		TaskSignal: task("signal"), SignalLive: offset("signal_struct", "live"), TaskLoadBit: bitOffset("task_struct", "sched_contributes_to_load"),
 		MmEndCode: offset("mm_struct", "end_code"), MmStartStack: offset("mm_struct", "start_stack"),
 		PidLevel: offset("pid", "level"), PidNumbers: offset("pid", "numbers"),
 		PidNamespaceInode: offset("pid_namespace", "ns.inum"),
@@ -50,6 +52,9 @@ func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 		return bpfLayout{}, missing
 	}
 	layout.ModuleName = offset("module", "name")
+	if runtime.GOARCH == "arm64" {
+		layout.TaskPreemptCount = task("thread_info.preempt_count")
+	}
 
 	var registers *btf.Struct
 	if err := kernel.TypeByName("pt_regs", &registers); err != nil {
@@ -70,6 +75,7 @@ func kernelStackSize(kernel *btf.Spec) uint32 {
 	return size
 }
 
+// fieldOffset counts in bits.
 func fieldOffset(outer btf.Type, path []string) (uint32, bool) {
 	if len(path) == 0 {
 		return 0, true
@@ -91,10 +97,24 @@ func fieldOffset(outer btf.Type, path []string) (uint32, bool) {
 			continue
 		}
 		if inner, ok := fieldOffset(member.Type, rest); ok {
-			return member.Offset.Bytes() + inner, true
+			return uint32(member.Offset) + inner, true
 		}
 	}
 	return 0, false
+}
+
+// tracepointArguments returns a tracepoint's arguments, or nil if the kernel lacks it.
+func tracepointArguments(kernel *btf.Spec, name string) []btf.FuncParam {
+	var handler *btf.Typedef
+	if kernel.TypeByName("btf_trace_"+name, &handler) != nil {
+		return nil
+	}
+	if pointer, ok := btf.As[*btf.Pointer](handler); ok {
+		if prototype, ok := btf.As[*btf.FuncProto](pointer.Target); ok && len(prototype.Params) > 0 {
+			return prototype.Params[1:] // the first is the handler's own data
+		}
+	}
+	return nil
 }
 
 func hasType(kernel *btf.Spec, name string) bool {

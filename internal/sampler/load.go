@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	maxPIDs = 4 << 20
 	// MaxWaiters is how many threads can be followed off the CPU.
 	MaxWaiters = 32 << 10
 
@@ -60,6 +59,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 		OwnPid: uint32(os.Getpid()), AddressMask: userAddressMask(), MayReadUser: true,
 		KeepIdle: config.Idle, FilterCgroup: config.CgroupDir != "", FilterCpus: config.CPUs != nil,
 	}
+	s.settings.ClockPeriod, s.settings.SamplesInNmi = config.clockPeriod(), config.Event.kind == unix.PERF_TYPE_HARDWARE
 	s.settings.RingSize, s.settings.CpusPerRing = ringSize(config, cpus), cpusPerRing
 	s.settings.BlockBits = uint32(bits.Len(uint(min(max(2048*cpus, 4096), 64<<10))) - 1)
 	var namespace unix.Stat_t
@@ -90,6 +90,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 	s.settings.HasLayout = true
 	s.settings.HasTaskPtRegs = hasType(kernel, "bpf_task_pt_regs")
 	s.settings.HasSchedExit = hasType(kernel, "btf_trace_sched_exit_tp")
+	s.settings.HasPrevState = len(tracepointArguments(kernel, "sched_switch")) > 3
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
 	s.settings.FilterPids, s.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
 	return layout, nil
@@ -127,9 +128,13 @@ func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout) (*ebpf.Collect
 		s.places = make([]place, spec.Maps[bpfMapBlocks].MaxEntries)
 	}
 	if s.settings.FilterPids {
-		spec.Maps[bpfMapWantedPids].MaxEntries = maxPIDs / 64
+		spec.Maps[bpfMapWantedPids].MaxEntries = maxPIDs / pidsPerPage
 	} else {
 		delete(spec.Programs, bpfProgFollowFork)
+		delete(spec.Programs, bpfProgFollowExit)
+	}
+	if !s.recoversTicks() {
+		delete(spec.Programs, bpfProgRecoverSample)
 	}
 	if s.config.OffCPU {
 		spec.Maps[bpfMapWaiters].MaxEntries = MaxWaiters
@@ -144,32 +149,5 @@ func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout) (*ebpf.Collect
 	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: types})
 }
 
-func (s *Sampler) fillFilters() error {
-	if s.settings.FilterPids {
-		if err := setBits(s.objects.Maps[bpfMapWantedPids], s.config.PIDs); err != nil {
-			return err
-		}
-	}
-	if err := setBits(s.objects.Maps[bpfMapWantedCpus], s.config.CPUs); err != nil || s.config.CgroupDir == "" {
-		return err
-	}
-	dir, err := os.Open(s.config.CgroupDir)
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return s.objects.Maps[bpfMapWantedCgroup].Put(uint32(0), uint32(dir.Fd()))
-}
-
-func setBits[T int | uint32](bitmap *ebpf.Map, set []T) error {
-	words := map[uint32]uint64{}
-	for _, bit := range set {
-		words[uint32(bit/64)] |= 1 << (bit % 64)
-	}
-	for index, word := range words {
-		if err := bitmap.Put(index, word); err != nil {
-			return fmt.Errorf("set the filter: %w", err)
-		}
-	}
-	return nil
-}
+// recoversTicks reports whether a second program takes the samples that the kernel skips.
+func (s *Sampler) recoversTicks() bool { return s.settings.ClockPeriod != 0 && s.settings.HasLayout }

@@ -2,10 +2,8 @@ package sampler
 
 import (
 	"errors"
-	"fmt"
-	"os"
+	"runtime"
 	"slices"
-	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -13,27 +11,24 @@ import (
 	"github.com/kprof/kprof/internal/event"
 )
 
-const (
-	// Room for the changes of about 300 new processes.
-	changeBufferSize = 256 << 10
-	perfBitKsymbol   = 1 << 29
-)
+const perfBitKsymbol = 1 << 29
 
-// cpuEvents is one CPU's perf events: one that reports changes, and one that samples.
+// cpuEvents is one CPU's perf events. Mappings have a buffer of their own, so that a flood of them costs no fork or exec.
 type cpuEvents struct {
-	changes, sampling int // sampling is -1 on a CPU that is not sampled
-	mapping           []byte
-	timeEnabled       uint64
+	tasks, mappings perfBuffer
+	sampling        int // -1 on a CPU that is not sampled
+	timeEnabled     uint64
 }
 
 func (s *Sampler) openCPU(cpu int) error {
-	events := &cpuEvents{changes: -1, sampling: -1}
-	err := events.openChanges(cpu)
+	events := &cpuEvents{sampling: -1}
+	// Build IDs are not asked for: once one event has, the kernel marks every other tool's records as holding one too.
+	err := events.tasks.open(cpu, unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitTask|perfBitKsymbol, taskBufferSize, event.Gap, s.poller)
+	if err == nil {
+		err = events.mappings.open(cpu, unix.PerfBitMmap|unix.PerfBitMmap2, mapBufferSize(runtime.NumCPU()), event.MapGap, s.poller)
+	}
 	if err == nil && (s.config.CPUs == nil || slices.Contains(s.config.CPUs, cpu)) {
 		err = events.openSampling(cpu, &s.config, s.objects.Programs[bpfProgTakeSample].FD())
-	}
-	if err == nil {
-		err = s.poller.add(events.changes)
 	}
 	if err == nil && s.started {
 		err = events.start()
@@ -50,25 +45,19 @@ func openEvent(cpu int, attr unix.PerfEventAttr) (int, error) {
 	attr.Size = uint32(unsafe.Sizeof(attr))
 	attr.Bits |= unix.PerfBitUseClockID | unix.PerfBitSampleIDAll
 	attr.Clockid, attr.Sample_type = unix.CLOCK_MONOTONIC, unix.PERF_SAMPLE_TIME
-	return unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	return openOrExcludeGuests(attr, func(attr *unix.PerfEventAttr) (int, error) {
+		return unix.PerfEventOpen(attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	})
 }
 
-// Build IDs are not asked for: once one event has, the kernel marks every other tool's records as holding one too.
-func (e *cpuEvents) openChanges(cpu int) (err error) {
-	e.changes, err = openEvent(cpu, unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Read_format: unix.PERF_FORMAT_TOTAL_TIME_ENABLED,
-		Bits: unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask |
-			perfBitKsymbol | unix.PerfBitWatermark,
-		Wakeup: changeBufferSize / 8,
-	})
-	if err != nil {
-		return explainPerfError(Events[0], err)
+// Some PMUs, such as Apple's, cannot count while a guest runs, and refuse an event that does not leave guests out.
+func openOrExcludeGuests(attr unix.PerfEventAttr, open func(*unix.PerfEventAttr) (int, error)) (int, error) {
+	fd, err := open(&attr)
+	if err != nil && attr.Type == unix.PERF_TYPE_HARDWARE {
+		attr.Bits |= unix.PerfBitExcludeGuest
+		return open(&attr)
 	}
-	e.mapping, err = unix.Mmap(e.changes, 0, os.Getpagesize()+changeBufferSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return fmt.Errorf("cannot map a perf buffer: %w; add CAP_IPC_LOCK, or raise ulimit -l", err)
-	}
-	return nil
+	return fd, err
 }
 
 func (e *cpuEvents) openSampling(cpu int, config *Config, program int) (err error) {
@@ -82,7 +71,7 @@ func (e *cpuEvents) openSampling(cpu int, config *Config, program int) (err erro
 	}
 	// Samples go through BPF, so all that this event writes there is that it was throttled.
 	return errors.Join(
-		unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_SET_OUTPUT, e.changes),
+		unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_SET_OUTPUT, e.tasks.fd),
 		unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_SET_BPF, program))
 }
 
@@ -110,43 +99,19 @@ func (e *cpuEvents) stop() { _ = unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IO
 
 func (e *cpuEvents) close() {
 	unix.Close(e.sampling)
-	_ = unix.Munmap(e.mapping)
-	unix.Close(e.changes)
+	e.tasks.close()
+	e.mappings.close()
 }
 
-// readChanges appends what is in the buffer, and frees its room.
 func (e *cpuEvents) readChanges(changes []event.Change) []event.Change {
-	control := view[unix.PerfEventMmapPage](e.mapping)
-	data := e.mapping[len(e.mapping)-changeBufferSize:]
-	head, tail := atomic.LoadUint64(&control.Data_head), control.Data_tail
-	// The kernel reports a loss only with its next record, when wrong names may already have been given.
-	const largestChange = unix.PathMax + 256
-	overflowed := head-tail > changeBufferSize-largestChange
-	var last uint64
-	for tail < head {
-		at := tail % changeBufferSize
-		size := uint64(native.Uint16(data[at+6:]))
-		record := data[at:min(at+size, changeBufferSize)]
-		if wrapped := size - uint64(len(record)); wrapped > 0 {
-			record = slices.Concat(record, data[:wrapped])
-		}
-		if change, ok := parsePerfRecord(record); ok {
-			changes, last = append(changes, change), change.Time
-		}
-		tail += max(size, 8)
-	}
-	atomic.StoreUint64(&control.Data_tail, head)
-	if overflowed {
-		changes = append(changes, event.Change{Kind: event.Gap, Time: last})
-	}
-	return changes
+	return e.mappings.read(e.tasks.read(changes))
 }
 
 // isDead reports whether the CPU has been offline since the last call, which stops its events for good.
 func (e *cpuEvents) isDead() bool {
 	var values [16]byte
 	before := e.timeEnabled
-	if _, err := unix.Read(e.changes, values[:]); err != nil {
+	if _, err := unix.Read(e.tasks.fd, values[:]); err != nil {
 		return true
 	}
 	e.timeEnabled = native.Uint64(values[8:])

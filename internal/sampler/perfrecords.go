@@ -50,10 +50,10 @@ func parsePerfRecord(record []byte) (change event.Change, ok bool) {
 			change.Kind = event.BPFAdded
 		}
 
-	case kind == unix.PERF_RECORD_LOST:
-		change.Kind = event.Gap
 	case kind == unix.PERF_RECORD_THROTTLE:
-		change.Kind = event.Throttled
+		change.Kind, change.Start = event.Throttled, change.Time
+	case kind == unix.PERF_RECORD_UNTHROTTLE:
+		change.Kind, change.End = event.Throttled, change.Time
 	default:
 		return change, false
 	}

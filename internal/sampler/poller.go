@@ -2,45 +2,58 @@ package sampler
 
 import (
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// poller waits on all buffers at once. It is edge-triggered: a buffer that merely holds data does not wake it.
-// It waits in Go's own poller, since a blocking system call keeps the runtime's monitor thread busy.
-type poller struct {
-	epoll int
-	file  *os.File
-	conn  syscall.RawConn
-}
+// poller wakes the reader when any buffer is filling.
+//
+// Each buffer is in Go's own poller. An epoll file in between would lose wake-ups, because a perf event reports
+// each one only to the first that asks, and Go's poller would ask first.
+type poller struct{ ready chan struct{} }
 
-func newPoller() (*poller, error) {
-	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err == nil {
-		err = unix.SetNonblock(epoll, true)
-	}
+func newPoller() *poller { return &poller{ready: make(chan struct{}, 1)} }
+
+// watch is adopt for a descriptor that has another owner.
+func (p *poller) watch(fd int) (*os.File, error) {
+	own, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return nil, explainBPFError("wait for samples", err)
+		return nil, err
 	}
-	p := &poller{epoll: epoll, file: os.NewFile(uintptr(epoll), "epoll")}
-	p.conn, err = p.file.SyscallConn()
-	return p, err
+	return p.adopt(own)
 }
 
-func (p *poller) add(fd int) error {
-	return unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET})
+// adopt takes a descriptor over, and watches it until the returned file is closed.
+func (p *poller) adopt(fd int) (*os.File, error) {
+	err := unix.SetNonblock(fd, true)
+	file := os.NewFile(uintptr(fd), "buffer")
+	if err != nil {
+		return file, err
+	}
+	conn, err := file.SyscallConn()
+	if err != nil {
+		return file, err
+	}
+	go func() {
+		_ = conn.Read(func(uintptr) (done bool) { // the error says that the file was closed
+			p.wake()
+			return false
+		})
+	}()
+	return file, nil
 }
 
-// The errors here are the timeout and close, and both simply end the wait.
+func (p *poller) wake() {
+	select {
+	case p.ready <- struct{}{}:
+	default:
+	}
+}
+
 func (p *poller) wait(timeout time.Duration) {
-	var ready [64]unix.EpollEvent
-	_ = p.file.SetReadDeadline(time.Now().Add(timeout))
-	_ = p.conn.Read(func(epoll uintptr) bool {
-		count, _ := unix.EpollWait(int(epoll), ready[:], 0)
-		return count > 0
-	})
+	select {
+	case <-p.ready:
+	case <-time.After(timeout):
+	}
 }
-
-func (p *poller) close() { p.file.Close() }

@@ -31,6 +31,13 @@ var states = [...]event.State{
 	bpfWaitStateWAIT_RUNNABLE:        event.Runnable,
 }
 
+func decodeFlags(flags bpfSampleFlag) event.Flags {
+	return event.Flags{
+		Idle: flags&bpfSampleFlagSAMPLE_IDLE != 0, Guest: flags&bpfSampleFlagSAMPLE_GUEST != 0, LeafOnly: flags&bpfSampleFlagSAMPLE_LEAF_ONLY != 0,
+		FromTimer: flags&bpfSampleFlagSAMPLE_FROM_TIMER != 0, Adopted: flags&bpfSampleFlagSAMPLE_ADOPTED != 0,
+	}
+}
+
 // decodeSample points sample into record.
 func decodeSample(record []byte, sample *event.Sample) {
 	header := view[bpfSample](record)
@@ -44,6 +51,7 @@ func decodeSample(record []byte, sample *event.Sample) {
 		return unsafe.Slice(view[uint64](taken), count)
 	}
 	sample.Time, sample.PID, sample.TID, sample.Comm = header.Time, header.Pid, header.Tid, header.Comm
+	sample.LeaderComm, sample.Flags = header.LeaderComm, decodeFlags(bpfSampleFlag(header.Flags))
 	sample.Cgroup, sample.Space, sample.Period = header.Cgroup, header.Space, header.Value
 	sample.State, sample.Wait = states[header.WaitState], event.Wait{Waiter: header.Waiter, Since: header.Value}
 	sample.Kernel = frames(int(header.KernelFrames))

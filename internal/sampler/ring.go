@@ -35,6 +35,7 @@ func ringSize(config *Config, cpus int) uint32 {
 // ring reads a BPF ring buffer in place. cilium/ebpf's reader would copy each record, stack bytes and all.
 type ring struct {
 	object *ebpf.Map
+	watch  *os.File
 	// The start of the data is mapped again after its end, so a record that wraps is still contiguous.
 	consumerPage, producerPages, data []byte
 	size, readTo                      uint64
@@ -48,7 +49,8 @@ func (s *Sampler) openRings() error {
 		if err := r.open(s.settings.RingSize); err != nil {
 			return err
 		}
-		if err := s.poller.add(r.object.FD()); err != nil {
+		var err error
+		if r.watch, err = s.poller.watch(r.object.FD()); err != nil {
 			return err
 		}
 	}
@@ -102,6 +104,7 @@ func (r *ring) release() { atomic.StoreUint64(view[uint64](r.consumerPage), r.re
 func (r *ring) close() {
 	_ = unix.Munmap(r.consumerPage)
 	_ = unix.Munmap(r.producerPages)
+	r.watch.Close()
 	r.object.Close()
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/deadline"
 	"github.com/kprof/kprof/internal/event"
 )
 
@@ -25,6 +26,9 @@ type Sampler struct {
 	links    []io.Closer
 	places   []place // what the kernel's table of blocks holds
 	sweeper  *link.Iter
+	cgroup   *cgroupFilter
+	late     lateTicks
+	guard    deadline.Guard
 
 	started       bool
 	cpusCheckedAt uint64
@@ -40,7 +44,7 @@ func Open(config Config) (*Sampler, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	s := &Sampler{config: config, cpus: map[int]*cpuEvents{}}
+	s := &Sampler{config: config, cpus: map[int]*cpuEvents{}, poller: newPoller()}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, err
@@ -48,11 +52,8 @@ func Open(config Config) (*Sampler, error) {
 	return s, nil
 }
 
-func (s *Sampler) open() (err error) {
+func (s *Sampler) open() error {
 	defer liftMemlock()()
-	if s.poller, err = newPoller(); err != nil {
-		return err
-	}
 	online, _, err := onlineCPUs()
 	if err != nil {
 		return err
@@ -73,8 +74,13 @@ func (s *Sampler) open() (err error) {
 			s.config.Warn("modules loaded from now on will have no names: %v", err)
 		}
 	}
+	if s.recoversTicks() {
+		if err := s.attach("hrtimer_expire_exit", bpfProgRecoverSample); err != nil {
+			return err
+		}
+	}
 	if s.settings.FilterPids {
-		return s.attach("sched_process_fork", bpfProgFollowFork)
+		return errors.Join(s.attach("sched_process_fork", bpfProgFollowFork), s.attach("sched_process_exit", bpfProgFollowExit))
 	}
 	return nil
 }
@@ -115,8 +121,8 @@ func (s *Sampler) StopTicks() {
 // Wait returns after the timeout, or sooner if a buffer is filling or Interrupt was called.
 func (s *Sampler) Wait(timeout time.Duration) { s.poller.wait(timeout) }
 
-// Interrupt ends a Wait, and every later one.
-func (s *Sampler) Interrupt() { s.poller.close() }
+// Interrupt ends the Wait that is under way, or else the next.
+func (s *Sampler) Interrupt() { s.poller.wake() }
 
 // FiltersPIDs reports whether the kernel applies Config.PIDs and Config.Children. Without BTF it cannot.
 func (s *Sampler) FiltersPIDs() bool { return s.settings.FilterPids }
@@ -134,29 +140,6 @@ func (s *Sampler) CPUs() (count int) {
 	return count
 }
 
-// Losses counts what did not reach Go.
-type Losses struct {
-	Samples       uint64
-	Waits         uint64 // of threads past the limit on how many are followed
-	WaitTime      time.Duration
-	ModuleChanges uint64
-}
-
-// Losses returns the counts since Open.
-func (s *Sampler) Losses() (sum Losses) {
-	var perCPU []bpfLosses
-	if err := s.objects.Maps[bpfMapLost].Lookup(uint32(0), &perCPU); err != nil {
-		s.config.Warn("cannot read the count of lost samples: %v", err)
-	}
-	for _, cpu := range perCPU {
-		sum.Samples += cpu.Samples
-		sum.Waits += cpu.Waits
-		sum.WaitTime += time.Duration(cpu.WaitNs)
-		sum.ModuleChanges += cpu.Modules
-	}
-	return sum
-}
-
 // Close releases everything. Nothing is pinned, so the kernel does the same if kprof is killed.
 func (s *Sampler) Close() {
 	for _, attached := range s.links {
@@ -168,10 +151,10 @@ func (s *Sampler) Close() {
 	for _, ring := range s.rings {
 		ring.close()
 	}
+	if s.cgroup != nil {
+		s.cgroup.close()
+	}
 	if s.objects != nil {
 		s.objects.Close()
-	}
-	if s.poller != nil {
-		s.poller.close()
 	}
 }

@@ -63,7 +63,7 @@ func (s *Sampler) readWaitingStack(sample *event.Sample) {
 		s.waitingStack = make([]byte, waitingStackSize)
 	}
 	buffer, tid, base := s.waitingStack, int(sample.TID), uintptr(sample.Stack.Base)
-	size, err := deadline.Run(func() (int, error) {
+	size, err := deadline.Run(&s.guard, deadline.Subject{Process: sample.PID}, func() (int, error) {
 		return unix.ProcessVMReadv(tid, []unix.Iovec{{Base: &buffer[0], Len: waitingStackSize}}, []unix.RemoteIovec{{Base: base, Len: waitingStackSize}}, 0)
 	})
 	if errors.Is(err, deadline.ErrStuck) {

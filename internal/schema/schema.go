@@ -27,13 +27,15 @@ const (
 	KindBPF      = "bpf"
 	KindCore     = "core"
 	KindUser     = "user"
+	KindGuest    = "guest"
 )
 
 // Values of LabelModule that are not a module's name.
 const (
-	ModuleCore = "vmlinux"
-	ModuleUser = "user"
-	ModuleBPF  = "bpf"
+	ModuleCore  = "vmlinux"
+	ModuleUser  = "user"
+	ModuleBPF   = "bpf"
+	ModuleGuest = "guest"
 )
 
 // Sample types. Another event, such as page-faults, takes the place of TypeCPU under its own name.
@@ -45,6 +47,9 @@ const (
 
 // Truncated names the root frame of a stack that could not be followed to its end. It has no mapping.
 const Truncated = "[truncated]"
+
+// Guest names the leaf frame, and its mapping, of a thread that was running a virtual machine's code.
+const Guest = "[guest]"
 
 // CoreMapping starts the name of the core kernel's mapping, which ends in _text or _stext.
 const CoreMapping = "[kernel.kallsyms]"

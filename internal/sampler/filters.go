@@ -1,0 +1,40 @@
+package sampler
+
+import (
+	"errors"
+	"fmt"
+)
+
+const (
+	maxPIDs     = 4 << 20
+	pidsPerPage = uint32(bpfLimitPIDS_PER_PAGE)
+)
+
+// fillFilters tells the BPF programs which processes, CPUs and cgroup are wanted.
+func (s *Sampler) fillFilters() (err error) {
+	pages, words := map[uint32]*bpfPidPage{}, map[uint32]uint64{}
+	for _, pid := range s.config.PIDs {
+		if pages[pid/pidsPerPage] == nil {
+			pages[pid/pidsPerPage] = new(bpfPidPage)
+		}
+		pages[pid/pidsPerPage].States[pid%pidsPerPage] = uint8(bpfPidStatePID_WANTED)
+	}
+	for _, cpu := range s.config.CPUs {
+		words[uint32(cpu/64)] |= 1 << (cpu % 64)
+	}
+	for index, page := range pages {
+		if s.settings.FilterPids {
+			err = errors.Join(err, s.objects.Maps[bpfMapWantedPids].Put(index, page))
+		}
+	}
+	for index, word := range words {
+		err = errors.Join(err, s.objects.Maps[bpfMapWantedCpus].Put(index, word))
+	}
+	if err == nil && s.config.CgroupDir != "" {
+		s.cgroup, err = followCgroup(s.config.CgroupDir, s.objects.Maps[bpfMapWantedCgroup])
+	}
+	if err != nil {
+		return fmt.Errorf("set the filters: %w", err)
+	}
+	return nil
+}

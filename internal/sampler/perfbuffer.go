@@ -1,0 +1,116 @@
+package sampler
+
+import (
+	"fmt"
+	"math/bits"
+	"os"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/event"
+)
+
+// This is room for the forks, execs and exits of 1,300 processes.
+const taskBufferSize = 128 << 10
+
+// mapBufferSize holds 15 ms of a process that does nothing but change protections, or less on a machine of many CPUs.
+func mapBufferSize(cpus int) int {
+	const smallest, largest, forAllCPUs = 256 << 10, 1 << 20, 16 << 20
+	return 1 << (bits.Len(uint(min(max(forAllCPUs/cpus, smallest), largest))) - 1)
+}
+
+// perfBuffer is a perf event that counts nothing, and reports what happens on one CPU.
+type perfBuffer struct {
+	fd      int
+	file    *os.File // owns fd
+	mapping []byte   // a control page, then the data
+	gap     event.ChangeKind
+
+	throttledAt uint64
+}
+
+// open asks for the records that the attribute bits select. gap is the change that stands for their loss.
+func (b *perfBuffer) open(cpu int, records uint64, size int, gap event.ChangeKind, p *poller) (err error) {
+	b.gap = gap
+	b.fd, err = openEvent(cpu, unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Read_format: unix.PERF_FORMAT_TOTAL_TIME_ENABLED,
+		Bits: records | unix.PerfBitWatermark, Wakeup: uint32(size / 8),
+	})
+	if err != nil {
+		return explainPerfError(Events[0], err)
+	}
+	// A perf event that has no buffer yet would tell the poller that it has hung up.
+	if b.mapping, err = unix.Mmap(b.fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+		unix.Close(b.fd)
+		return fmt.Errorf("cannot map a perf buffer: %w; add CAP_IPC_LOCK, or raise ulimit -l", err)
+	}
+	b.file, err = p.adopt(b.fd)
+	return err
+}
+
+func (b *perfBuffer) close() {
+	_ = unix.Munmap(b.mapping)
+	b.file.Close()
+}
+
+// read appends the changes in the buffer, and frees their room.
+func (b *perfBuffer) read(changes []event.Change) []event.Change {
+	control, data := view[unix.PerfEventMmapPage](b.mapping), b.mapping[os.Getpagesize():]
+	size, first := uint64(len(data)), len(changes)
+	head, start := atomic.LoadUint64(&control.Data_head), control.Data_tail
+	var lastTime uint64
+	for tail := start; tail < head; {
+		at := tail % size
+		length := max(uint64(native.Uint16(data[at+6:])), 8)
+		record := data[at:min(at+length, size)]
+		if wrapped := length - uint64(len(record)); wrapped > 0 {
+			record = slices.Concat(record, data[:wrapped])
+		}
+		lastTime = native.Uint64(record[len(record)-8:])
+		if change, ok := b.parse(record); ok {
+			changes = appendChange(changes, first, &change)
+		}
+		tail += length
+	}
+	// The kernel reports a loss only with its next record, when wrong names may already have been given.
+	const largestRecord = unix.PathMax + 256
+	overflowed := atomic.LoadUint64(&control.Data_head)-start > size-largestRecord
+	atomic.StoreUint64(&control.Data_tail, head)
+	if overflowed {
+		changes = append(changes, event.Change{Kind: b.gap, Time: lastTime})
+	}
+	return changes
+}
+
+func (b *perfBuffer) parse(record []byte) (event.Change, bool) {
+	if native.Uint32(record) == unix.PERF_RECORD_LOST {
+		return event.Change{Kind: b.gap, Time: native.Uint64(record[len(record)-8:])}, true
+	}
+	change, ok := parsePerfRecord(record)
+	switch {
+	case !ok:
+		return change, false
+	case change.Kind == event.Throttled && change.End == 0:
+		b.throttledAt = change.Start
+		return change, false
+	case change.Kind == event.Throttled:
+		change.Start, b.throttledAt = b.throttledAt, 0
+		return change, change.Start != 0
+	}
+	// The kernel also writes forks and exits wherever mappings are asked for.
+	return change, (change.Kind == event.Map) == (b.gap == event.MapGap)
+}
+
+// appendChange keeps only the ends of a run of equal mappings, such as a JIT compiler makes by flipping a page's protection.
+func appendChange(changes []event.Change, first int, change *event.Change) []event.Change {
+	repeats := func(earlier *event.Change) bool {
+		return earlier.Kind == event.Map && change.Kind == event.Map && earlier.PID == change.PID && earlier.Region == change.Region && earlier.Name == change.Name
+	}
+	if last := len(changes) - 1; last > first && repeats(&changes[last]) && repeats(&changes[last-1]) {
+		changes[last].Time = change.Time
+		return changes
+	}
+	return append(changes, *change)
+}
