@@ -80,7 +80,7 @@ func (t *totals) expose(e *exposition) {
 
 	e.family("kprof_windows_total", "Windows that have ended.").series(float64(t.windows))
 	e.family("kprof_samples_total", "Samples in those windows.").series(float64(t.samples))
-	e.family("kprof_lost_samples_total", "Samples lost because kprof fell behind.").series(float64(t.lostSamples))
+	e.family("kprof_lost_samples_total", "Ticks that gave no sample.").series(float64(t.lostSamples))
 	e.family("kprof_lost_off_cpu_seconds_total", "Waiting time lost because kprof fell behind.").series(t.lostWaitTime.Seconds())
 	e.family("kprof_user_stacks_total", "User stacks, by whether they were followed to their end.")
 	e.series(float64(t.wholeStacks), "outcome", "whole")
