@@ -8,10 +8,15 @@ import (
 
 // pageDiff lets the page work out stacks.Comparison.Change for any frame.
 type pageDiff struct {
-	FirstOld int      `json:"firstOld"` // the stacks before it are the new profile's
-	Old      pageSide `json:"old"`
-	New      pageSide `json:"new"`
-	Sigmas   float64  `json:"sigmas"`
+	FirstOld int     `json:"firstOld"` // the stacks before it are the new profile's
+	Sigmas   float64 `json:"sigmas"`
+	// Each value has sides of its own, since waits may have been recorded for only part of the time.
+	Sides map[stacks.Value]pageSides `json:"sides"`
+}
+
+type pageSides struct {
+	Old pageSide `json:"old"`
+	New pageSide `json:"new"`
 }
 
 type pageSide struct {
@@ -28,12 +33,12 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 	}
 	p.Facts = [][]string{append([]string{"old"}, c.Old.Header()...), append([]string{"new"}, c.New.Header()...)}
 	p.Warnings = c.Warnings()
-	p.Diff = &pageDiff{
-		FirstOld: len(c.New.Stacks), Sigmas: stacks.NoiseSigmas,
-		Old: pageSide{c.Old.Duration.Seconds(), c.Old.Grain()},
-		New: pageSide{c.New.Duration.Seconds(), c.New.Grain()},
-	}
+	p.Diff = &pageDiff{FirstOld: len(c.New.Stacks), Sigmas: stacks.NoiseSigmas, Sides: map[stacks.Value]pageSides{}}
 	for _, value := range c.Values() {
+		p.Diff.Sides[value] = pageSides{
+			Old: pageSide{c.Old.Seconds(value), c.Old.Grain(value)},
+			New: pageSide{c.New.Seconds(value), c.New.Grain(value)},
+		}
 		weighed := &stacks.Comparison{Old: c.Old, New: c.New, Value: value}
 		view := pageValue{Value: value, Measure: c.New.Measure(value), Headline: weighed.Headline()}
 		for _, row := range weighed.Tally(stacks.ByModule) {

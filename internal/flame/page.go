@@ -24,7 +24,10 @@ type page struct {
 	// Stacks is a run of numbers for each stack: the columns that profile.js names, how many frames at its root it
 	// shares with the stack before, how many more it has, and those. Sharing makes a page several times smaller.
 	Stacks []int64 `json:"stacks"`
+	// CPUOnly gives, by a stack's index, the samples and the CPU time that its wall time leaves out.
+	CPUOnly map[int][2]int64 `json:"cpuOnly,omitempty"`
 
+	stackCount    int
 	palette       palette
 	identify      func(stacks.Function) stacks.Function
 	moduleIndex   map[string]int
@@ -73,7 +76,7 @@ type pageFrame struct {
 // Functions that identify makes equal are drawn as one; nil keeps all apart.
 func newPage(palette palette, identify func(stacks.Function) stacks.Function, sets ...*stacks.Set) *page {
 	p := &page{
-		Modules: []pageModule{}, Stacks: []int64{}, palette: palette, identify: identify,
+		Modules: []pageModule{}, Stacks: []int64{}, CPUOnly: map[int][2]int64{}, palette: palette, identify: identify,
 		moduleIndex: map[string]int{"": -1}, functionIndex: map[stacks.Function]int{}, frameIndex: map[pageFrame]int32{},
 	}
 	p.frame(&stacks.Frame{Function: stacks.Function{Name: "all"}})
@@ -148,6 +151,10 @@ func (p *page) addStacks(set *stacks.Set) {
 		for _, frame := range path.frames[shared:] {
 			p.Stacks = append(p.Stacks, int64(frame))
 		}
+		if set.WaitsInPart() && path.CPUOnly.On > 0 {
+			p.CPUOnly[p.stackCount] = [2]int64{path.CPUOnly.Samples, path.CPUOnly.On}
+		}
+		p.stackCount++
 		previous = path.frames
 	}
 }

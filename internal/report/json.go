@@ -33,18 +33,20 @@ type jsonReport struct {
 }
 
 type jsonProfile struct {
-	Files        int       `json:"files"`
-	Host         string    `json:"host,omitempty"`
-	Kernel       string    `json:"kernel,omitempty"`
-	Start        time.Time `json:"start,omitzero"`
-	End          time.Time `json:"end,omitzero"`
-	Duration     int64     `json:"duration_ns"`
-	Frequency    int       `json:"frequency,omitempty"`
-	ModuleSource string    `json:"module_source,omitempty"`
-	Total        int64     `json:"total"`
-	Samples      int64     `json:"samples"`
-	LostSamples  int64     `json:"lost_samples"`
-	Warnings     []string  `json:"warnings,omitempty"`
+	Files          int       `json:"files"`
+	Host           string    `json:"host,omitempty"`
+	Kernel         string    `json:"kernel,omitempty"`
+	Start          time.Time `json:"start,omitzero"`
+	End            time.Time `json:"end,omitzero"`
+	Duration       int64     `json:"duration_ns"`
+	OffCPUFiles    int       `json:"off_cpu_files,omitempty"`
+	OffCPUDuration int64     `json:"off_cpu_duration_ns,omitempty"`
+	Frequency      int       `json:"frequency,omitempty"`
+	ModuleSource   string    `json:"module_source,omitempty"`
+	Total          int64     `json:"total"`
+	Samples        int64     `json:"samples"`
+	LostSamples    int64     `json:"lost_samples"`
+	Warnings       []string  `json:"warnings,omitempty"`
 }
 
 type jsonKey struct {
@@ -171,6 +173,7 @@ func newJSONProfile(set *stacks.Set, value stacks.Value) jsonProfile {
 	return jsonProfile{
 		Files: set.Profiles, Host: set.Fact(schema.KeyHost), Kernel: set.Fact(schema.KeyKernel),
 		Start: set.Start.UTC(), End: set.End.UTC(), Duration: int64(set.Duration),
+		OffCPUFiles: set.OffCPUProfiles, OffCPUDuration: int64(set.OffCPUDuration),
 		Frequency: frequency, ModuleSource: set.Fact(schema.KeyModuleSource),
 		Total: value.Of(set.Whole), Samples: value.Keep(set.Whole).Samples, LostSamples: set.Lost, Warnings: set.Warnings(),
 	}

@@ -21,10 +21,16 @@ func (a *About) Facts(key string) []string { return a.facts[key] }
 // Fact returns those values as one string.
 func (a *About) Fact(key string) string { return strings.Join(a.facts[key], ", ") }
 
-func (a *About) add(p *profile.Profile, facts []schema.Fact) {
+func (a *About) add(p *profile.Profile, facts []schema.Fact, hasWaits bool) {
 	a.Profiles++
 	duration := time.Duration(max(p.DurationNanos, 0))
 	a.Duration += duration
+	a.untimed = a.untimed || duration == 0 && len(p.Sample) > 0
+	if hasWaits {
+		a.HasOffCPU = true
+		a.OffCPUProfiles++
+		a.OffCPUDuration += duration
+	}
 	if p.TimeNanos != 0 {
 		start := time.Unix(0, p.TimeNanos)
 		if a.Start.IsZero() || start.Before(a.Start) {
@@ -54,6 +60,17 @@ func (a *About) add(p *profile.Profile, facts []schema.Fact) {
 	}
 }
 
+// WaitsInPart reports whether some of the profiles were recorded with waits and some without.
+func (a *About) WaitsInPart() bool { return a.HasOffCPU && a.OffCPUProfiles < a.Profiles }
+
+// Seconds is for how long a value was recorded. A rate of that value is divided by it.
+func (a *About) Seconds(value Value) float64 {
+	if value == OffCPU || value == Wall {
+		return a.OffCPUDuration.Seconds()
+	}
+	return a.Duration.Seconds()
+}
+
 // Header lists where, when and how the profiles were recorded, as far as they say.
 func (a *About) Header() []string {
 	var parts []string
@@ -73,6 +90,10 @@ func (a *About) Header() []string {
 		add("%s", length)
 	default:
 		add("%s Hz", length+" at "+frequency)
+	}
+	if a.WaitsInPart() {
+		parts = append(parts, fmt.Sprintf("off-CPU and wall time cover only %s (%s of %s profiles)",
+			Measure{Unit: Nanoseconds}.Format(float64(a.OffCPUDuration)), Commas(int64(a.OffCPUProfiles)), Commas(int64(a.Profiles))))
 	}
 	add("module source: %s", a.Fact(schema.KeyModuleSource))
 	return parts
@@ -116,7 +137,7 @@ func (s *Set) Headline(value Value) string {
 	line := measure.Phrase(value.Of(s.Total))
 	switch {
 	case value == Wall:
-		line += fmt.Sprintf(" (%s on CPU, %s waiting)", measure.Format(float64(s.Total.On)), measure.Format(float64(s.Total.Off)))
+		line += fmt.Sprintf(" (%s on CPU, %s waiting)", measure.Format(float64(Wall.Keep(s.Total).On)), measure.Format(float64(s.Total.Off)))
 	case value == CPU && s.HasSamples && s.Event.Name != schema.TypeSamples:
 		line += " in " + Commas(s.Total.Samples) + " samples"
 	}

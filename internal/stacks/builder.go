@@ -84,9 +84,8 @@ func (b *Builder) Add(p *profile.Profile) error {
 	}
 	set.Event = columns.event
 	set.HasSamples = columns.samples >= 0 && (set.HasSamples || set.Profiles == 0)
-	set.HasOffCPU = set.HasOffCPU || columns.off >= 0
 	notes := schema.ParseComments(p.Comments)
-	set.add(p, notes.Facts)
+	set.add(p, notes.Facts, columns.off >= 0)
 	for _, module := range notes.Modules {
 		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
 	}

@@ -45,5 +45,9 @@ func (c columns) weigh(sample *profile.Sample) Weight {
 		}
 		return sample.Value[column]
 	}
-	return Weight{Samples: at(c.samples), On: at(c.on), Off: at(c.off)}
+	weight := Weight{Samples: at(c.samples), On: at(c.on), Off: at(c.off)}
+	if c.off < 0 {
+		weight.CPUOnly.Samples, weight.CPUOnly.On = weight.Samples, weight.On
+	}
+	return weight
 }

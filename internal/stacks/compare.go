@@ -37,7 +37,7 @@ func Compare(before, after *Set, value Value) (*Comparison, error) {
 		return nil, fmt.Errorf("the old profile measures %s and the new one %s; record both with the same --event",
 			before.Event.Title(), after.Event.Title())
 	}
-	if before.Duration <= 0 || after.Duration <= 0 {
+	if before.untimed || after.untimed || before.Duration <= 0 || after.Duration <= 0 {
 		return nil, errors.New("a profile does not say how long it was recorded, so it has no rates; compare it with go tool pprof -diff_base")
 	}
 	if value == "" {
@@ -49,12 +49,18 @@ func Compare(before, after *Set, value Value) (*Comparison, error) {
 	if _, err := after.Choose(value); err != nil {
 		return nil, fmt.Errorf("new: %w", err)
 	}
-	return &Comparison{before, after, value}, nil
+	c := &Comparison{before, after, value}
+	if !slices.Contains(c.Values(), value) {
+		return nil, errors.New("the profiles with off-CPU time last no time at all, so they have no rates; record again with --off-cpu")
+	}
+	return c, nil
 }
 
 // Values lists what both sets can be weighed by.
 func (c *Comparison) Values() []Value {
-	return slices.DeleteFunc(c.New.Values(), func(v Value) bool { return !slices.Contains(c.Old.Values(), v) })
+	return slices.DeleteFunc(c.New.Values(), func(v Value) bool {
+		return !slices.Contains(c.Old.Values(), v) || min(c.Old.Seconds(v), c.New.Seconds(v)) <= 0
+	})
 }
 
 // Change compares a weight in the old set with one in the new.
@@ -62,13 +68,14 @@ func (c *Comparison) Values() []Value {
 // If nothing changed, both counts of samples are Poisson with one rate, which is best estimated from both together.
 // Waits are timed rather than counted, and add no noise here.
 func (c *Comparison) Change(before, after Weight) Change {
+	before, after = c.Value.Keep(before), c.Value.Keep(after)
 	change := Change{
-		Old: float64(c.Value.Of(before)) / c.Old.Duration.Seconds(),
-		New: float64(c.Value.Of(after)) / c.New.Duration.Seconds(),
+		Old: float64(c.Value.Of(before)) / c.Old.Seconds(c.Value),
+		New: float64(c.Value.Of(after)) / c.New.Seconds(c.Value),
 	}
-	if oldGrain, newGrain := c.Old.Grain(), c.New.Grain(); c.Value != OffCPU {
+	if oldGrain, newGrain := c.Old.Grain(c.Value), c.New.Grain(c.Value); c.Value != OffCPU {
 		// With a grain g, a rate r has the variance r*g. The pooled rate is (old/oldGrain + new/newGrain) / (1/oldGrain + 1/newGrain).
-		oldRate, newRate := float64(before.On)/c.Old.Duration.Seconds(), float64(after.On)/c.New.Duration.Seconds()
+		oldRate, newRate := float64(before.On)/c.Old.Seconds(c.Value), float64(after.On)/c.New.Seconds(c.Value)
 		change.Noise = NoiseSigmas * math.Sqrt(oldRate*newGrain+newRate*oldGrain)
 		// A few samples are far from normally distributed, and one alone must never be a change.
 		if change.Noise > 0 {
@@ -78,13 +85,13 @@ func (c *Comparison) Change(before, after Weight) Change {
 	return change
 }
 
-// Grain is the rate that one sample stands for.
-func (s *Set) Grain() float64 {
+// Grain is the rate that one sample stands for, among the profiles that a value counts.
+func (s *Set) Grain(value Value) float64 {
 	worth := float64(max(s.Period, 1))
-	if s.Whole.Samples > 0 {
-		worth = float64(s.Whole.On) / float64(s.Whole.Samples)
+	if whole := value.Keep(s.Whole); whole.Samples > 0 {
+		worth = float64(whole.On) / float64(whole.Samples)
 	}
-	return worth / s.Duration.Seconds()
+	return worth / s.Seconds(value)
 }
 
 // Portable reduces a function to what stays the same between builds, in which it may move to another module,

@@ -37,7 +37,11 @@ type About struct {
 	Duration   time.Duration // the time recorded, which leaves out gaps between profiles
 	Lost       int64         // samples
 	LostOffCPU time.Duration
-	facts      map[string][]string
+	// OffCPUProfiles and OffCPUDuration are the parts of Profiles and Duration that were recorded with waits.
+	OffCPUProfiles int
+	OffCPUDuration time.Duration
+	untimed        bool // some profile has samples but no duration
+	facts          map[string][]string
 }
 
 // Stack is one call path with one set of labels.

@@ -12,6 +12,8 @@ type Weight struct {
 	Samples int64
 	On      int64 // CPU time, or the event that took its place
 	Off     int64 // nanoseconds spent off the CPU
+	// CPUOnly is the part of Samples and On that comes from profiles recorded without waits. Wall time leaves it out.
+	CPUOnly struct{ Samples, On int64 }
 }
 
 // Add adds another weight to this one.
@@ -19,6 +21,8 @@ func (w *Weight) Add(other Weight) {
 	w.Samples += other.Samples
 	w.On += other.On
 	w.Off += other.Off
+	w.CPUOnly.Samples += other.CPUOnly.Samples
+	w.CPUOnly.On += other.CPUOnly.On
 }
 
 // Value chooses what a view weighs. The zero Value leaves the choice to Set.Choose.
@@ -46,7 +50,7 @@ func (v Value) Keep(w Weight) Weight {
 	case OffCPU:
 		return Weight{Off: w.Off}
 	case Wall:
-		return w
+		return Weight{Samples: w.Samples - w.CPUOnly.Samples, On: w.On - w.CPUOnly.On, Off: w.Off}
 	}
 	return Weight{Samples: w.Samples, On: w.On}
 }

@@ -22,7 +22,7 @@ func TestPage(t *testing.T) {
 		"header": testHeader, "colours": testColours, "tooltip": testTooltip, "zoom": testZoom, "search": testSearch,
 		"legend": testLegend, "callers and groups": testCallersAndGroups, "keyboard": testKeyboard, "waiting": testWaiting,
 		"address": testAddress, "hostile names": testHostileNames, "empty": testEmpty, "deep": testDeep,
-		"diff": testDiff, "split": testSplit, "totals": testTotals,
+		"diff": testDiff, "waits in part": testWaitsInPart, "split": testSplit, "totals": testTotals,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := &browser{t, shared.ctx}
@@ -210,6 +210,30 @@ func testDiff(b *browser) {
 	b.expectText("tooltip", "within noise of ±"+after.Event.Format(noise))
 	b.click("#width [value=new]")
 	b.expectRow(3, "grew", "same")
+}
+
+// Only one of the old side's two profiles has waits, and nothing has changed.
+func testWaitsInPart(b *browser) {
+	work := stackstest.Stack("main work", 400)
+	both := stackstest.Profile(work, stackstest.Wait("main rest", 6*time.Second))
+	mixed := stackstest.Sum(b, both, stackstest.Profile(work))
+	for value, rate := range map[stacks.Value]string{stacks.CPU: "400 ms", stacks.OffCPU: "600 ms", stacks.Wall: "1.00 s"} {
+		comparison, err := stacks.Compare(mixed, stackstest.Sum(b, both), value)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.open(save(b, func(w io.Writer) error { return flame.WriteDiff(w, comparison) }))
+		b.hover("main")
+		b.expectText("tooltip", rate+" a second")
+		b.expectText("tooltip", "(0%)")
+	}
+	graph, err := flame.New(mixed, "", stacks.Wall)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.open(save(b, graph.WriteHTML))
+	b.hover("work")
+	b.expectText("tooltip", "4.00 s (40.0%)")
 }
 
 func testSplit(b *browser) {

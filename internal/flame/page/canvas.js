@@ -130,7 +130,7 @@ class Canvas {
     const width = Math.max(snap(placed.x + placed.width) - x - (placed.width > 3 ? 1 : 0), 1 / devicePixelRatio);
     const matched = this.matches?.[box.fn];
     context.globalAlpha = matched ? 1 : this.matches ? 0.35 : box.depth < this.focus.depth ? 0.55 : 1;
-    context.fillStyle = fillOf(profile.data, box, this.theme);
+    context.fillStyle = fillOf(this.tree, box, this.theme);
     context.fillRect(x, y, width, rowHeight - 1);
     const off = box.off + box.oldOff;
     if (off) {

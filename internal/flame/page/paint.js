@@ -10,7 +10,7 @@ const heat = {
 /**
  * Compares a box's rates, as stacks.Comparison.Change does.
  * @param {Box} box
- * @param {Diff} diff
+ * @param {Sides & {sigmas: number}} diff
  */
 function changeOf(box, diff) {
   const [before, after] = [box.oldOn + box.oldOff, box.on + box.off];
@@ -21,13 +21,13 @@ function changeOf(box, diff) {
 }
 
 /**
- * @param {PageData} data
+ * @param {Tree} tree
  * @param {Box} box
  * @param {'light' | 'dark'} theme
  */
-function fillOf(data, box, theme) {
-  if (!data.diff) return data.colours[data.functions[box.fn].colour][theme];
-  const {before, after, real} = changeOf(box, data.diff);
+function fillOf({profile: {data}, diff}, box, theme) {
+  if (!diff) return data.colours[data.functions[box.fn].colour][theme];
+  const {before, after, real} = changeOf(box, diff);
   if (!real) return heat.same[theme];
   const shades = heat[after > before ? 'dearer' : 'cheaper'][theme];
   return shades[Math.ceil(shades.length * Math.abs(after - before) / Math.max(before, after)) - 1];

@@ -6,7 +6,8 @@
 /** @typedef {{name: string, module: number, binary?: string, colour: number}} Func */
 /** @typedef {{fn: number, module: number, source?: string, inlined?: boolean}} Frame */
 /** @typedef {{seconds: number, grain: number}} Side */
-/** @typedef {{firstOld: number, old: Side, new: Side, sigmas: number}} Diff */
+/** @typedef {{old: Side, new: Side}} Sides */
+/** @typedef {{firstOld: number, sigmas: number, sides: Record<string, Sides>}} Diff */
 /**
  * @typedef {object} Weighing
  * @property {string} value cpu, off-cpu or wall
@@ -29,6 +30,7 @@
  * @property {Func[]} functions
  * @property {Frame[]} frames the first is the root of every graph
  * @property {number[]} stacks
+ * @property {Record<number, [number, number]>} [cpuOnly] the samples and CPU time that a stack's wall time leaves out
  */
 
 /** Where each number lies in a stack's run. The frames that it does not share follow these. */

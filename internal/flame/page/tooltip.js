@@ -12,7 +12,7 @@ const maxName = 600;
  */
 function amountsOf(tree, box, {value, measure, title, whole}) {
   const amount = (/** @type {number} */ n) => formatAmount(n, measure);
-  const {diff} = tree.profile.data;
+  const {diff} = tree;
   if (diff) {
     const {before, after, noise, real} = changeOf(box, diff);
     const sign = after > before ? '+' : '';

@@ -35,6 +35,9 @@ class Tree {
     this.profile = profile;
     this.inverted = view.view === 'callers';
     this.firstOld = diff?.firstOld ?? profile.count;
+    /** What a differential graph needs to compare the value that it shows. */
+    this.diff = diff && {sigmas: diff.sigmas, ...diff.sides[view.value]};
+    this.cpuOnly = view.value === 'wall' ? profile.data.cpuOnly : undefined;
     this.on = new Float64Array(profile.count);
     this.off = new Float64Array(profile.count);
     this.width = new Float64Array(profile.count);
@@ -49,8 +52,9 @@ class Tree {
     this.root = new Box(0, null, 0);
     for (let stack = 0; stack < profile.count; stack++) {
       const side = stack < this.firstOld ? 'new' : 'old';
-      const seconds = diff?.[side].seconds ?? 1;
-      if (view.value !== 'off-cpu') this.on[stack] = profile.get(stack, Column.on) / seconds;
+      const seconds = this.diff?.[side].seconds ?? 1;
+      const leftOut = this.cpuOnly?.[stack]?.[1] ?? 0;
+      if (view.value !== 'off-cpu') this.on[stack] = (profile.get(stack, Column.on) - leftOut) / seconds;
       if (view.value !== 'cpu') this.off[stack] = profile.get(stack, Column.off) / seconds;
       if (this.on[stack] + this.off[stack] === 0 || !wanted(stack)) continue;
       if (view.width === 'both' || view.width === side) this.width[stack] = this.on[stack] + this.off[stack];
@@ -79,7 +83,7 @@ class Tree {
     }
     box.on += this.on[stack];
     box.off += this.off[stack];
-    if (this.on[stack]) box.samples += this.profile.get(stack, Column.samples);
+    if (this.on[stack]) box.samples += this.profile.get(stack, Column.samples) - (this.cpuOnly?.[stack]?.[0] ?? 0);
   }
 
   /**
