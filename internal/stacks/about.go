@@ -43,19 +43,14 @@ func (a *About) add(p *profile.Profile, facts []schema.Fact, hasWaits bool) {
 	if p.PeriodType != nil && p.PeriodType.Unit == a.Event.Unit {
 		a.Period = max(a.Period, p.Period)
 	}
+	a.addWarnings(facts)
 	for _, fact := range facts {
-		switch fact.Key {
-		case schema.KeyLostSamples:
-			lost, _ := strconv.ParseInt(fact.Value, 10, 64)
-			a.Lost += lost
-		case schema.KeyLostOffCPU:
-			lost, _ := time.ParseDuration(fact.Value)
-			a.LostOffCPU += lost
-		default:
-			values, value := a.facts[fact.Key], clean(fact.Value)
-			if len(values) < maxFactValues && !slices.Contains(values, value) {
-				a.facts[fact.Key] = append(values, value)
-			}
+		if fact.Key == schema.KeyWarning || fact.Key == schema.KeyLostSamples || fact.Key == schema.KeyLostOffCPU {
+			continue
+		}
+		values, value := a.facts[fact.Key], clean(fact.Value)
+		if len(values) < maxFactValues && !slices.Contains(values, value) {
+			a.facts[fact.Key] = append(values, value)
 		}
 	}
 }
@@ -117,18 +112,6 @@ func (a *About) when() string {
 	}
 	end := strings.TrimPrefix(a.End.Format(zoned), a.Start.Format(time.DateOnly+" "))
 	return fmt.Sprintf("%s profiles from %s to %s", Commas(int64(a.Profiles)), a.Start.Format(time.DateTime), end)
-}
-
-// Warnings lists what is known to be missing from the profiles.
-func (a *About) Warnings() []string {
-	var warnings []string
-	if a.Lost > 0 {
-		warnings = append(warnings, Commas(a.Lost)+" samples were lost")
-	}
-	if a.LostOffCPU > 0 {
-		warnings = append(warnings, a.LostOffCPU.String()+" of off-CPU time was lost")
-	}
-	return append(warnings, a.facts[schema.KeyWarning]...)
 }
 
 // Headline says how much a set holds, such as "1.25 s of CPU time in 124 samples".

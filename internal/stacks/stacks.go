@@ -41,6 +41,7 @@ type About struct {
 	OffCPUProfiles int
 	OffCPUDuration time.Duration
 	untimed        bool // some profile has samples but no duration
+	warnings       warnings
 	facts          map[string][]string
 }
 
