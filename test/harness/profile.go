@@ -7,8 +7,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -105,6 +107,19 @@ func (s Stacks) Seconds() float64 { return s.Total() / 1e9 }
 func (s Stacks) Fact(key string) string {
 	notes := schema.ParseComments(s.Profile.Comments)
 	return notes.Fact(key)
+}
+
+// Span returns when the recording began and ended.
+func (s Stacks) Span() (start, end time.Time) {
+	return time.Unix(0, s.Profile.TimeNanos), time.Unix(0, s.Profile.TimeNanos+s.Profile.DurationNanos)
+}
+
+// LostSamples returns the profile's count of them.
+func (s Stacks) LostSamples(t testing.TB) float64 {
+	t.Helper()
+	lost, err := strconv.ParseFloat(s.Fact(schema.KeyLostSamples), 64)
+	Must(t, err)
+	return lost
 }
 
 // String lists the heaviest stacks.

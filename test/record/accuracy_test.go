@@ -6,7 +6,8 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
+	"regexp"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -21,23 +22,32 @@ func TestMain(m *testing.M) { h.Main(m) }
 const fromMain = `^_start;(.*;)?main;`
 
 func TestKnownSplit(t *testing.T) {
-	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "split", "3")
+	run := h.Record(t, "--", h.Workload(t, "lives.c"), "list", "1", h.Workload(t, "cpu.c"), "split", "3")
+	timer := h.StartTimer(t, 999)
 	all := run.Profile()
 	both := all.Matching(fromMain + `split;(seventy|thirty)`)
 	all.ExpectShare(t, "in the two functions", both, 0.97)
 	standardError := math.Sqrt(0.7 * 0.3 / both.Total())
 	h.ExpectNear(t, "the larger share", both.Matching(`seventy`).Total()/both.Total(), 0.7, 4*standardError/0.7)
-	h.ExpectNear(t, "CPU seconds", all.By("cpu").Seconds(), run.Numbers()[0], 0.05)
+	h.ExpectNear(t, "CPU seconds", all.By("cpu").Seconds(), timer.Ticks().Of(listedPIDs(t, run)...).Seconds(), 0.05)
+	// A steal can only add to the ticks, so the kernel's count of CPU time is a floor for them.
+	if counted, used := (all.Total()+all.LostSamples(t))/999, run.Numbers()[0]; counted < 0.95*used {
+		t.Errorf("the samples kept and lost stand for %.2f s of the %.2f s that were used", counted, used)
+	}
+}
+
+// listedPIDs returns the processes that the job "list" of lives.c started.
+func listedPIDs(t *testing.T, run *h.Process) []string {
+	list, err := os.ReadFile(filepath.Join(run.Dir, "pids"))
+	h.Must(t, err)
+	return strings.Fields(string(list))
 }
 
 func TestShortProcesses(t *testing.T) {
-	run := h.Record(t, "--", h.Workload(t, "lives.c"), "spawn", "300", h.Workload(t, "cpu.c"), "deep", "0.01", "5")
+	run := h.Record(t, "--", h.Workload(t, "lives.c"), "list", "300", h.Workload(t, "cpu.c"), "deep", "0.01", "5")
+	timer := h.StartTimer(t, 999)
 	short := run.Profile().Where("comm", "cpu")
-	var used float64
-	for _, seconds := range run.Numbers() {
-		used += seconds
-	}
-	h.ExpectNear(t, "samples", short.Total(), used*999, 0.1)
+	h.ExpectNear(t, "samples", short.Total(), 999*timer.Ticks().Of(listedPIDs(t, run)...).Seconds(), 0.1)
 	inUser := short.InUserMode()
 	inUser.ExpectShare(t, "whole", inUser.Whole(), 0.99)
 	inUser.ExpectMostly(t, fromMain+`(descend;){5}leaf`, 0.95)
@@ -105,33 +115,57 @@ func TestCgroupFilterAndLabels(t *testing.T) {
 }
 
 func TestCPUFilter(t *testing.T) {
-	if runtime.NumCPU() < 2 {
+	cpus := h.CPUs(t)
+	if len(cpus) < 2 {
 		testenv.Missing(t, "two CPUs")
 	}
-	pinned := func(cpu string) string {
-		return h.Command(t, "taskset", "-c", cpu, h.Workload(t, "cpu.c"), "deep", "600").Begin().PID()
+	pinned := func(cpu int) string {
+		pid := h.Command(t, "taskset", "-c", strconv.Itoa(cpu), h.Workload(t, "cpu.c"), "deep", "600").Begin().PID()
+		h.Eventually(t, "taskset to run its command", func() bool {
+			name, _ := os.ReadFile("/proc/" + pid + "/comm")
+			return string(name) == "cpu\n"
+		})
+		return pid
 	}
-	wanted, bystander := pinned("0"), pinned("1")
-	all := h.Record(t, "-C", "0", "-d", "1").Profile()
+	wanted, bystander := pinned(cpus[0]), pinned(cpus[1])
+	all := h.Record(t, "-C", strconv.Itoa(cpus[0]), "-d", "1").Profile()
 	all.Where("pid", wanted).ExpectMostly(t, `leaf`, 0.95)
 	all.Where("pid", bystander).ExpectNone(t, "the other CPU's process")
 }
 
+// interruptEntry matches the functions, of x86-64 and arm64, in which an interrupt, softirq or NMI begins.
+const interruptEntry = `(__do_softirq|handle_softirqs|(asm_)?(sysvec_\w+|(common|spurious)_interrupt|exc_nmi)|fred_extint|` +
+	`gic_handle_irq|el[01]\w*_(irq|fiq|interrupt)(_naked)?)`
+
+func isIdleTask(row h.Stack) bool { return strings.HasPrefix(row.Tag("comm"), "swapper") }
+
+// TestAgreesWithPerf checks that the idle task's interrupts are kept.
 func TestIdleTask(t *testing.T) {
-	isIdle := func(row h.Stack) bool { return strings.HasPrefix(row.Tag("comm"), "swapper") }
-	h.Record(t, "-d", "300ms").Profile().Filter(isIdle).ExpectNone(t, "idle samples")
-	// A busy machine has no idle samples, but then others fill the time. Some CPUs stop their timers when idle.
-	all := h.Record(t, "--idle", "-C", "0", "-d", "1").Profile()
-	if all.By("cpu").Seconds() < 0.5 {
-		t.Errorf("a second of one CPU has only %.2f s of samples", all.By("cpu").Seconds())
+	inInterrupt := regexp.MustCompile(`(^|;)` + interruptEntry + `(;|$)`)
+	isIdling := func(row h.Stack) bool { return isIdleTask(row) && !inInterrupt.MatchString(row.Path) }
+	h.Record(t, "-d", "300ms").Profile().Filter(isIdling).ExpectNone(t, "idling")
+
+	cpu := h.CPUs(t)[0]
+	run := h.Record(t, "--idle", "-C", strconv.Itoa(cpu), "-d", "1")
+	timer := h.StartTimer(t, 999)
+	all := run.Profile().By("cpu")
+	// A busy machine has no idle samples, but then others fill the time.
+	ticks := timer.Ticks().Between(all.Span()).Filter(func(tick h.Tick) bool { return tick.CPU == cpu })
+	h.ExpectNear(t, "a second of one CPU", all.Seconds(), ticks.Seconds(), 0.1)
+	if got, want := all.Filter(isIdleTask).Seconds(), ticks.Of("0").Seconds(); math.Abs(got-want) > 0.1 {
+		t.Errorf("the idle task has %.2f s, want %.2f s", got, want)
 	}
+}
+
+func isOnExt4(dir string) bool {
+	var system syscall.Statfs_t
+	return syscall.Statfs(dir, &system) == nil && system.Type == 0xef53
 }
 
 func TestBuiltInModule(t *testing.T) {
 	dir := t.TempDir()
-	var system syscall.Statfs_t
 	symbols, _ := os.ReadFile("/proc/kallsyms")
-	if syscall.Statfs(dir, &system) != nil || system.Type != 0xef53 || !strings.Contains(string(symbols), " ext4_create\n") {
+	if !isOnExt4(dir) || !strings.Contains(string(symbols), " ext4_create\n") {
 		t.Skip("the temporary folder is not on a built-in ext4; the guest tests cover this")
 	}
 	all := h.Record(t, "--no-lines", "--", h.Workload(t, "kernel.c"), "files", "2", dir).Profile()

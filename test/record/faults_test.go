@@ -98,8 +98,11 @@ func TestClosedPipesLoseNoProfile(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
-	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "split", "0.2").Succeed()
-	h.ExpectText(t, run.Err.String(), `(?s)^\d+ samples in .*, 0 lost.*Built-in modules: .*user \d.*seventy.*Next: kprof report cpu.pb.gz`)
+	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "split", "0.2")
+	all := run.Profile()
+	// A late timer may lose a tick on any machine, and the warning of that comes first.
+	counts := fmt.Sprintf(`(?sm)^%.0f samples in [^\n]*, %.0f lost`, all.Total(), all.LostSamples(t))
+	h.ExpectText(t, run.Err.String(), counts+`.*Built-in modules: .*user \d.*seventy.*Next: kprof report cpu.pb.gz`)
 
 	sleeper := h.Command(t, h.Workload(t, "waits.c"), "hang").Begin()
 	h.ExpectText(t, h.Record(t, "-q", "-d", "100ms", "-p", sleeper.PID()).Succeed().Err.String(), `the profile is empty: .*--off-cpu`)
@@ -124,8 +127,11 @@ func TestTwoAtOnceEndedBySignals(t *testing.T) {
 	stop(t, second, syscall.SIGTERM).ExpectMostly(t, fromMain+`descend;leaf`, 0.95)
 }
 
+var lossWarning = regexp.MustCompile(`warning: (\d+) samples were lost because `)
+
 func TestStoppedAndResumed(t *testing.T) {
 	run := sampling(t)
+	timer := h.StartTimer(t, 999)
 	h.Must(t, run.Process.Signal(syscall.SIGSTOP))
 	target := run.Args[4]
 	before := cpuSeconds(t, target)
@@ -133,11 +139,17 @@ func TestStoppedAndResumed(t *testing.T) {
 	h.Must(t, run.Process.Signal(syscall.SIGCONT))
 	all := stop(t, run, syscall.SIGTERM)
 
-	lost, err := strconv.ParseFloat(all.Fact("lost samples"), 64)
-	h.Must(t, err)
-	h.ExpectNear(t, "samples kept and lost", all.Total()+lost, 999*(cpuSeconds(t, target)-before), 0.1)
-	if lost > 0 {
-		h.ExpectText(t, run.Err.String(), fmt.Sprintf(`%.0f samples were lost`, lost))
+	// A steal adds to the ticks but not to the CPU clock. A late timer does the opposite, and kprof counts that as lost.
+	due := max(timer.Ticks().Of(target).Between(all.Span()).Seconds(), cpuSeconds(t, target)-before)
+	lost := all.LostSamples(t)
+	h.ExpectNear(t, "samples kept and lost", all.Total()+lost, 999*due, 0.1)
+	warned := 0
+	for _, match := range lossWarning.FindAllStringSubmatch(run.Err.String(), -1) {
+		count, _ := strconv.Atoi(match[1])
+		warned += count
+	}
+	if float64(warned) != lost {
+		t.Errorf("%.0f samples were lost, but the warnings tell of %d:\n%s", lost, warned, &run.Err)
 	}
 	all.Matching(`leaf$`).ExpectMostly(t, fromMain+`descend;leaf$|^\[truncated\];(descend;)?leaf$`, 1)
 }
@@ -171,7 +183,10 @@ func TestLowOpenFileLimit(t *testing.T) {
 	worked := false
 	for limit := 12; !worked; limit += 1 + limit/8 {
 		run := h.Command(t, "prlimit", fmt.Sprintf("--nofile=%d", limit), h.Record(t).Path, "-F", "999", "--", h.Workload(t, "cpu.c"), "deep", "0.2")
-		if worked = run.Status() == 0 && !strings.Contains(run.Err.String(), "warning"); worked {
+		status := run.Status()
+		// A late timer has nothing to do with the limit.
+		warned := strings.Contains(lossWarning.ReplaceAllString(run.Err.String(), ""), "warning")
+		if worked = status == 0 && !warned; worked {
 			run.Profile().ExpectMostly(t, fromMain+`descend;leaf`, 0.9)
 		} else {
 			h.ExpectText(t, run.Err.String(), `open files.*ulimit -n`)

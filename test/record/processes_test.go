@@ -2,9 +2,11 @@ package record
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
@@ -59,15 +61,20 @@ func TestLibraryTakesAnothersAddress(t *testing.T) {
 		return h.Workload(t, "plugin.c", append(flags, "-shared", "-fPIC", "-DNAME="+name, "-DROOM="+room)...)
 	}
 	check := func(t *testing.T, run *h.Process, leastWhole float64) {
+		timer := h.StartTimer(t, 999)
 		all := run.Profile().InUserMode().Matching(`apple|lemon`)
 		expectItsWay(t, all)
-		if pages := strings.Fields(run.Out.String()); pages[0] != pages[1] {
-			t.Fatalf("the libraries were loaded at %v", pages)
+		// Each call has printed its page, its start and its end.
+		calls := slices.Collect(slices.Chunk(run.Numbers(), 3))
+		if calls[0][0] != calls[1][0] || len(all.Rows) == 0 {
+			t.Fatalf("the libraries were loaded at the pages %.0f and %.0f, and have %.0f samples", calls[0][0], calls[1][0], all.Total())
 		}
 		all.Whole().ExpectMostly(t, fromMain+`swap;run;(apple|lemon)`, 1)
 		all.ExpectShare(t, "whole", all.Whole(), leastWhole)
 		all.Filter(func(row h.Stack) bool { return !strings.HasPrefix(row.Path, "_start") }).Matching(`^\[truncated\];.+;(apple|lemon)`).ExpectNone(t, "junk callers")
-		h.ExpectNear(t, "lemon", all.Matching(`lemon`).Total()/all.Total(), 1.0/3, 0.2)
+		ticks := timer.Ticks().Of(all.Rows[0].Tag("pid"))
+		inLemon := ticks.Between(time.UnixMicro(int64(calls[1][1]*1e6)), time.UnixMicro(int64(calls[1][2]*1e6)))
+		h.ExpectNear(t, "lemon", all.Matching(`lemon`).Total()/all.Total(), inLemon.Seconds()/ticks.Seconds(), 0.2)
 	}
 	bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
 		apple, lemon := plugin("apple", "200"), plugin("lemon", "900")

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 
@@ -9,11 +10,16 @@ import (
 
 func TestSleeps(t *testing.T) {
 	run := h.Record(t, "--off-cpu", "--", h.Workload(t, "waits.c"), "sleeps")
+	timer := h.StartTimer(t, 999)
 	all := run.Profile()
 	waits, own := all.By("off_cpu"), run.Numbers()
 	h.ExpectNear(t, "long sleeps", waits.Where("state", "sleeping").Matching(fromMain+`long_sleeps;.*;__schedule$`).Seconds(), own[0], 0.1)
 	h.ExpectNear(t, "short sleeps", waits.Matching(fromMain+`short_sleeps;`).Seconds(), own[1], 0.1)
-	h.ExpectNear(t, "wall time", waits.Seconds()+all.By("cpu").Seconds(), own[2], 0.05)
+	if len(waits.Rows) == 0 {
+		t.Fatal("there are no waits")
+	}
+	running := timer.Ticks().Of(waits.Rows[0].Tag("pid")).Seconds()
+	h.ExpectNear(t, "wall time", waits.Seconds()+all.By("cpu").Seconds(), own[2]+running, 0.05)
 
 	all.Filter(func(row h.Stack) bool {
 		return (row.Tag("state") == "") != (row.Value[2] == 0) || row.Value[2] != 0 && row.Value[0]+row.Value[1] != 0
@@ -35,12 +41,15 @@ func TestSampledWaitsAddUp(t *testing.T) {
 	run := h.Record(t, "--off-cpu", "--", h.Workload(t, "waits.c"), "pipe")
 	all := run.Profile()
 	first := all.Filter(func(row h.Stack) bool { return row.Tag("pid") == row.Tag("tid") })
-	// The CPU time is the kernel's own count: a timer misses some of a thread that idles its CPU every few microseconds.
 	own := run.Numbers()
-	h.ExpectNear(t, "wall time", first.By("off_cpu").Seconds()+own[0], own[1], 0.1)
+	slowWaits, wall := own[0], own[2]
+	// The running time is the task clock's: a timer misses some of a thread that idles its CPU every few microseconds.
+	running := wall - own[1]
+	t.Logf("the thread ran for %.3f s, of which its CPU clock has %.3f s", running, own[3])
+	h.ExpectNear(t, "wall time", first.By("off_cpu").Seconds()+running, wall, 0.1)
 	// Before Linux 6.16 a long wait that was not sampled has its kernel stack and its user leaf only.
-	slow := first.By("off_cpu").Matching(`slow_exchange|^\[truncated\]`).Where("state", "sleeping")
-	h.ExpectNear(t, "the long waits among them", slow.Seconds(), 0.6, 0.15)
+	slow := first.By("off_cpu").Matching(`(slow_exchange|^\[truncated\]);.*sys_p?poll`).Where("state", "sleeping")
+	h.ExpectNear(t, "the long waits among them", slow.Seconds(), slowWaits, 0.15)
 }
 
 func TestHungProcess(t *testing.T) {
@@ -52,7 +61,7 @@ func TestHungProcess(t *testing.T) {
 }
 
 func TestPreemptedThreadsAreRunnable(t *testing.T) {
-	all := h.Record(t, "--off-cpu", "--", "taskset", "-c", "0", h.Workload(t, "cpu.c"), "threads", "0.3").Profile()
+	all := h.Record(t, "--off-cpu", "--", "taskset", "-c", strconv.Itoa(h.CPUs(t)[0]), h.Workload(t, "cpu.c"), "threads", "0.3").Profile()
 	waits := all.By("off_cpu").Matching(`leaf`)
 	waits.ExpectShare(t, "runnable", waits.Where("state", "runnable"), 0.95)
 	if waits.Seconds() < 0.4 {
@@ -62,10 +71,10 @@ func TestPreemptedThreadsAreRunnable(t *testing.T) {
 
 func TestFsyncWaitsUnderTheFileSystem(t *testing.T) {
 	run := h.Record(t, "--off-cpu", "--", "sqlite3", "test.db", "create table t(x);"+strings.Repeat("insert into t values (1);", 200))
-	waits := run.Profile().By("off_cpu").Where("state", "uninterruptible").Matching(`sys_f(data)?sync`)
-	if waits.Matching(`ext4_sync_file`).Total() == 0 {
+	if !isOnExt4(run.Dir) {
 		t.Skip("the temporary folder is not on ext4")
 	}
+	waits := run.Profile().By("off_cpu").Where("state", "uninterruptible").Matching(`sys_f(data)?sync`)
 	waits.ExpectMostly(t, `;sqlite3_step;.*sync`, 0.95)
 	waits.ExpectShare(t, "charged to the file system", waits.Filter(func(row h.Stack) bool { return row.Tag("module") == "ext4" || row.Tag("module") == "jbd2" }), 0.9)
 }

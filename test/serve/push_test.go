@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -72,6 +73,7 @@ func TestBadReceiverNeverStallsSampling(t *testing.T) {
 	address := pyroscope.Listener.Addr().String()
 	pyroscope.Listener.Close()
 	s := watch(t, "--dir", "profiles", "--pyroscope", "http://"+address)
+	timer := harness.StartTimer(t, 499)
 	s.awaitMetric(failures, 1)
 
 	// It comes up, fails in two ways, and then hangs until it is released.
@@ -102,16 +104,23 @@ func TestBadReceiverNeverStallsSampling(t *testing.T) {
 	close(release)
 	s.awaitMetric(failures, 4)
 
-	if lost := s.metric("kprof_lost_samples_total") + s.metric("kprof_export_dropped_windows_total"); lost != 0 {
-		t.Errorf("%v samples or windows were lost", lost)
+	// The count of lost samples may hold a late timer's ticks, which no receiver causes.
+	if dropped := s.metric("kprof_export_dropped_windows_total"); dropped != 0 || strings.Contains(s.Err.String(), "fell behind") {
+		t.Errorf("%v windows were dropped, and kprof said:\n%s", dropped, &s.Err)
 	}
 	promtool := exec.Command(testenv.Tool(t, "promtool"), "check", "metrics")
 	promtool.Stdin, promtool.Stderr = strings.NewReader(string(s.get("/metrics"))), t.Output()
 	harness.Must(t, promtool.Run())
 	s.stop()
-	if _, total := s.kept(); total == 0 || pyroscope.total() != total {
-		t.Errorf("%v samples were kept and %v pushed", total, pyroscope.total())
+	windows, total := s.kept()
+	if total == 0 || pyroscope.total() != total {
+		t.Fatalf("%v samples were kept and %v pushed", total, pyroscope.total())
 	}
+	// The timer began during the first window.
+	_, start := windows[0].Span()
+	_, end := windows[len(windows)-1].Span()
+	ticks := timer.Ticks().Of(s.Args[slices.Index(s.Args, "-p")+1]).Between(start, end)
+	harness.ExpectNear(t, "CPU time in the later windows", (total-windows[0].Total())/499, ticks.Seconds(), 0.05)
 	harness.ExpectText(t, s.Err.String(), `warning: pyroscope: .*connection refused; windows are queued until it works\n.*works again`)
 }
 

@@ -56,6 +56,7 @@ func TestWindowsHoldEverySampleOnce(t *testing.T) {
 	harness.Must(t, err)
 	s := start(t, "-F", "499", "--window", "1s", "-p", load.Begin().PID(), "--dir", "profiles", "--label", "env=test")
 	s.get("/healthz")
+	timer := harness.StartTimer(t, 499)
 	fmt.Fprintln(gate)
 
 	// A pull spans all the windows, on the same sampler, and ends early with the load.
@@ -65,7 +66,7 @@ func TestWindowsHoldEverySampleOnce(t *testing.T) {
 	if len(windows) < 3 || windows[0].Fact("label") != "env=test" {
 		t.Fatalf("%d windows, the first with %q", len(windows), windows[0].Profile.Comments)
 	}
-	harness.ExpectNear(t, "CPU time in the windows", total/499, load.Succeed().Numbers()[0], 0.15)
+	harness.ExpectNear(t, "CPU time in the windows", total/499, timer.Ticks().Of(load.Succeed().PID()).Seconds(), 0.15)
 	if pulled.Total() > total || pulled.Total() < 0.8*total {
 		t.Errorf("the pull has %v samples and the windows %v", pulled.Total(), total)
 	}

@@ -15,7 +15,8 @@ FRAME static void before_exec(void) { BURN(0.6); }
 FRAME static void in_forked_child(void) { BURN(0.3); }
 
 // Runs a command count times, one after another, with the same PID each time if reuse is set.
-static void spawn(int count, int reuse, char **command)
+// It writes the PIDs to list, unless that is null.
+static void spawn(int count, int reuse, FILE *list, char **command)
 {
 	pid_t last = 0;
 	for (int i = 0; i < count; i++) {
@@ -26,18 +27,21 @@ static void spawn(int count, int reuse, char **command)
 			check(!execv(command[0], command), "exec");
 		waitpid(child, NULL, 0);
 		last = child;
+		if (list)
+			fprintf(list, "%d\n", child);
 	}
 }
 
-// Calls each library's run in turn, and prints where it lay.
+// Calls each library's run in turn, and prints a line of where it lay and the time of day before and after.
 FRAME static void swap(char **libraries)
 {
 	for (; *libraries; libraries++) {
 		void *library = dlopen(*libraries, RTLD_NOW);
 		check(library != NULL, *libraries);
 		void (*run)(double) = dlsym(library, "run");
-		printf("%lx\n", (long)run >> 12);
+		double start = seconds_on(CLOCK_REALTIME);
 		run(0.4);
+		printf("%ld %f %f\n", (long)run >> 12, start, seconds_on(CLOCK_REALTIME));
 		dlclose(library);
 	}
 }
@@ -88,7 +92,11 @@ int main(int count, char **args)
 	check(count >= 2, "usage");
 	const char *job = args[1];
 	if (!strcmp(job, "spawn") || !strcmp(job, "reuse")) {
-		spawn(atoi(args[2]), job[0] == 'r', args + 3);
+		spawn(atoi(args[2]), job[0] == 'r', NULL, args + 3);
+	} else if (!strcmp(job, "list")) {
+		FILE *list = fopen("pids", "w");
+		check(list != NULL, "pids");
+		spawn(atoi(args[2]), 0, list, args + 3);
 	} else if (!strcmp(job, "exec")) {
 		before_exec();
 		check(!execv(args[2], args + 2), "exec");
