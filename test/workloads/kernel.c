@@ -1,7 +1,8 @@
 // Makes the kernel work in known places.
-// usage: kernel files|device SECONDS PATH, or kernel faults PAGES
+// usage: kernel files|device SECONDS PATH, kernel network SECONDS, or kernel faults PAGES
 #include "burn.h"
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -25,6 +26,18 @@ FRAME static void write_device(double length, const char *path)
 		check(pwrite(device, block, sizeof block, 0) > 0, path);
 }
 
+// Sends datagrams to itself over loopback, in bursts of random length with pauses between them.
+FRAME static void send_datagrams(double length)
+{
+	struct sockaddr_in own = { .sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	socklen_t size = sizeof own;
+	int self = socket(AF_INET, SOCK_DGRAM, 0);
+	check(!bind(self, (void *)&own, size) && !getsockname(self, (void *)&own, &size) && !connect(self, (void *)&own, size), "socket");
+	for (double end = seconds_on(CLOCK_MONOTONIC) + length; seconds_on(CLOCK_MONOTONIC) < end; usleep(random() % 10000))
+		for (int left = random() % 1000; left; left--)
+			check(write(self, block, 1024) > 0 && read(self, block, 1024) > 0, "datagram");
+}
+
 FRAME static void touch_pages(long pages)
 {
 	long size = sysconf(_SC_PAGESIZE);
@@ -42,6 +55,8 @@ int main(int count, char **args)
 		churn_files(atof(args[2]));
 	} else if (!strcmp(args[1], "device")) {
 		write_device(atof(args[2]), args[3]);
+	} else if (!strcmp(args[1], "network")) {
+		send_datagrams(atof(args[2]));
 	} else {
 		touch_pages(atol(args[2]));
 	}
