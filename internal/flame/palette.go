@@ -21,6 +21,7 @@ var (
 	plainColour = colour{"#eceef1", "#2a2f38"}
 	coreColour  = colour{"#f6dca6", "#6b5526"}
 	bpfColour   = colour{"#ffa45c", "#a5500f"}
+	guestColour = colour{"#f2e640", "#6f6a00"}
 	userColours = []colour{
 		{"#d3d9e2", "#414a59"}, {"#c1c9d6", "#4e596b"}, {"#dcd8d3", "#4d4944"}, {"#cad5d3", "#3f4f4e"}, {"#d5d1df", "#4a4659"},
 	}
@@ -66,6 +67,8 @@ func newPalette(sets ...*stacks.Set) palette {
 			p[module] = coreColour
 		case schema.KindBPF:
 			p[module] = bpfColour
+		case schema.KindGuest:
+			p[module] = guestColour
 		case schema.KindBuiltin:
 			p[module] = builtinColours[builtin%len(builtinColours)]
 			builtin++

@@ -123,7 +123,7 @@ func moduleOf(by stacks.By, key stacks.Key) string {
 	return key.Module
 }
 
-// kindStyle follows the flame graph's colours.
+// kindStyle follows the flame graph's colours, as far as a terminal's few allow.
 func kindStyle(set *stacks.Set, module string) Style {
 	switch set.Modules[module].Kind {
 	case schema.KindCore:
@@ -134,6 +134,8 @@ func kindStyle(set *stacks.Set, module string) Style {
 		return magenta
 	case schema.KindBPF:
 		return cyan
+	case schema.KindGuest:
+		return blue
 	}
 	return Plain
 }

@@ -100,6 +100,8 @@ func KindName(kind string) string {
 		return "user code"
 	case schema.KindBPF:
 		return "BPF"
+	case schema.KindGuest:
+		return "virtual machine"
 	}
 	return kind
 }
@@ -113,6 +115,8 @@ func (s *Set) learn(about schema.Module) {
 		about.Kind = schema.KindUser
 	case schema.ModuleBPF:
 		about.Kind = schema.KindBPF
+	case schema.ModuleGuest:
+		about.Kind = schema.KindGuest
 	}
 	known := s.Modules[about.Name]
 	known.Name = about.Name

@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -66,5 +67,21 @@ func TestViewsOfAFolderWithWaitsInPart(t *testing.T) {
 	}
 	if out := runView(t, "report", both, both); strings.Contains(out, "cover only") {
 		t.Errorf("every profile has waits, but:\n%s", out)
+	}
+}
+
+func TestViewsNameGuests(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "host.pb.gz")
+	p := stackstest.Profile(stackstest.Stack("main guest`[guest]", 80), stackstest.Stack("main nf_tables`nft_do_chain", 20))
+	if err := outfile.Write(path, p.Write); err != nil {
+		t.Fatal(err)
+	}
+	if out := runView(t, "report", path); !regexp.MustCompile(`80.0% .* guest +virtual machine`).MatchString(out) {
+		t.Errorf("got:\n%s", out)
+	}
+	// The legend's swatch comes just before its text.
+	svg := runView(t, "flame", path, "--format", "svg", "-o", "-")
+	if !regexp.MustCompile(`fill="#f2e640"[^>]*>\s*<text[^>]*>guest \(virtual machine\) 80.0% self`).MatchString(svg) {
+		t.Errorf("got:\n%s", svg)
 	}
 }
