@@ -139,7 +139,7 @@ const interruptEntry = `(__do_softirq|handle_softirqs|(asm_)?(sysvec_\w+|(common
 
 func isIdleTask(row h.Stack) bool { return strings.HasPrefix(row.Tag("comm"), "swapper") }
 
-// TestAgreesWithPerf checks that the idle task's interrupts are kept.
+// TestSoftirqsOfAnIdleCPU checks that the idle task's interrupts are kept.
 func TestIdleTask(t *testing.T) {
 	inInterrupt := regexp.MustCompile(`(^|;)` + interruptEntry + `(;|$)`)
 	isIdling := func(row h.Stack) bool { return isIdleTask(row) && !inInterrupt.MatchString(row.Path) }

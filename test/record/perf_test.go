@@ -52,6 +52,9 @@ func TestAgreesWithPerf(t *testing.T) {
 	for _, row := range all.Rows {
 		ours[row.Tag("module")] += float64(row.Value[0])
 	}
+	// perf charges the code of a KVM guest to the user code that runs it.
+	ours["user"] += ours["guest"]
+	delete(ours, "guest")
 	start, end := all.Span()
 	theirs, theirTotal := chargePerfSamples(t, perf.Dir, start, end)
 	if min(theirs["user"], theirs["vmlinux"], theirs["nf_tables"]) < 20 {
