@@ -10,7 +10,8 @@ import (
 // FromDWARF is Infer with each function's file known: units has its path in the source tree, or ""
 // where the debug file gives none. The index still says which module a file belongs to.
 func FromDWARF(index *kindex.Index, functions kallsyms.Table, units, builtin []string) *Inference {
-	in := newInference(index, functions, builtin)
+	e := gatherEvidence(index, functions)
+	in := newInference(index, functions, e, builtin)
 	in.units = units
 	for i, unit := range units {
 		if i > 0 && unit != "" && unit == units[i-1] {
@@ -19,7 +20,7 @@ func FromDWARF(index *kindex.Index, functions kallsyms.Table, units, builtin []s
 			in.files[i] = index.FindFile(unit)
 		}
 	}
-	return in.complete()
+	return in.complete(e)
 }
 
 // modulesOfNewFile places a function whose file is in none of the index's releases.

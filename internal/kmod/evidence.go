@@ -13,8 +13,9 @@ type evidence struct {
 	definitions []kindex.Definition
 	starts      []int32 // of each function's definitions
 	lineage     lineage
-	present     []bool  // for each file: it alone defines some name in this kernel, or modules.builtin lists it
-	repeats     []int32 // for each function that several files define: the last one before it of that name, or -1
+	present     []bool        // for each file: it alone defines some name in this kernel, or modules.builtin lists it
+	anchors     []kindex.File // for each function: the only file that defines it, if that file has another such function
+	repeats     []int32       // for each function that several files define: the last one before it of that name, or -1
 }
 
 // lineage places a kernel among the index's releases.
@@ -28,6 +29,7 @@ func gatherEvidence(index *kindex.Index, functions kallsyms.Table) *evidence {
 		definitions: make([]kindex.Definition, 0, len(functions)*3/2),
 		starts:      make([]int32, len(functions)+1),
 		repeats:     make([]int32, len(functions)),
+		anchors:     make([]kindex.File, len(functions)),
 		present:     make([]bool, index.FileCount()),
 	}
 	var names [1 << kindex.MaxReleases]int // by the set of releases that know them
@@ -43,12 +45,20 @@ func gatherEvidence(index *kindex.Index, functions kallsyms.Table) *evidence {
 	e.dropOtherArchitecture(index)
 	e.lineage = findLineage(len(index.Releases()), names[:])
 	last := map[string]int32{}
+	twice := make([]bool, index.FileCount())
 	for i, f := range functions {
 		e.repeats[i] = -1
 		if file, ok := e.onlyFile(i); ok {
+			e.anchors[i] = file
+			twice[file] = e.present[file]
 			e.present[file] = true
 		} else if file != 0 {
 			e.repeats[i], last[f.Name] = last[f.Name]-1, int32(i+1)
+		}
+	}
+	for i, file := range e.anchors {
+		if !twice[file] {
+			e.anchors[i] = 0 // A single name may match by chance.
 		}
 	}
 	return e

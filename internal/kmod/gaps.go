@@ -8,6 +8,7 @@ import (
 )
 
 // fillGaps places the functions whose names are new, common or made by macros, by their neighbours.
+// It leaves the gaps that hold a function out of link order.
 func (in *Inference) fillGaps() {
 	for start := 1; start < len(in.files); start++ {
 		if in.files[start] != 0 || in.files[start-1] == 0 {
@@ -17,7 +18,9 @@ func (in *Inference) fillGaps() {
 		if length < 0 {
 			return
 		}
-		in.fillGap(start, start+length)
+		if !slices.Contains(in.unordered[start:start+length], true) {
+			in.fillGap(start, start+length)
+		}
 		start += length
 	}
 }

@@ -1,6 +1,7 @@
 package kmod
 
 import (
+	"slices"
 	"sort"
 	"strings"
 
@@ -14,29 +15,51 @@ type Inference struct {
 	functions kallsyms.Table
 	files     []kindex.File // for each function; zero if unknown
 	beside    []bool        // its file is unknown, but shares the modules and subsystem of the one in files
+	unordered []bool        // it is out of link order, so its neighbours say nothing about it
 	linker    *linker
 	units     []string // the file that the debug file gives for each function; nil without one
 }
 
 // Infer places the functions of a kernel image. builtin is the paths in modules.builtin, or nil.
 func Infer(index *kindex.Index, functions kallsyms.Table, builtin []string) *Inference {
-	return newInference(index, functions, builtin).complete()
+	e := gatherEvidence(index, functions)
+	return newInference(index, functions, e, builtin).complete(e)
 }
 
-func newInference(index *kindex.Index, functions kallsyms.Table, builtin []string) *Inference {
-	e := gatherEvidence(index, functions)
+// newInference places the functions that are in link order and whose names the index has.
+func newInference(index *kindex.Index, functions kallsyms.Table, e *evidence, builtin []string) *Inference {
 	linker := newLinker(index, e.lineage, builtin)
 	linker.confirm(e)
-	return &Inference{index: index, functions: functions, files: pinFiles(index, e), beside: make([]bool, len(functions)), linker: linker}
+	unordered := findUnordered(classifySteps(index, e))
+	files := pinFiles(index, e, unordered)
+	dropDuplicates(e, files, unordered)
+	return &Inference{
+		index: index, functions: functions, linker: linker,
+		files: files, beside: make([]bool, len(functions)), unordered: unordered,
+	}
 }
 
-// complete places the functions that their names alone did not.
-func (in *Inference) complete() *Inference {
-	in.linker.link(in.files)
+// complete places the functions that have no file yet.
+func (in *Inference) complete(e *evidence) *Inference {
+	linked := in.linkedFiles(e)
+	in.linker.link(linked)
+	in.placeByName(e, linked)
 	orphans := in.coldOrphans()
 	in.fillGaps()
 	in.followParents(orphans)
 	return in
+}
+
+// linkedFiles marks the files that the kernel is known to have: those of the placed functions and of the unordered anchors.
+func (in *Inference) linkedFiles(e *evidence) []bool {
+	linked := make([]bool, in.index.FileCount())
+	for i, file := range in.files {
+		if file == 0 && in.unordered[i] {
+			file = e.anchors[i]
+		}
+		linked[file] = true
+	}
+	return linked
 }
 
 // Map returns the built-in modules.
@@ -82,7 +105,8 @@ func (in *Inference) coldOrphans() map[string][]int {
 	return orphans
 }
 
-// followParents gives each cold part its function's file. Both sections are in link order.
+// followParents gives each cold part its function's file. Functions of the same name are paired
+// with their cold parts by position, which needs all of them to be in link order.
 func (in *Inference) followParents(orphans map[string][]int) {
 	parents := map[string][]int{}
 	for i, f := range in.functions {
@@ -92,10 +116,17 @@ func (in *Inference) followParents(orphans map[string][]int) {
 	}
 	for name, hot := range parents {
 		cold := orphans[name]
-		for i := 0; len(hot) == len(cold) && i < len(hot); i++ {
+		if len(hot) != len(cold) || len(hot) > 1 && (in.anyUnordered(hot) || in.anyUnordered(cold)) {
+			continue
+		}
+		for i := range hot {
 			if in.files[hot[i]] != 0 {
 				in.place(cold[i], cold[i]+1, in.files[hot[i]], in.beside[hot[i]])
 			}
 		}
 	}
+}
+
+func (in *Inference) anyUnordered(functions []int) bool {
+	return slices.ContainsFunc(functions, func(i int) bool { return in.unordered[i] })
 }

@@ -44,13 +44,13 @@ func (l *linker) confirm(e *evidence) {
 }
 
 // link takes note of the files that the kernel was found to have.
-func (l *linker) link(files []kindex.File) {
-	seen, found := make([]bool, l.index.FileCount()), map[string]bool{}
-	for _, file := range files {
-		if seen[file] {
+func (l *linker) link(linked []bool) {
+	found := map[string]bool{}
+	for i, has := range linked {
+		if !has {
 			continue
 		}
-		seen[file] = true
+		file := kindex.File(i)
 		if objects, _ := l.nearestObjects(file); len(objects) == 1 {
 			l.built[objects[0]] = true
 		}

@@ -8,46 +8,52 @@ import (
 	"github.com/kprof/kprof/internal/kindex"
 )
 
-// The linker keeps a file's functions together, and a folder's files. So the functions are cut
-// into runs of one file each, in the way that these costs make cheapest.
+// The linker keeps a file's functions together, and a folder's files. pinFiles uses this in a Viterbi search:
+// the hidden state is a function's source file, and the observation is its name. A run is consecutive functions
+// in one state. The costs below stand for negative log probabilities, so the cheapest path is the most likely.
 const (
-	costSameFolder   = 4 // to start a run, by how far its file is from the last
-	costBackwards    = 5 // in the same folder, against the Makefile's order
-	costNearFolder   = 6
-	costSameTop      = 8
-	costFar          = 12
-	costAbsentFile   = 4  // more, if nothing else shows that the kernel has the file
+	// A transition starts a run. It costs more the farther the new file is from the last one.
+	costSameFolder = 4
+	costBackwards  = 5 // in the same folder, against the Makefile's order
+	costNearFolder = 6
+	costSameTop    = 8
+	costFar        = 12
+	costAbsentFile = 4 // added if nothing else shows that the kernel has the file
+
+	// An emission is free if the run's file defines the name in the nearest release.
 	costOtherRelease = 2  // for a name that the file has only in another release
 	costStranger     = 14 // for a name that only other files have, or that the run has had already
 )
 
+// A run is a node in the tree of back pointers that the paths share.
 type run struct {
 	file     kindex.File
 	start    int32
 	previous int32 // index of the run before
 }
 
-// reading is a way to cut the functions so far. It ends in run.
-type reading struct {
+// A survivor is the cheapest path so far that ends in a given file. run and start describe its last run.
+type survivor struct {
 	file       kindex.File
 	cost       int
 	run, start int32
 }
 
 // pinFiles gives each function the file of its run, if that file defines its name.
-func pinFiles(index *kindex.Index, e *evidence) []kindex.File {
+// The search skips the unordered functions, so a run continues across them.
+func pinFiles(index *kindex.Index, e *evidence, unordered []bool) []kindex.File {
 	files := make([]kindex.File, len(e.starts)-1)
-	runs := []run{{}}
-	readings, next := []reading{{}}, []reading(nil)
+	runs := make([]run, 1, 1+len(files)/4) // A kernel needs about one for every five functions.
+	survivors, next := []survivor{{}}, []survivor(nil)
 	for i := range files {
 		definitions := e.of(i)
-		if len(definitions) == 0 {
+		if len(definitions) == 0 || unordered[i] {
 			continue
 		}
 		next = next[:0]
 		cheapest := math.MaxInt
 		for _, d := range definitions {
-			from, cost := cheapestWayTo(index, e, readings, d.File, e.repeats[i])
+			from, cost := cheapestWayTo(index, e, survivors, d.File, e.repeats[i])
 			if from.file != d.File {
 				runs = append(runs, run{d.File, int32(i), from.run})
 				from.run, from.start = int32(len(runs)-1), int32(i)
@@ -55,20 +61,22 @@ func pinFiles(index *kindex.Index, e *evidence) []kindex.File {
 			if !d.Releases.Has(e.lineage.nearest[0]) {
 				cost += costOtherRelease
 			}
-			next, cheapest = append(next, reading{d.File, cost, from.run, from.start}), min(cheapest, cost)
+			next, cheapest = append(next, survivor{d.File, cost, from.run, from.start}), min(cheapest, cost)
 		}
-		for _, r := range readings {
-			// A reading that is dearer than starting its run anew can never win.
-			if r.cost += costStranger; r.cost < cheapest+costFar+costAbsentFile && !e.allows(i, r.file) {
+		for _, r := range survivors {
+			// Prune a path that costs more than starting its run anew, since it can never win.
+			r.cost += costStranger
+			if r.cost < cheapest+costFar+costAbsentFile && !e.allows(i, r.file) {
 				next = append(next, r)
 			}
 		}
-		readings, next = next, readings
+		survivors, next = next, survivors
 	}
+	// Trace the cheapest path back, one run at a time.
 	end := len(files)
-	for at := slices.MinFunc(readings, func(a, b reading) int { return a.cost - b.cost }).run; at != 0; at = runs[at].previous {
+	for at := slices.MinFunc(survivors, func(a, b survivor) int { return a.cost - b.cost }).run; at != 0; at = runs[at].previous {
 		for i := int(runs[at].start); i < end; i++ {
-			if e.allows(i, runs[at].file) {
+			if !unordered[i] && e.allows(i, runs[at].file) {
 				files[i] = runs[at].file
 			}
 		}
@@ -99,9 +107,11 @@ func dropStrays(index *kindex.Index, files []kindex.File) {
 	}
 }
 
-func cheapestWayTo(index *kindex.Index, e *evidence, readings []reading, file kindex.File, repeats int32) (from reading, cost int) {
+// cheapestWayTo returns the survivor from which a file is cheapest to reach, and the total cost.
+// repeats is the position of the last function with the same name, or -1.
+func cheapestWayTo(index *kindex.Index, e *evidence, survivors []survivor, file kindex.File, repeats int32) (from survivor, cost int) {
 	cost = math.MaxInt
-	for _, r := range readings {
+	for _, r := range survivors {
 		total := r.cost
 		if r.file == file && repeats >= r.start {
 			total += costStranger
@@ -118,6 +128,7 @@ func cheapestWayTo(index *kindex.Index, e *evidence, readings []reading, file ki
 	return from, cost
 }
 
+// costToFollow returns the cost of the transition from one file to another.
 func costToFollow(index *kindex.Index, release int, before, after kindex.File) int {
 	a, b := index.Dir(before), index.Dir(after)
 	if a == b || before == 0 {
