@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/flame"
-	"github.com/kprof/kprof/internal/outfile"
-	"github.com/kprof/kprof/internal/report"
-	"github.com/kprof/kprof/internal/stacks"
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/view/flame"
+	"github.com/kprof/kprof/internal/view/report"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 type diffFlags struct {

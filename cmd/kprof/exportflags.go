@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kprof/kprof/internal/export"
-	"github.com/kprof/kprof/internal/secret"
-	"github.com/kprof/kprof/internal/text"
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/serve/secret"
 )
 
 // exportFlags choose where serve sends its windows.

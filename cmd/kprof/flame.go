@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/flame"
-	"github.com/kprof/kprof/internal/outfile"
-	"github.com/kprof/kprof/internal/text"
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/view/flame"
 )
 
 var graphWriters = map[string]func(*flame.Graph, io.Writer) error{

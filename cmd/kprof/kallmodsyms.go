@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/kallsyms"
-	"github.com/kprof/kprof/internal/kmod"
-	"github.com/kprof/kprof/internal/symtab"
-	"github.com/kprof/kprof/internal/text"
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 )
 
 func newKallmodsymsCommand() *cobra.Command {
@@ -31,23 +31,23 @@ Modules that were inferred are marked by a first line that says so.`,
 			if err != nil {
 				return err
 			}
-			kernel, err := symtab.LoadKernel(options)
+			symbols, err := kernel.Load(options)
 			if err != nil {
 				return err
 			}
-			return writeKallmodsyms(cmd.OutOrStdout(), kernel)
+			return writeKallmodsyms(cmd.OutOrStdout(), symbols)
 		},
 	}
 	flags.register(cmd.Flags())
 	return cmd
 }
 
-func writeKallmodsyms(w io.Writer, kernel *symtab.Kernel) error {
+func writeKallmodsyms(w io.Writer, symbols *kernel.Table) error {
 	out := bufio.NewWriterSize(w, 64<<10)
-	if kernel.Source() == kmod.Inferred {
+	if symbols.Source() == modules.Inferred {
 		fmt.Fprintln(out, kallsyms.InferredMark)
 	}
-	for symbol, modules := range kernel.Symbols() {
+	for symbol, modules := range symbols.Symbols() {
 		fmt.Fprintf(out, "%016x %c %s", symbol.Addr, symbol.Type, text.Printable(symbol.Name))
 		if len(modules) > 0 {
 			fmt.Fprintf(out, "\t[%s]", text.Printable(strings.Join(modules, "] [")))

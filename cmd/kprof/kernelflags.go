@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/pflag"
 
-	"github.com/kprof/kprof/internal/kmod"
-	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 )
 
 // kernelFlags choose the kernel's description, alike in every command that names kernel code.
@@ -19,10 +19,10 @@ func (f *kernelFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.source, "module-source", "auto", "the `SOURCE` of built-in modules: auto, kallmodsyms, ranges, dwarf, inferred or none")
 }
 
-func (f *kernelFlags) options() (symtab.KernelOptions, error) {
-	source, err := kmod.ParseSource(f.source)
+func (f *kernelFlags) options() (kernel.Options, error) {
+	source, err := modules.ParseSource(f.source)
 	if err != nil {
-		return symtab.KernelOptions{}, usageErrorf("--module-source: %w", err)
+		return kernel.Options{}, usageErrorf("--module-source: %w", err)
 	}
-	return symtab.KernelOptions{Kallsyms: f.kallsyms, ModulesDir: f.modulesDir, Vmlinux: f.vmlinux, Source: source, Warn: warnf}, nil
+	return kernel.Options{Kallsyms: f.kallsyms, ModulesDir: f.modulesDir, Vmlinux: f.vmlinux, Source: source, Warn: warnf}, nil
 }

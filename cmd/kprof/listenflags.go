@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kprof/kprof/internal/secret"
 	"github.com/kprof/kprof/internal/serve"
+	"github.com/kprof/kprof/internal/serve/secret"
 )
 
 const (

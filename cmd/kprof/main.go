@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/kprof/kprof/internal/text"
+	"github.com/kprof/kprof/internal/base/text"
 )
 
 // usageError is a mistake on the command line, which ends kprof with status 2.

@@ -13,13 +13,13 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/term"
 
-	"github.com/kprof/kprof/internal/flame"
-	"github.com/kprof/kprof/internal/outfile"
-	"github.com/kprof/kprof/internal/profilefile"
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/view/flame"
 )
 
 var profileWriters = map[string]func(io.Writer, ...*profile.Profile) error{
-	"pprof": func(w io.Writer, p ...*profile.Profile) error { return profilefile.Write(w, p[0]) },
+	"pprof": func(w io.Writer, p ...*profile.Profile) error { return pprof.Write(w, p[0]) },
 	"html":  flame.WriteHTML, "svg": flame.WriteSVG, "folded": flame.WriteFolded,
 }
 

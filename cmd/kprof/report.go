@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/outfile"
-	"github.com/kprof/kprof/internal/report"
-	"github.com/kprof/kprof/internal/stacks"
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/view/report"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 // A module's overview stays short in a pipe too.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/sampler"
 )

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/recorder"
-	"github.com/kprof/kprof/internal/report"
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/text"
 	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/view/report"
 )
 
 var moduleSourceNotes = map[string]string{

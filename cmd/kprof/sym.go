@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/kprof/kprof/internal/debugfile"
-	"github.com/kprof/kprof/internal/ksym"
-	"github.com/kprof/kprof/internal/symtab"
-	"github.com/kprof/kprof/internal/text"
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/view/sym"
 )
 
 func newSymCommand() *cobra.Command {
@@ -41,17 +41,17 @@ a /proc/PID/stack or a function-graph trace.`,
 					fmt.Fprintln(cmd.ErrOrStderr(), text.Printable(status))
 				}
 			})
-			kernel, err := symtab.LoadKernel(options)
+			symbols, err := kernel.Load(options)
 			if err != nil {
 				return err
 			}
 			if len(queries) > 0 {
-				return answerQueries(cmd, kernel, queries)
+				return answerQueries(cmd, symbols, queries)
 			}
 			if term.IsTerminal(int(os.Stdin.Fd())) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Paste a trace, and end it with Ctrl-D.")
 			}
-			return ksym.Annotate(cmd.OutOrStdout(), kernel, cmd.InOrStdin(), warnf)
+			return sym.Annotate(cmd.OutOrStdout(), symbols, cmd.InOrStdin(), warnf)
 		},
 	}
 	flags.register(cmd.Flags())
@@ -61,7 +61,7 @@ a /proc/PID/stack or a function-graph trace.`,
 }
 
 // answerQueries goes on after a query that has no match, and fails at the end.
-func answerQueries(cmd *cobra.Command, kernel *symtab.Kernel, queries []string) (failure error) {
+func answerQueries(cmd *cobra.Command, symbols *kernel.Table, queries []string) (failure error) {
 	for i := 0; i < len(queries); i++ {
 		query := queries[i]
 		// The shell splits a pasted "func+0x6c/0xb0 [module]".
@@ -69,7 +69,7 @@ func answerQueries(cmd *cobra.Command, kernel *symtab.Kernel, queries []string) 
 			i++
 			query += " " + queries[i]
 		}
-		if err := ksym.Answer(cmd.OutOrStdout(), kernel, query); err != nil {
+		if err := sym.Answer(cmd.OutOrStdout(), symbols, query); err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "kprof:", text.Printable(err.Error()))
 			failure = exitStatus(1)
 		}

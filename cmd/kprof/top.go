@@ -13,11 +13,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/kprof/kprof/internal/debugfile"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/recorder"
-	"github.com/kprof/kprof/internal/report"
-	"github.com/kprof/kprof/internal/stacks"
-	"github.com/kprof/kprof/internal/top"
+	"github.com/kprof/kprof/internal/view/report"
+	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/top"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 )
 
 // startZeroReader starts a process that stays busy in the kernel, and returns its PID.

@@ -8,9 +8,9 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/kprof/kprof/internal/profilefile"
-	"github.com/kprof/kprof/internal/report"
-	"github.com/kprof/kprof/internal/stacks"
+	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/view/report"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 // viewFlags choose what to look at, alike in every view of saved profiles.
@@ -34,14 +34,14 @@ func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
 
 // loadProfiles adds up files and folders, or else the file that record writes by default.
 func loadProfiles(paths []string, since, until string) (*stacks.Set, error) {
-	during, err := profilefile.ParseRange(since, until, time.Now())
+	during, err := pprof.ParseRange(since, until, time.Now())
 	if err != nil {
 		return nil, usageError{err}
 	}
 	if len(paths) == 0 {
 		paths = []string{"cpu.pb.gz"}
 	}
-	return profilefile.Load(paths, during, warnf)
+	return pprof.Load(paths, during, warnf)
 }
 
 // tableFlags shape a table, alike in report and diff.

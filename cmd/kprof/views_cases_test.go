@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/outfile"
-	"github.com/kprof/kprof/internal/stacks/stackstest"
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
 
 // One process works for 4 s and waits for 6 s of every 10 s. Only one of its two profiles has the waits.

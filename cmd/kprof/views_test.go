@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/pprof"
+	runtimepprof "runtime/pprof"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,11 +19,11 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/kprof/kprof/internal/outfile"
-	"github.com/kprof/kprof/internal/profilefile"
-	"github.com/kprof/kprof/internal/stacks"
-	"github.com/kprof/kprof/internal/stacks/stackstest"
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
 
 var everyGrouping = []string{"module", "subsystem", "function", "process", "callsite"}
@@ -79,7 +79,7 @@ func viewJSON[T any](t *testing.T, args ...string) (out T) {
 func totalsOf(t *testing.T, paths ...string) (total stacks.Weight, seconds float64) {
 	t.Helper()
 	for _, path := range paths {
-		p, err := profilefile.Read(path)
+		p, err := pprof.Read(path)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -140,7 +140,7 @@ func checkEveryView(t *testing.T, input string, value stacks.Value, files ...str
 	check("html", value.Of(pageTotal(t, runView(t, "flame", input, flag, "-o", "-"))), want)
 }
 
-// pageTotal adds up the stacks in a web page's data, as internal/flame/page/profile.js lays them out.
+// pageTotal adds up the stacks in a web page's data, as internal/view/flame/page/profile.js lays them out.
 func pageTotal(t *testing.T, page string) (total stacks.Weight) {
 	t.Helper()
 	var data struct{ Stacks []int64 }
@@ -249,9 +249,9 @@ func spinFor(cpu time.Duration) {
 func TestViewsOpenGoProfiles(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "go.pprof")
 	if err := outfile.Write(path, func(w io.Writer) error {
-		defer pprof.StopCPUProfile()
+		defer runtimepprof.StopCPUProfile()
 		defer spinFor(300 * time.Millisecond)
-		return pprof.StartCPUProfile(w)
+		return runtimepprof.StartCPUProfile(w)
 	}); err != nil {
 		t.Fatal(err)
 	}

@@ -10,21 +10,21 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/debugfile"
-	"github.com/kprof/kprof/internal/kmod"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/sampler"
-	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 )
 
 // Examine runs every check. It needs no privilege, and changes nothing.
-func Examine(options symtab.KernelOptions) []Finding {
+func Examine(options kernel.Options) []Finding {
 	options.Live = true
-	kernel, kernelErr := symtab.LoadKernel(options)
+	symbols, kernelErr := kernel.Load(options)
 	denied := sampler.CheckPrivileges()
 	return []Finding{
 		kernelRelease(), privileges(denied), btf(), ringBuffer(denied), paranoid(), kptrRestrict(kernelErr), lockdown(), pmu(denied),
-		cgroups(), moduleSource(kernel, kernelErr), kernelDebugInfo(kernel), userDebugInfo(),
+		cgroups(), moduleSource(symbols, kernelErr), kernelDebugInfo(symbols), userDebugInfo(),
 	}
 }
 
@@ -109,7 +109,7 @@ func paranoid() Finding {
 func kptrRestrict(kernelErr error) Finding {
 	const topic = "kptr_restrict"
 	level, _ := sampler.Sysctl(topic)
-	if errors.Is(kernelErr, symtab.ErrHiddenAddresses) {
+	if errors.Is(kernelErr, kernel.ErrHiddenAddresses) {
 		return fromError(Limited, topic, kernelErr)
 	}
 	return Finding{OK, topic, fmt.Sprint(level), ""}
@@ -144,23 +144,23 @@ func cgroups() Finding {
 	return Finding{Limited, "cgroup v2", "not mounted: no --cgroup, and no container or unit labels", "mount cgroup2 on /sys/fs/cgroup"}
 }
 
-func moduleSource(kernel *symtab.Kernel, err error) Finding {
+func moduleSource(symbols *kernel.Table, err error) Finding {
 	const topic = "module source"
 	switch {
-	case errors.Is(err, symtab.ErrHiddenAddresses):
+	case errors.Is(err, kernel.ErrHiddenAddresses):
 		return Finding{Limited, topic, "unknown while the kernel's addresses are hidden", "see kptr_restrict above"}
 	case err != nil:
 		return fromError(Broken, topic, err)
-	case kernel.Source() == kmod.Inferred:
+	case symbols.Source() == modules.Inferred:
 		return Finding{OK, topic, "inferred from kallsyms; modules.builtin.ranges would make it exact", ""}
 	}
-	return Finding{OK, topic, kernel.Source().String(), ""}
+	return Finding{OK, topic, symbols.Source().String(), ""}
 }
 
-func kernelDebugInfo(kernel *symtab.Kernel) Finding {
+func kernelDebugInfo(symbols *kernel.Table) Finding {
 	const topic = "kernel debug info"
-	if kernel != nil && kernel.VmlinuxPath() != "" {
-		return Finding{OK, topic, kernel.VmlinuxPath(), ""}
+	if symbols != nil && symbols.VmlinuxPath() != "" {
+		return Finding{OK, topic, symbols.VmlinuxPath(), ""}
 	}
 	return Finding{Limited, topic, "none: kernel frames have names, but no lines", "install the kernel's -dbg or -debuginfo package, or give --vmlinux"}
 }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/kprof/kprof/internal/text"
+	"github.com/kprof/kprof/internal/base/text"
 )
 
 // Verdict is how much a finding matters.

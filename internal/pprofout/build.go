@@ -6,9 +6,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
-	"github.com/kprof/kprof/internal/text"
 )
 
 type builder struct {

@@ -3,8 +3,8 @@ package pprofout
 import (
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/text"
 )
 
 // labelSets lets samples with equal labels share their maps, which would otherwise be most of a profile's memory.

@@ -4,7 +4,7 @@ package pprofout
 import (
 	"time"
 
-	"github.com/kprof/kprof/internal/cgroup"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
 )

@@ -6,21 +6,22 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kprof/kprof/internal/debugfile"
-	"github.com/kprof/kprof/internal/elffile"
-	"github.com/kprof/kprof/internal/gopcln"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/objfile/gopcln"
 	"github.com/kprof/kprof/internal/pprofout"
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/unwind/cfi"
 )
 
 // binary is what the collector has learnt of one file. Its addresses are the file's own, the same in every process.
 type binary struct {
-	file        *procmap.File
+	file        *process.File
 	goFunctions *gopcln.Table
-	table       *unwind.Table // nil if it cannot be unwound
+	table       *cfi.Table // nil if it cannot be unwound
 	warnings    warningSet
 	warn        func(format string, args ...any)
 
@@ -31,7 +32,7 @@ type binary struct {
 	guard sampler.Guard
 }
 
-func newBinary(file *procmap.File, debugDirs []string, warnings *warnings) *binary {
+func newBinary(file *process.File, debugDirs []string, warnings *warnings) *binary {
 	b := &binary{
 		file:  file,
 		sites: siteCache{}, mappings: map[*elf.ProgHeader]*pprofout.Mapping{}, blocks: map[uint64]*sampler.Block{},
@@ -47,7 +48,7 @@ func newBinary(file *procmap.File, debugDirs []string, warnings *warnings) *bina
 		return nil
 	})
 	if unwind.ArchOf(file.Class, file.Machine) == sampler.NativeArch() {
-		b.table = unwind.NewTable(file.File, b.goFunctions, func() *elffile.File {
+		b.table = cfi.NewTable(file.File, b.goFunctions, func() *elffile.File {
 			if file.BuildID == "" {
 				return nil // checking one by its CRC would hold up the reading of samples
 			}

@@ -7,12 +7,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/deadline"
-	"github.com/kprof/kprof/internal/event"
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/base/deadline"
+	"github.com/kprof/kprof/internal/process"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/sampler"
-	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/symtab/kernel"
 	"github.com/kprof/kprof/internal/unwind"
 )
 
@@ -28,7 +28,7 @@ type source interface {
 type collector struct {
 	config   *Config
 	warnings *warnings
-	tracker  *procmap.Tracker
+	tracker  *process.Tracker
 	cgroups  *cgroup.Resolver
 	kernel   *kernelSites
 	user     userSites
@@ -46,25 +46,25 @@ type collector struct {
 	sites             []*site
 }
 
-func newCollector(config *Config, from source, kernel *symtab.Kernel, cgroups *cgroup.Resolver, warnings *warnings) *collector {
+func newCollector(config *Config, from source, kernel *kernel.Table, cgroups *cgroup.Resolver, warnings *warnings) *collector {
 	c := &collector{
 		config: config, warnings: warnings, cgroups: cgroups, kernel: newKernelSites(kernel),
 		waits: map[uint32]*openWait{}, ownPID: uint32(os.Getpid()), launching: map[uint32]bool{}, maxKernelFrames: sampler.MaxKernelFrames(),
 	}
 	c.teacher = newTeacher(from, &c.user)
-	c.tracker = procmap.NewTracker(new(deadline.Guard), procmap.Hooks{
+	c.tracker = process.NewTracker(new(deadline.Guard), process.Hooks{
 		Upcoming: from.Upcoming,
 		Replaced: c.teacher.replaced,
-		Retired: func(p *procmap.Process) {
+		Retired: func(p *process.Process) {
 			c.teacher.retire(p)
 			delete(c.user.jits, p)
 		},
-		Closed: func(file *procmap.File) { delete(c.user.binaries, file) },
+		Closed: func(file *process.File) { delete(c.user.binaries, file) },
 		Warn:   c.warn,
 	})
 	c.user = userSites{
 		tracker: c.tracker, debugDirs: config.DebugDirs, warnings: warnings,
-		binaries: map[*procmap.File]*binary{}, jits: map[*procmap.Process]*jitCode{}, unread: map[string]*unreadFile{},
+		binaries: map[*process.File]*binary{}, jits: map[*process.Process]*jitCode{}, unread: map[string]*unreadFile{},
 	}
 	c.walk = userWalk{walker: unwind.Walker{Arch: sampler.NativeArch(), AddressMask: from.AddressMask()}, user: &c.user}
 
@@ -146,7 +146,7 @@ func (c *collector) Sample(sample *event.Sample) {
 	if sample.Idle && !c.config.Sampler.Idle && !inInterrupt {
 		return
 	}
-	var process *procmap.Process
+	var process *process.Process
 	if sample.PID != 0 {
 		process = c.tracker.Process(sample.PID, sample.TID)
 	}
@@ -184,7 +184,7 @@ func (c *collector) wants(sample *event.Sample, group *cgroup.Info) bool {
 	return dir == "" || !sample.Adopted || c.cgroups.Holds(dir, group)
 }
 
-func (c *collector) comm(process *procmap.Process, sample *event.Sample) string {
+func (c *collector) comm(process *process.Process, sample *event.Sample) string {
 	thread := sample.Comm[:]
 	if process == nil {
 		return unix.ByteSliceToString(thread)
@@ -200,7 +200,7 @@ func (c *collector) comm(process *procmap.Process, sample *event.Sample) string 
 	return unix.ByteSliceToString(thread)
 }
 
-func (c *collector) addUserStack(process *procmap.Process, sample *event.Sample) {
+func (c *collector) addUserStack(process *process.Process, sample *event.Sample) {
 	outcome := c.walk.run(process, sample, c.teacher.trusted(process, sample))
 	c.teacher.observe(process, sample, c.walk.frames, outcome)
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // offline is a source with no kernel behind it.

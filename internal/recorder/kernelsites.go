@@ -4,18 +4,19 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kprof/kprof/internal/event"
-	"github.com/kprof/kprof/internal/kmod"
 	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 	"github.com/kprof/kprof/internal/unwind"
 )
 
 // kernelSites names kernel addresses as they are sampled, since modules and BPF programs come and go.
 type kernelSites struct {
-	kernel *symtab.Kernel // nil if its addresses are hidden
+	kernel *kernel.Table // nil if its addresses are hidden
 	// loaded holds what lies outside the kernel's image, and is emptied whenever that changes.
 	image, loaded  siteCache
 	core           *pprofout.Mapping
@@ -24,7 +25,7 @@ type kernelSites struct {
 	sizedBPF       bool
 }
 
-func newKernelSites(kernel *symtab.Kernel) *kernelSites {
+func newKernelSites(kernel *kernel.Table) *kernelSites {
 	k := &kernelSites{kernel: kernel, image: siteCache{}, loaded: siteCache{}, mappings: map[string]*pprofout.Mapping{}}
 	k.core = &pprofout.Mapping{File: schema.CoreMapping, Kind: schema.KindCore}
 	k.guest = namedSite(schema.Guest, schema.KernelSpace, &pprofout.Mapping{
@@ -103,7 +104,7 @@ func (k *kernelSites) inImage(address uint64) bool {
 
 func (k *kernelSites) newSite(frame unwind.Frame) *site {
 	symbol, found := k.kernel.Lookup(frame.Instruction())
-	if symbol.Kind == kmod.BPF && !k.sizedBPF {
+	if symbol.Kind == modules.BPF && !k.sizedBPF {
 		k.sizeBPF()
 		symbol, found = k.kernel.Lookup(frame.Instruction())
 	}
@@ -136,7 +137,7 @@ func (k *kernelSites) sizeBPF() {
 	}
 }
 
-func (k *kernelSites) mapping(symbol *symtab.KernelSymbol, address uint64) *pprofout.Mapping {
+func (k *kernelSites) mapping(symbol *kernel.Symbol, address uint64) *pprofout.Mapping {
 	name, kind := schema.ModuleMapping(symbol.Modules), symbol.Kind.String()
 	if len(symbol.Modules) == 0 {
 		if k.inImage(address) {

@@ -3,8 +3,8 @@ package recorder
 import (
 	"time"
 
-	"github.com/kprof/kprof/internal/event"
 	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // The views add up the numbers of warnings that begin alike, so each begins "N samples were lost because".

@@ -8,10 +8,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kprof/kprof/internal/debugfile"
-	"github.com/kprof/kprof/internal/elffile"
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/symtab/user"
 )
 
 // A binary's symbols and DWARF are dropped when no new address has needed them for this long.
@@ -20,7 +22,7 @@ const symbolsIdleTime = 30 * time.Second
 // namer gives sites their names and lines, each once.
 type namer struct {
 	mutex    sync.Mutex // held while sites' names are written or read
-	kernel   *symtab.Kernel
+	kernel   *kernel.Table
 	finder   debugfile.Finder
 	warnings *warnings
 	noLines  bool
@@ -28,11 +30,11 @@ type namer struct {
 }
 
 type loadedSymbols struct {
-	*symtab.Binary
+	*user.Binary
 	usedAt time.Time
 }
 
-func newNamer(config *Config, kernel *symtab.Kernel, warnings *warnings) *namer {
+func newNamer(config *Config, kernel *kernel.Table, warnings *warnings) *namer {
 	return &namer{
 		kernel: kernel, noLines: config.NoLines, loaded: map[*binary]*loadedSymbols{},
 		finder: debugfile.Finder{Dirs: config.DebugDirs, Servers: config.Servers}, warnings: warnings,
@@ -97,7 +99,7 @@ func (n *namer) nameInBinary(b *binary, sites []*site) {
 		return
 	}
 	if n.loaded[b] == nil {
-		options := symtab.BinaryOptions{
+		options := user.BinaryOptions{
 			Go: b.goFunctions, NoLines: n.noLines, Warn: b.warn,
 			DebugFile:  func() *elffile.File { return finder.For(file.File, file.Root) },
 			Supplement: func(debug *elffile.File) *elffile.File { return finder.SupplementFor(debug, file.Root) },
@@ -105,7 +107,7 @@ func (n *namer) nameInBinary(b *binary, sites []*site) {
 		if b.table != nil {
 			options.Function = b.table.Function
 		}
-		n.loaded[b] = &loadedSymbols{Binary: symtab.NewBinary(file.File, options)}
+		n.loaded[b] = &loadedSymbols{Binary: user.NewBinary(file.File, options)}
 	}
 	symbols := n.loaded[b]
 	for _, s := range sites {
@@ -129,7 +131,7 @@ func nameGenerated(code *jitCode, sites []*site, warn func(string, ...any)) {
 	}
 }
 
-func readJITMap(names *procmap.JITMap, addresses []uint64, warn func(string, ...any)) []symtab.Symbol {
+func readJITMap(names *process.JITMap, addresses []uint64, warn func(string, ...any)) []symtab.Symbol {
 	if names == nil {
 		return nil
 	}
@@ -141,7 +143,7 @@ func readJITMap(names *procmap.JITMap, addresses []uint64, warn func(string, ...
 		return nil
 	}
 	defer file.Close()
-	symbols, err := symtab.ReadJITMap(file, addresses)
+	symbols, err := user.ReadJITMap(file, addresses)
 	if err != nil {
 		warn("%s: %v; some generated code has no names", names.Path, err)
 	}

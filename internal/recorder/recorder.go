@@ -9,17 +9,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/debugfile"
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/sampler"
-	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/symtab/kernel"
 )
 
 // Config says what to record, and how to name it.
 type Config struct {
 	Sampler   sampler.Config // its Warn is set by Open
-	Kernel    symtab.KernelOptions
+	Kernel    kernel.Options
 	NoLines   bool
 	DebugDirs []string
 	Servers   *debugfile.Client // nil for no debuginfod
@@ -95,16 +95,16 @@ func tuneGC() (started func()) {
 }
 
 // loadKernel returns nil if the kernel hides its addresses: the user frames are still worth having.
-func (r *Recorder) loadKernel() (*symtab.Kernel, error) {
+func (r *Recorder) loadKernel() (*kernel.Table, error) {
 	options := r.config.Kernel
 	options.Live, options.Warn, options.NoLines, options.DebugDirs = true, r.warnings.into(&r.warnings.standing), r.config.NoLines, r.config.DebugDirs
 	options.Servers = r.config.Servers
-	kernel, err := symtab.LoadKernel(options)
-	if errors.Is(err, symtab.ErrHiddenAddresses) {
+	symbols, err := kernel.Load(options)
+	if errors.Is(err, kernel.ErrHiddenAddresses) {
 		options.Warn("kernel frames will have no names: %v", err)
 		return nil, nil
 	}
-	return kernel, err
+	return symbols, err
 }
 
 // Start begins sampling, and the first window. Until Close the process has a raised priority, which a child would inherit.

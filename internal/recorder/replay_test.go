@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/sampler"
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/test/harness"
 )
 

@@ -3,8 +3,8 @@ package recorder
 import (
 	"slices"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/process/cgroup"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 )
 

@@ -5,7 +5,7 @@ import (
 
 	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/symtab/kernel"
 	"github.com/kprof/kprof/internal/unwind"
 )
 
@@ -23,7 +23,7 @@ type site struct {
 	instruction uint64
 	binary      *binary
 	jit         *jitCode
-	kernel      *symtab.KernelSymbol
+	kernel      *kernel.Symbol
 
 	warnings *warningSet // about the file that it lies in
 

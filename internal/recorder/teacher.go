@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kprof/kprof/internal/event"
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/unwind"
 )
 
@@ -34,7 +34,7 @@ type ruleStore interface {
 type teacher struct {
 	store     ruleStore
 	user      *userSites
-	pupils    map[*procmap.Process]*pupil
+	pupils    map[*process.Process]*pupil
 	bySpace   map[uint64]*pupil
 	jitBlock  *sampler.Block
 	allowance float64 // in blocks
@@ -59,11 +59,11 @@ func newTeacher(store ruleStore, user *userSites) *teacher {
 	for i := range rules {
 		rules[i] = unwind.FramePointerRule.Simplify(sampler.NativeArch())
 	}
-	return &teacher{store: store, user: user, pupils: map[*procmap.Process]*pupil{}, bySpace: map[uint64]*pupil{}, jitBlock: sampler.PackBlock(&rules)}
+	return &teacher{store: store, user: user, pupils: map[*process.Process]*pupil{}, bySpace: map[uint64]*pupil{}, jitBlock: sampler.PackBlock(&rules)}
 }
 
 // observe takes the frames that a sample turned out to have.
-func (t *teacher) observe(process *procmap.Process, sample *event.Sample, frames []unwind.Frame, outcome unwind.Outcome) {
+func (t *teacher) observe(process *process.Process, sample *event.Sample, frames []unwind.Frame, outcome unwind.Outcome) {
 	if sample.Space == 0 {
 		return
 	}
@@ -106,7 +106,7 @@ func (t *teacher) takeUrgent() bool {
 	return urgent
 }
 
-func (t *teacher) teach(process *procmap.Process, p *pupil, address uint64) bool {
+func (t *teacher) teach(process *process.Process, p *pupil, address uint64) bool {
 	if _, known := p.blocks[address]; known || t.allowance < 1 {
 		return false
 	}
@@ -125,7 +125,7 @@ func (t *teacher) teach(process *procmap.Process, p *pupil, address uint64) bool
 	return true
 }
 
-func (t *teacher) blockAt(process *procmap.Process, address uint64) (*sampler.Block, sampler.Guard) {
+func (t *teacher) blockAt(process *process.Process, address uint64) (*sampler.Block, sampler.Guard) {
 	mapping := t.user.tracker.Find(process, address)
 	if mapping == nil {
 		return nil, sampler.Guard{}
@@ -161,7 +161,7 @@ func (t *teacher) forget(p *pupil, start, end uint64) {
 	}
 }
 
-func (t *teacher) retire(process *procmap.Process) {
+func (t *teacher) retire(process *process.Process) {
 	if p := t.pupils[process]; p != nil {
 		t.forget(p, 0, ^uint64(0))
 		delete(t.pupils, process)
@@ -169,7 +169,7 @@ func (t *teacher) retire(process *procmap.Process) {
 	}
 }
 
-func (t *teacher) replaced(process *procmap.Process, start, end uint64) {
+func (t *teacher) replaced(process *process.Process, start, end uint64) {
 	// A block that has since given way may have been used too, so the range counts even if it holds none now.
 	if p := t.pupils[process]; p != nil && p.blocks != nil {
 		t.forget(p, start, end)
@@ -178,7 +178,7 @@ func (t *teacher) replaced(process *procmap.Process, start, end uint64) {
 }
 
 // trusted returns how many of the frames that the kernel unwound were found by rules that still held.
-func (t *teacher) trusted(process *procmap.Process, sample *event.Sample) int {
+func (t *teacher) trusted(process *process.Process, sample *event.Sample) int {
 	p := t.pupils[process]
 	if p == nil || len(p.stale) == 0 || sample.Space == 0 {
 		return len(sample.User)

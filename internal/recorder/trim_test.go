@@ -3,13 +3,13 @@ package recorder
 import (
 	"testing"
 
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/sampler"
 )
 
 func TestTrimEmptiesOnlyLargeCaches(t *testing.T) {
 	b := &binary{sites: siteCache{}, blocks: map[uint64]*sampler.Block{}}
-	c := &collector{kernel: newKernelSites(nil), user: userSites{binaries: map[*procmap.File]*binary{nil: b}}}
+	c := &collector{kernel: newKernelSites(nil), user: userSites{binaries: map[*process.File]*binary{nil: b}}}
 	for i := range uint64(sitesToKeep) {
 		b.sites[i], b.blocks[i%blocksToKeep] = unknownSite, nil
 	}

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"sync/atomic"
 
-	"github.com/kprof/kprof/internal/deadline"
-	"github.com/kprof/kprof/internal/elffile"
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/base/deadline"
+	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/pprofout"
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/process"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
 	"github.com/kprof/kprof/internal/unwind"
@@ -16,21 +16,21 @@ import (
 
 // userSites finds the site of a process's address, in a file, in generated code, or in a file that cannot be read.
 type userSites struct {
-	tracker   *procmap.Tracker
+	tracker   *process.Tracker
 	debugDirs []string
 	warnings  *warnings
-	binaries  map[*procmap.File]*binary
-	jits      map[*procmap.Process]*jitCode
+	binaries  map[*process.File]*binary
+	jits      map[*process.Process]*jitCode
 	unread    map[string]*unreadFile
 
 	// Most frames lie in the same mapping as the one before. forget clears these.
-	lastMapping *procmap.Mapping
+	lastMapping *process.Mapping
 	lastBinary  *binary
 }
 
 // jitCode is a process's generated code. Its addresses are the process's own.
 type jitCode struct {
-	names   atomic.Pointer[procmap.JITMap] // nil if the process was gone
+	names   atomic.Pointer[process.JITMap] // nil if the process was gone
 	found   bool
 	retry   deadline.Backoff
 	mapping *pprofout.Mapping
@@ -49,7 +49,7 @@ type unreadFile struct {
 func (u *userSites) forget() { u.lastMapping = nil }
 
 // site returns nil if no code is mapped at the frame.
-func (u *userSites) site(p *procmap.Process, frame unwind.Frame) *site {
+func (u *userSites) site(p *process.Process, frame unwind.Frame) *site {
 	mapping := u.lastMapping
 	if mapping == nil || frame.Instruction()-mapping.Start >= mapping.End-mapping.Start {
 		if mapping = u.tracker.Find(p, frame.Instruction()); mapping == nil {
@@ -68,7 +68,7 @@ func (u *userSites) site(p *procmap.Process, frame unwind.Frame) *site {
 	return u.unreadSite(mapping.Path, err, atOffset)
 }
 
-func (u *userSites) binary(p *procmap.Process, mapping *procmap.Mapping) *binary {
+func (u *userSites) binary(p *process.Process, mapping *process.Mapping) *binary {
 	if mapping.IsAnonymous() {
 		return nil
 	}
@@ -84,7 +84,7 @@ func (u *userSites) binary(p *procmap.Process, mapping *procmap.Mapping) *binary
 	return b
 }
 
-func (u *userSites) isGenerated(p *procmap.Process, mapping *procmap.Mapping) bool {
+func (u *userSites) isGenerated(p *process.Process, mapping *process.Mapping) bool {
 	if mapping.IsAnonymous() {
 		return true
 	}
@@ -92,7 +92,7 @@ func (u *userSites) isGenerated(p *procmap.Process, mapping *procmap.Mapping) bo
 	return errors.Is(err, elffile.ErrNotELF)
 }
 
-func (u *userSites) jitSite(p *procmap.Process, frame unwind.Frame) *site {
+func (u *userSites) jitSite(p *process.Process, frame unwind.Frame) *site {
 	code := u.jits[p]
 	if code == nil {
 		code = &jitCode{mapping: &pprofout.Mapping{File: "[anon]", Kind: schema.KindUser}, sites: siteCache{}}

@@ -3,8 +3,8 @@ package recorder
 import (
 	"slices"
 
-	"github.com/kprof/kprof/internal/event"
-	"github.com/kprof/kprof/internal/procmap"
+	"github.com/kprof/kprof/internal/process"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/unwind"
 )
 
@@ -12,7 +12,7 @@ import (
 type userWalk struct {
 	walker  unwind.Walker
 	user    *userSites
-	process *procmap.Process
+	process *process.Process
 
 	// The result, leaf first, valid until the next run.
 	frames []unwind.Frame
@@ -20,7 +20,7 @@ type userWalk struct {
 }
 
 // run takes the first `trusted` of the frames that the kernel unwound.
-func (w *userWalk) run(process *procmap.Process, sample *event.Sample, trusted int) unwind.Outcome {
+func (w *userWalk) run(process *process.Process, sample *event.Sample, trusted int) unwind.Outcome {
 	w.process, w.frames, w.sites = process, w.frames[:0], w.sites[:0]
 	w.user.forget()
 	if sample.UserStack == event.FramePointers {

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // openWait is a wait whose stack has come, and whose end has not.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/kprof/kprof/internal/event"
 	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/unwind"
 )
 

@@ -4,7 +4,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 const (

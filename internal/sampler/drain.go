@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // Lag is how long an event is held back, in case an earlier one is still being written on another CPU.

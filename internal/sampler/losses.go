@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // Losses returns the counts since Open.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // This is room for the forks, execs and exits of 1,300 processes.

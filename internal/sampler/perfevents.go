@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 const perfBitKsymbol = 1 << 29

@@ -11,8 +11,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/deadline"
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/base/deadline"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // Sampler is for one goroutine at a time, but for Wait and Interrupt.

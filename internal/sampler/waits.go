@@ -8,8 +8,8 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/deadline"
-	"github.com/kprof/kprof/internal/event"
+	"github.com/kprof/kprof/internal/base/deadline"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
 // How much of a waiting thread's stack is read. The read ends early where the stack does.

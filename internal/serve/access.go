@@ -8,7 +8,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/kprof/kprof/internal/secret"
+	"github.com/kprof/kprof/internal/serve/secret"
 )
 
 // Access says who may read profiles, which show kernel addresses and what runs.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/kprof/kprof/internal/export"
+	"github.com/kprof/kprof/internal/serve/export"
 )
 
 // exposition is Prometheus's text format. The client library would be paid for at every start of kprof.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kprof/kprof/internal/export"
+	"github.com/kprof/kprof/internal/serve/export"
 )
 
 const (

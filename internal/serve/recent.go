@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/kprof/kprof/internal/export"
-	"github.com/kprof/kprof/internal/flame"
-	"github.com/kprof/kprof/internal/stacks"
+	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/view/flame"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 const (

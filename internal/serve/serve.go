@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/kprof/kprof/internal/export"
 	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/serve/export"
 )
 
 // How long the last windows and answers may take to leave. Kubernetes kills after 30 s.

@@ -15,12 +15,12 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/kprof/kprof/internal/export"
+	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/recorder"
-	"github.com/kprof/kprof/internal/secret"
-	"github.com/kprof/kprof/internal/stacks/stackstest"
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/serve/secret"
 	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
 
 // fixture is a server whose windows are made up.

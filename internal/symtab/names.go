@@ -5,7 +5,7 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
-	"github.com/kprof/kprof/internal/source"
+	"github.com/kprof/kprof/internal/objfile/source"
 )
 
 // Line is a place in the source.
@@ -20,18 +20,19 @@ const (
 // FunctionName is a symbol as people know it: demangled, with no version and no compiler suffix.
 func FunctionName(raw string) string {
 	name := raw
-	if at := strings.IndexByte(name, '@'); at > 0 && name[at:] != pltSuffix {
+	if at := strings.IndexByte(name, '@'); at > 0 && name[at:] != PLTSuffix {
 		name = name[:at]
 	}
-	name, isStub := strings.CutSuffix(name, pltSuffix)
+	name, isStub := strings.CutSuffix(name, PLTSuffix)
 	name = demangled(withoutCompilerSuffix(name))
 	if isStub {
-		return name + pltSuffix
+		return name + PLTSuffix
 	}
 	return name
 }
 
-const pltSuffix = "@plt"
+// PLTSuffix ends the name of a stub that jumps to another file's function.
+const PLTSuffix = "@plt"
 
 func withoutCompilerSuffix(name string) string {
 	for end := len(name); ; {

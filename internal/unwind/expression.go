@@ -3,7 +3,7 @@ package unwind
 import (
 	"slices"
 
-	"github.com/kprof/kprof/internal/cursor"
+	"github.com/kprof/kprof/internal/objfile/cursor"
 )
 
 const maxExpressionSteps = 256
@@ -15,8 +15,8 @@ type machine struct {
 	failed bool
 }
 
-// evaluate runs an expression with some values already pushed.
-func evaluate(expression string, regs *Registers, stack Stack, pushed ...uint64) (uint64, bool) {
+// Evaluate runs an expression with some values already pushed.
+func Evaluate(expression string, regs *Registers, stack Stack, pushed ...uint64) (uint64, bool) {
 	program := []byte(expression)
 	m := machine{code: cursor.Cursor{Data: program}, values: slices.Clone(pushed)}
 	for steps := 0; len(m.code.Data) > 0 && !m.failed; steps++ {

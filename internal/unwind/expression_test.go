@@ -19,26 +19,15 @@ func TestExpressions(t *testing.T) {
 		"branch taken":         {"\x34\x31\x28\x01\x00\x35", 4},
 		"branch not taken":     {"\x34\x30\x28\x01\x00\x35", 5},
 	} {
-		if got, ok := evaluate(c.code, &regs, stack); !ok || got != c.want {
+		if got, ok := Evaluate(c.code, &regs, stack); !ok || got != c.want {
 			t.Errorf("%s: got %#x, %v; want %#x", name, got, ok, c.want)
 		}
 	}
 	for name, code := range map[string]string{
 		"endless loop": "\x30\x2f\xfd\xff", "unknown register": "\x73\x00", "outside the copy": "\x30\x06", "division by zero": "\x31\x30\x1b", "no operands": "\x22",
 	} {
-		if got, ok := evaluate(code, &regs, stack); ok {
+		if got, ok := Evaluate(code, &regs, stack); ok {
 			t.Errorf("%s: got %#x", name, got)
-		}
-	}
-}
-
-func TestPLTExpressionBecomesSimple(t *testing.T) {
-	for pc, want := range map[uint64]int64{0x1030: 8, 0x1036: 8, 0x103b: 16} {
-		rule := entryRule(AMD64)
-		rule.cfaExpression = "\x77\x08\x80\x00\x3f\x1a\x3b\x2a\x33\x24\x22"
-		reduceToSP(rule, pc)
-		if got := rule.Simplify(AMD64); got != (SimpleRule{Kind: Computed, Offset: want, ReturnAt: -8}) {
-			t.Errorf("at %#x: %+v", pc, got)
 		}
 	}
 }

@@ -34,12 +34,12 @@ func ArchOf(class elf.Class, machine elf.Machine) *Arch {
 	return nil
 }
 
-const registerCount = 32
+const RegisterCount = 32
 
 // Registers is a thread's state in one frame.
 type Registers struct {
 	PC     uint64
-	Values [registerCount]uint64
+	Values [RegisterCount]uint64
 	Known  uint32 // a bit for each value
 	// PCIsReturn says that PC follows a call, and is not where the thread was stopped.
 	PCIsReturn bool
@@ -54,7 +54,7 @@ func (r *Registers) Set(register uint8, value uint64) {
 }
 
 func (r *Registers) get(register uint64) (uint64, bool) {
-	if register >= registerCount {
+	if register >= RegisterCount {
 		return 0, false
 	}
 	return r.Values[register], r.Known&(1<<register) != 0

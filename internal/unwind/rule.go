@@ -21,32 +21,32 @@ type Rule struct {
 	// Signal marks a signal's trampoline: nothing called it, and its caller was interrupted.
 	Signal bool
 
-	nullEnds      bool // a frame pointer of zero is the start of the stack
-	inGo          bool // a saved frame pointer is always part of a frame record
-	cfaRegister   uint8
-	returnColumn  uint8
-	cfaOffset     int64
-	cfaExpression string
-	saved         []savedRegister
+	NullEnds      bool // a frame pointer of zero is the start of the stack
+	InGo          bool // a saved frame pointer is always part of a frame record
+	CFARegister   uint8
+	ReturnColumn  uint8
+	CFAOffset     int64
+	CFAExpression string
+	Saved         []SavedRegister
 }
 
-type savedAs uint8
+type SavedAs uint8
 
 const (
-	unchanged    savedAs = iota
-	undefined            // the caller's value is lost
-	atOffset             // [cfa + number]
-	isOffset             // cfa + number
-	inRegister           // the register of that number
-	atExpression         // [expression]
-	isExpression         // expression
+	Unchanged    SavedAs = iota
+	Undefined            // the caller's value is lost
+	AtOffset             // [cfa + number]
+	IsOffset             // cfa + number
+	InRegister           // the register of that number
+	AtExpression         // [expression]
+	IsExpression         // expression
 )
 
-type savedRegister struct {
-	register   uint8
-	as         savedAs
-	number     int64
-	expression string
+type SavedRegister struct {
+	Register   uint8
+	As         SavedAs
+	Number     int64
+	Expression string
 }
 
 // Rules that need no table.
@@ -55,27 +55,27 @@ var (
 	// FramePointerRule is for code that is made at run time.
 	FramePointerRule = &Rule{Kind: FrameRecord}
 
-	startRule = &Rule{Kind: Start}
+	StartRule = &Rule{Kind: Start}
 )
 
-// spRule is cfa = sp + size, with the return address and frame pointer at offsets from it, or zero for unsaved.
-func spRule(arch *Arch, size, returnAt, fpAt int64) *Rule {
-	rule := &Rule{Kind: Computed, cfaRegister: arch.SP, cfaOffset: size, returnColumn: arch.Return}
+// SPRule is cfa = sp + size, with the return address and frame pointer at offsets from it, or zero for unsaved.
+func SPRule(arch *Arch, size, returnAt, fpAt int64) *Rule {
+	rule := &Rule{Kind: Computed, CFARegister: arch.SP, CFAOffset: size, ReturnColumn: arch.Return}
 	if returnAt != 0 {
-		rule.saved = append(rule.saved, savedRegister{register: arch.Return, as: atOffset, number: returnAt})
+		rule.Saved = append(rule.Saved, SavedRegister{Register: arch.Return, As: AtOffset, Number: returnAt})
 	}
 	if fpAt != 0 {
-		rule.saved = append(rule.saved, savedRegister{register: arch.FP, as: atOffset, number: fpAt})
+		rule.Saved = append(rule.Saved, SavedRegister{Register: arch.FP, As: AtOffset, Number: fpAt})
 	}
 	return rule
 }
 
-// entryRule holds at a function's first instruction.
-func entryRule(arch *Arch) *Rule {
+// EntryRule holds at a function's first instruction.
+func EntryRule(arch *Arch) *Rule {
 	if arch.HasLinkRegister {
-		return spRule(arch, 0, 0, 0)
+		return SPRule(arch, 0, 0, 0)
 	}
-	return spRule(arch, 8, -8, 0)
+	return SPRule(arch, 8, -8, 0)
 }
 
 // SimpleRule is a rule that needs no registers but pc, sp, fp and the link register.
@@ -94,19 +94,19 @@ func (r *Rule) Simplify(arch *Arch) SimpleRule {
 		return SimpleRule{Kind: FrameRecord, FromFP: true, Offset: 16, ReturnAt: -8, FPAt: -16}
 	case r.Kind != Computed:
 		return SimpleRule{Kind: r.Kind}
-	case r.Signal || r.cfaExpression != "" || r.cfaOffset%8 != 0 || r.returnColumn != arch.Return,
-		r.cfaRegister != arch.SP && r.cfaRegister != arch.FP:
+	case r.Signal || r.CFAExpression != "" || r.CFAOffset%8 != 0 || r.ReturnColumn != arch.Return,
+		r.CFARegister != arch.SP && r.CFARegister != arch.FP:
 		return SimpleRule{}
 	}
-	simple := SimpleRule{Kind: Computed, FromFP: r.cfaRegister == arch.FP, Offset: r.cfaOffset}
-	for _, saved := range r.saved {
-		plain := saved.as == atOffset && saved.number != 0
+	simple := SimpleRule{Kind: Computed, FromFP: r.CFARegister == arch.FP, Offset: r.CFAOffset}
+	for _, saved := range r.Saved {
+		plain := saved.As == AtOffset && saved.Number != 0
 		switch {
-		case saved.register == arch.Return && plain:
-			simple.ReturnAt = saved.number
-		case saved.register == arch.FP && plain:
-			simple.FPAt = saved.number
-		case saved.register == arch.Return || saved.register == arch.FP || saved.register == arch.SP:
+		case saved.Register == arch.Return && plain:
+			simple.ReturnAt = saved.Number
+		case saved.Register == arch.FP && plain:
+			simple.FPAt = saved.Number
+		case saved.Register == arch.Return || saved.Register == arch.FP || saved.Register == arch.SP:
 			return SimpleRule{}
 		}
 	}

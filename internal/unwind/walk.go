@@ -102,12 +102,12 @@ func (s Site) ends() (Outcome, bool) {
 
 func (w Walker) followRecord(regs *Registers, stack Stack, rule *Rule) (Outcome, bool) {
 	fp, known := regs.get(uint64(w.Arch.FP))
-	if known && fp == 0 && rule.nullEnds {
+	if known && fp == 0 && rule.NullEnds {
 		return Whole, false
 	}
 	callerFP, _ := stack.read(fp)
 	pc, copied := stack.read(fp + 8)
-	if !copied && rule.nullEnds {
+	if !copied && rule.NullEnds {
 		return PastCopy, false
 	}
 	if !known || !copied || fp%8 != 0 || fp+16 <= regs.Values[w.Arch.SP] {
@@ -131,18 +131,18 @@ func (w Walker) compute(regs *Registers, stack Stack, rule *Rule) (Outcome, bool
 		regs.Known &^= 1 << w.Arch.Return // the call overwrote it
 	}
 	failure := BadRule
-	for i := range rule.saved {
-		saved := &rule.saved[i]
+	for i := range rule.Saved {
+		saved := &rule.Saved[i]
 		if value, ok := saved.restore(&callee, stack, cfa); ok {
-			regs.Set(saved.register, value)
+			regs.Set(saved.Register, value)
 			continue
 		}
-		regs.Known &^= 1 << saved.register
-		if saved.as == atOffset || saved.as == atExpression {
+		regs.Known &^= 1 << saved.Register
+		if saved.As == AtOffset || saved.As == AtExpression {
 			failure = PastCopy
 		}
 	}
-	if regs.PC, ok = regs.get(uint64(rule.returnColumn)); !ok {
+	if regs.PC, ok = regs.get(uint64(rule.ReturnColumn)); !ok {
 		return failure, false
 	}
 
@@ -150,38 +150,38 @@ func (w Walker) compute(regs *Registers, stack Stack, rule *Rule) (Outcome, bool
 	if !rule.Signal && (sp < calleeSP || sp == calleeSP && callee.PCIsReturn) {
 		return BadRule, false
 	}
-	if rule.Signal && w.Arch.HasLinkRegister && rule.returnColumn != w.Arch.Return {
-		regs.Known &^= 1 << rule.returnColumn // it was borrowed for the pc
+	if rule.Signal && w.Arch.HasLinkRegister && rule.ReturnColumn != w.Arch.Return {
+		regs.Known &^= 1 << rule.ReturnColumn // it was borrowed for the pc
 	}
 	return 0, true
 }
 
 func (w Walker) frameAddress(regs *Registers, stack Stack, rule *Rule) (uint64, bool) {
-	if rule.cfaExpression != "" {
-		return evaluate(rule.cfaExpression, regs, stack)
+	if rule.CFAExpression != "" {
+		return Evaluate(rule.CFAExpression, regs, stack)
 	}
-	if regs.SPIsLowerBound && rule.cfaRegister == w.Arch.SP {
+	if regs.SPIsLowerBound && rule.CFARegister == w.Arch.SP {
 		// If this function made a frame record, the frame pointer shows where its frame is.
 		fpAt := rule.Simplify(w.Arch).FPAt
 		fp, known := regs.get(uint64(w.Arch.FP))
 		return fp - uint64(fpAt), known && fpAt != 0
 	}
-	base, known := regs.get(uint64(rule.cfaRegister))
-	return base + uint64(rule.cfaOffset), known
+	base, known := regs.get(uint64(rule.CFARegister))
+	return base + uint64(rule.CFAOffset), known
 }
 
-func (s *savedRegister) restore(callee *Registers, stack Stack, cfa uint64) (uint64, bool) {
-	switch s.as {
-	case atOffset:
-		return stack.read(cfa + uint64(s.number))
-	case isOffset:
-		return cfa + uint64(s.number), true
-	case inRegister:
-		return callee.get(uint64(s.number))
-	case isExpression:
-		return evaluate(s.expression, callee, stack, cfa)
-	case atExpression:
-		if address, ok := evaluate(s.expression, callee, stack, cfa); ok {
+func (s *SavedRegister) restore(callee *Registers, stack Stack, cfa uint64) (uint64, bool) {
+	switch s.As {
+	case AtOffset:
+		return stack.read(cfa + uint64(s.Number))
+	case IsOffset:
+		return cfa + uint64(s.Number), true
+	case InRegister:
+		return callee.get(uint64(s.Number))
+	case IsExpression:
+		return Evaluate(s.Expression, callee, stack, cfa)
+	case AtExpression:
+		if address, ok := Evaluate(s.Expression, callee, stack, cfa); ok {
 			return stack.read(address)
 		}
 	}
@@ -209,7 +209,7 @@ func (w Walker) Vet(addresses []uint64, firstIsReturn bool, code Code) (int, Out
 
 func (r *Rule) keepsRecord(arch *Arch) bool {
 	simple := r.Simplify(arch)
-	if r.Kind == FrameRecord || r.inGo {
+	if r.Kind == FrameRecord || r.InGo {
 		return simple.FPAt != 0
 	}
 	// On arm64 a saved pair is the record; on x86-64 the register may be saved for any use.

@@ -16,8 +16,8 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/testenv"
 	h "github.com/kprof/kprof/test/harness"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 )
 
 var (

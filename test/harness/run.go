@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 )
 
 // Process is a program that a test started, in a folder of its own and with an environment of PATH alone.

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 )
 
 // Timer is a cpu-clock event of the test's own on every CPU, and the reference for counts of samples.

@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/collector/pdata/pprofile"
 	"go.opentelemetry.io/collector/pdata/pprofile/pprofileotlp"
 
-	"github.com/kprof/kprof/internal/otlp"
-	"github.com/kprof/kprof/internal/stacks/stackstest"
+	"github.com/kprof/kprof/internal/serve/otlp"
+	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 	"github.com/kprof/kprof/test/harness"
 )
 

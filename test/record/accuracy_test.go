@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	h "github.com/kprof/kprof/test/harness"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/sampler"
-	"github.com/kprof/kprof/internal/testenv"
 	h "github.com/kprof/kprof/test/harness"
 )
 

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 	h "github.com/kprof/kprof/test/harness"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 	h "github.com/kprof/kprof/test/harness"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/cgroup"
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/process/cgroup"
 	h "github.com/kprof/kprof/test/harness"
 )
 

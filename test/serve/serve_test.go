@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/test/harness"
 )
 

@@ -1,0 +1,88 @@
+package dwarfline
+
+import (
+	"debug/dwarf"
+
+	"github.com/kprof/kprof/internal/objfile/cursor"
+)
+
+// attribute is one of the few that lines need.
+type attribute uint8
+
+const (
+	attrUnused attribute = iota
+	attrSibling
+	attrName
+	attrLinkageName
+	attrLanguage
+	attrFolder
+	attrLines
+	attrLow
+	attrHigh
+	attrRanges
+	attrOrigin
+	attrDeclaredLine
+	attrCallFile
+	attrCallLine
+	attrStringsBase
+	attrAddressesBase
+	attrRangeListsBase
+	attributeCount
+)
+
+const attrMIPSLinkageName = 0x2007
+
+var attributes = map[dwarf.Attr]attribute{
+	dwarf.AttrSibling: attrSibling, dwarf.AttrName: attrName, dwarf.AttrLinkageName: attrLinkageName, attrMIPSLinkageName: attrLinkageName,
+	dwarf.AttrLanguage: attrLanguage, dwarf.AttrCompDir: attrFolder, dwarf.AttrStmtList: attrLines,
+	dwarf.AttrLowpc: attrLow, dwarf.AttrHighpc: attrHigh, dwarf.AttrRanges: attrRanges,
+	dwarf.AttrAbstractOrigin: attrOrigin, dwarf.AttrSpecification: attrOrigin,
+	dwarf.AttrDeclLine: attrDeclaredLine, dwarf.AttrCallFile: attrCallFile, dwarf.AttrCallLine: attrCallLine,
+	dwarf.AttrStrOffsetsBase: attrStringsBase, dwarf.AttrAddrBase: attrAddressesBase, dwarf.AttrRnglistsBase: attrRangeListsBase,
+}
+
+// abbreviation is the shape that some entries share.
+type abbreviation struct {
+	tag         dwarf.Tag
+	hasChildren bool
+	fields      []field
+}
+
+// field is an attribute's form, and for formImplicit its value.
+type field struct {
+	attribute attribute
+	value
+}
+
+type abbreviations map[uint64]*abbreviation
+
+func (d *debugInfo) abbreviationsAt(offset uint64) (abbreviations, error) {
+	const maxCached, maxSize = 16, 1 << 20
+	if table := d.tables[offset]; table != nil {
+		return table, nil
+	}
+	table := abbreviations{}
+	c := cursor.At(d.abbreviations, offset)
+	c.Data = c.Data[:min(len(c.Data), maxSize)]
+	var fields []field
+	for code := c.ULEB(); code != 0; code = c.ULEB() {
+		a := &abbreviation{tag: dwarf.Tag(c.ULEB()), hasChildren: c.Unsigned(1) != 0}
+		for name, form := c.ULEB(), c.ULEB(); name|form != 0; name, form = c.ULEB(), c.ULEB() {
+			f := field{attributes[dwarf.Attr(name)], value{form: form}}
+			if form == formImplicit {
+				f.number = uint64(c.SLEB())
+			}
+			fields = append(fields, f)
+		}
+		a.fields, fields, table[code] = fields, fields[len(fields):], a
+		d.budget.spend(4+len(a.fields), &c)
+	}
+	if c.Err != nil {
+		return nil, c.Err
+	}
+	if len(d.tables) == maxCached {
+		clear(d.tables)
+	}
+	d.tables[offset] = table
+	return table, nil
+}

@@ -1,0 +1,156 @@
+package process
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/base/deadline"
+	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/sampler/event"
+)
+
+var errGone = errors.New("it was deleted, replaced or out of reach by the time that kprof looked")
+
+type located struct {
+	file *os.File
+	stat unix.Stat_t
+	// numberIsUnique is false where files of several layers or subvolumes share a device number.
+	numberIsUnique bool
+}
+
+// relatives lists the entries of /proc that may still show a process's root folder.
+func (p *Process) relatives() []uint32 {
+	ids := slices.Compact(append([]uint32{p.PID, p.thread}, p.ancestors[:]...))
+	return slices.DeleteFunc(ids, func(id uint32) bool { return id == 0 })
+}
+
+// search looks for the file behind one mapping.
+type search struct {
+	guard   *deadline.Guard
+	mapping Mapping
+	failure error // the most telling reason so far
+}
+
+// locate opens the very file that was mapped: through the process if it lives, and otherwise by its path.
+func locate(guard *deadline.Guard, p *Process, mapping Mapping) (*located, error) {
+	s := &search{guard, mapping, errGone}
+	if found := s.throughMapping(p.PID, &mapping); found != nil {
+		return found, nil
+	}
+	for _, id := range p.relatives() {
+		if found := s.underRoot(procPath(id, "root")); found != nil {
+			return found, nil
+		}
+	}
+	if found := s.underRoot("/"); found != nil {
+		return found, nil
+	}
+
+	// The range may have been split since, and map_files needs its exact bounds.
+	current, _ := readMaps(guard, p.PID)
+	if m := current.find(mapping.Start); m != nil {
+		if found := s.throughMapping(p.PID, m); found != nil {
+			return found, nil
+		}
+	}
+	for _, id := range p.relatives() {
+		// A parent has the mappings that its child was forked with. exe needs no capability.
+		if found := s.throughMapping(id, &mapping); found != nil {
+			return found, nil
+		}
+		if found := s.throughLink(id, "exe"); found != nil {
+			return found, nil
+		}
+	}
+	return nil, s.failure
+}
+
+func (s *search) throughMapping(id uint32, m *Mapping) *located {
+	return s.throughLink(id, fmt.Sprintf("map_files/%x-%x", m.Start, m.End))
+}
+
+// throughLink has two steps, since following a link of /proc can hang on the process, and opening its file on the file system.
+func (s *search) throughLink(id uint32, name string) *located {
+	link, err := deadline.Run(s.guard, deadline.Subject{Process: id}, func() (*os.File, error) {
+		return os.OpenFile(procPath(id, name), unix.O_PATH, 0)
+	})
+	if err != nil {
+		s.note(err, false)
+		return nil
+	}
+	return s.open(link, func() (*os.File, error) {
+		return elffile.OpenRegular(unix.AT_FDCWD, "/proc/self/fd/"+strconv.Itoa(int(link.Fd())), 0)
+	}, false)
+}
+
+func (s *search) underRoot(path string) *located {
+	root, err := os.OpenFile(path, unix.O_PATH|unix.O_DIRECTORY, 0)
+	if err != nil {
+		s.note(err, false)
+		return nil
+	}
+	return s.open(root, func() (*os.File, error) {
+		return elffile.OpenRegular(int(root.Fd()), s.mapping.Path, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS)
+	}, true)
+}
+
+// open checks the file that a function opens from a handle, and closes the handle.
+func (s *search) open(handle *os.File, open func() (*os.File, error), byPath bool) *located {
+	found, err := deadline.Run(s.guard, deadline.Subject{Device: s.mapping.device}, func() (*located, error) {
+		file, err := open()
+		if err != nil {
+			return nil, err
+		}
+		found := &located{file: file}
+		if !found.isFileOf(&s.mapping) || byPath && found.changedSince(s.mapping.mappedAt) {
+			file.Close()
+			return nil, errGone
+		}
+		return found, nil
+	})
+	// A call that is stuck may still use the handle, which the garbage collector then closes.
+	if !errors.Is(err, deadline.ErrStuck) {
+		handle.Close()
+	}
+	s.note(err, byPath)
+	return found
+}
+
+func (s *search) note(err error, byPath bool) {
+	telling := errors.Is(err, elffile.ErrNotRegular) && !byPath || errors.Is(err, fs.ErrPermission) && byPath
+	if deadline.MayPass(err) || telling && !deadline.MayPass(s.failure) {
+		s.failure = cmp.Or(errors.Unwrap(err), err)
+	}
+}
+
+func (l *located) isFileOf(mapping *Mapping) bool {
+	var system unix.Statfs_t
+	if unix.Fstat(int(l.file.Fd()), &l.stat) != nil || unix.Fstatfs(int(l.file.Fd()), &system) != nil {
+		return false
+	}
+	switch uint32(system.Type) {
+	case unix.OVERLAYFS_SUPER_MAGIC:
+		// The mapping may have the numbers of the layer below, and stat may put the layer in the inode's top bits.
+		const layerBits = 12
+		return l.stat.Ino<<layerBits == mapping.inode<<layerBits
+	case unix.BTRFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC:
+		return l.stat.Ino == mapping.inode
+	}
+	l.numberIsUnique = true
+	return l.stat.Ino == mapping.inode && l.stat.Dev == mapping.device
+}
+
+// changedSince catches a file that was written over, or a new one that got a deleted file's inode number.
+func (l *located) changedSince(mappedAt uint64) bool {
+	changed := time.Unix(l.stat.Ctim.Unix())
+	// A time in the future comes from another machine's clock, and says nothing.
+	return changed.After(event.WallTime(mappedAt)) && changed.Before(time.Now().Add(time.Second))
+}

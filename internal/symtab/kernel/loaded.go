@@ -1,0 +1,149 @@
+package kernel
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
+)
+
+var bpfModules = []string{"bpf"}
+
+// loadedCode is the code that comes and goes after boot, as of the last event.
+type loadedCode struct {
+	modules   map[string]*loadedModule
+	unread    bool     // a module was loaded since kallsyms was read
+	generated []Symbol // BPF programs and trampolines, in address order
+}
+
+type loadedModule struct {
+	names     []string
+	functions kallsyms.Table
+
+	// Found when they are first needed:
+	origins *modules.LoadableModule
+	build   *moduleBuild
+}
+
+func newLoadedCode(list *kallsyms.List, functions kallsyms.Table) loadedCode {
+	code := loadedCode{modules: map[string]*loadedModule{}}
+	for _, f := range functions {
+		tag := list.Tags[f.Tag]
+		if tag.Owner != kallsyms.Loadable {
+			code.generated = append(code.generated, generatedSymbol(f.Name, f.Addr, f.End, tag.Owner == kallsyms.BPF))
+			continue
+		}
+		module := code.modules[tag.Names[0]]
+		if module == nil {
+			module = &loadedModule{names: tag.Names}
+			code.modules[tag.Names[0]] = module
+		}
+		module.functions = append(module.functions, f)
+	}
+	return code
+}
+
+func generatedSymbol(name string, start, end uint64, isBPF bool) Symbol {
+	if isBPF {
+		return Symbol{Name: name, Start: start, End: end, Modules: bpfModules, Kind: modules.BPF}
+	}
+	return Symbol{Name: name, Start: start, End: end}
+}
+
+// ModuleLoaded notes a module whose symbols are to be read when they are first needed.
+func (k *Table) ModuleLoaded(name string) {
+	if k.loaded.modules[name] == nil {
+		k.loaded.modules[name] = &loadedModule{}
+	}
+	k.loaded.unread = true
+}
+
+// ModuleUnloaded forgets a module's symbols.
+func (k *Table) ModuleUnloaded(name string) { delete(k.loaded.modules, name) }
+
+// AddCode names generated code, in place of whatever lay there.
+func (k *Table) AddCode(name string, start, size uint64, isBPF bool) {
+	end := start + size
+	if end <= start {
+		return
+	}
+	code := k.loaded.generated
+	first := k.loaded.firstEndingAfter(start)
+	if first < len(code) && code[first].Start < start {
+		code[first].End = start // kallsyms gave no size, so its end was a guess
+		first++
+	}
+	last := first
+	for last < len(code) && code[last].Start < end {
+		last++
+	}
+	k.loaded.generated = slices.Replace(code, first, last, generatedSymbol(name, start, end, isBPF))
+}
+
+// RemoveCode forgets the generated code that starts at an address.
+func (k *Table) RemoveCode(start uint64) {
+	code := k.loaded.generated
+	if i := k.loaded.firstEndingAfter(start); i < len(code) && code[i].Start == start {
+		k.loaded.generated = slices.Delete(code, i, i+1)
+	}
+}
+
+func (c *loadedCode) firstEndingAfter(addr uint64) int {
+	return sort.Search(len(c.generated), func(i int) bool { return c.generated[i].End > addr })
+}
+
+func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
+	if k.loaded.unread {
+		k.rereadModules()
+	}
+	var best Symbol
+	if i := k.loaded.firstEndingAfter(addr); i < len(k.loaded.generated) && k.loaded.generated[i].Start <= addr {
+		best = k.loaded.generated[i]
+	}
+	// A guessed end may reach into code that was loaded later, so the nearest start wins.
+	for name, module := range k.loaded.modules {
+		functions := module.functions
+		if len(functions) == 0 || addr < functions[0].From || addr >= functions[len(functions)-1].End {
+			continue
+		}
+		switch f := functions.Find(addr); {
+		case f == nil || f.Addr < best.Start:
+		case f.Addr == best.Start:
+			return Symbol{}, false // one was reloaded since the event that is being replayed
+		default:
+			best = Symbol{Name: f.Name, Start: f.Addr, End: f.End, Modules: module.names, Kind: modules.Loadable}
+			if module.origins == nil {
+				module.origins = modules.FindLoadable(k.index, name, k.host.isOutOfTree(name))
+				module.build = &moduleBuild{name, k.host.buildID("sys/module/" + name + "/notes/.note.gnu.build-id"), functions}
+			}
+			best.loadable = module.build
+			best.setOrigin(module.origins.Origin(f.Name))
+		}
+	}
+	return best, best.Name != ""
+}
+
+// rereadModules reads kallsyms, which is ahead of the events. It takes only the modules that the events
+// have announced, and keeps those that are gone already.
+func (k *Table) rereadModules() {
+	k.loaded.unread = false
+	if !k.host.running() {
+		return
+	}
+	list, err := k.host.symbols()
+	if err != nil {
+		k.options.Warn("a module that was loaded during the run stays unnamed: %v", err)
+		return
+	}
+	_, functions := list.Functions()
+	for name, module := range newLoadedCode(list, functions).modules {
+		if k.loaded.modules[name] == nil {
+			continue
+		}
+		for i, f := range module.functions {
+			module.functions[i].Symbol = f.Clone() // or a module would keep its whole list alive
+		}
+		k.loaded.modules[name] = module
+	}
+}

@@ -1,0 +1,20 @@
+package srcindex
+
+import (
+	"errors"
+	"os"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Evict gives back the embedded index's pages, all of which inference touches. They are mapped again when used.
+func Evict() {
+	data, page := unsafe.Slice(unsafe.StringData(embedded), len(embedded)), os.Getpagesize()
+	data = data[page-int(uintptr(unsafe.Pointer(&data[0]))%uintptr(page)):]
+	data = data[:len(data)/page*page]
+	// Only anonymous memory takes this advice. That is where a packer such as UPX puts the index, and it would be lost.
+	if errors.Is(unix.Madvise(data, unix.MADV_WIPEONFORK), unix.EINVAL) {
+		_ = unix.Madvise(data, unix.MADV_DONTNEED)
+	}
+}

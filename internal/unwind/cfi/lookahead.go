@@ -1,0 +1,142 @@
+package cfi
+
+import (
+	"bytes"
+	"slices"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+const maxLookahead = 2000 // instructions
+
+// path is one way through the code after a frame's address.
+type path struct {
+	pc uint64
+	// sp is relative to the frame's. What is popped from below pushed was pushed on the way, and restores nothing.
+	sp, pushed int64
+	popped     []unwind.SavedRegister // their offsets are from the frame's sp
+}
+
+// lookAhead finds the rule for x86-64 assembly that has no table, as in GMP and video codecs, by following
+// the code to a return and adding up what it does to the stack. It returns nil if no way there is plain enough.
+func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
+	seen := map[uint64]bool{}
+	for todo := []path{{pc: frame.Address}}; len(todo) > 0 && len(seen) < maxLookahead; {
+		p := &todo[len(todo)-1]
+		inst, ok := decode(t.file.Memory(p.pc))
+		if ok = ok && !seen[p.pc]; !ok {
+			todo = todo[:len(todo)-1]
+			continue
+		}
+		seen[p.pc] = true
+		p.pc += uint64(inst.Len)
+
+		distance, jumps := inst.Args[0].(x86asm.Rel)
+		switch {
+		case inst.Op == x86asm.RET:
+			// sp is aligned at a call. If it was not, the call never returns, and the path ran on into another function.
+			if p.sp < 0 || p.sp%8 != 0 || frame.IsReturn && p.sp%16 == 0 {
+				return nil
+			}
+			return p.rule()
+		case inst.Op == x86asm.CALL:
+			// The same may follow any call on the way, so go on only where the code cannot be a function's start.
+			if !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
+				todo = todo[:len(todo)-1]
+			}
+		case inst.Op == x86asm.JMP && jumps:
+			p.pc += uint64(distance)
+		case jumps:
+			taken := path{p.pc + uint64(distance), p.sp, p.pushed, slices.Clone(p.popped)}
+			todo = slices.Insert(todo, len(todo)-1, taken)
+		case !p.step(inst):
+			todo = todo[:len(todo)-1]
+		}
+	}
+	return nil
+}
+
+// Functions start at aligned addresses, after padding.
+func continuesAfterCall(code []byte, pc uint64) bool {
+	next, ok := decode(code)
+	return ok && next.Op != x86asm.NOP && pc%16 != 0
+}
+
+// step returns false at an instruction that leaves the path, or sets sp in a way that cannot be followed.
+func (p *path) step(inst x86asm.Inst) bool {
+	switch inst.Op {
+	case x86asm.JMP, x86asm.LEAVE, x86asm.ENTER, x86asm.INT, x86asm.UD2, x86asm.HLT, x86asm.LRET, x86asm.IRETQ:
+		return false
+	case x86asm.PUSH, x86asm.PUSHFQ:
+		p.pushed = max(p.pushed, p.sp)
+		p.sp -= 8
+		return true
+	case x86asm.POP, x86asm.POPFQ:
+		if register, saved := calleeSaved(inst.Args[0]); saved && p.sp >= p.pushed {
+			p.popped = append(p.popped, unwind.SavedRegister{Register: register, As: unwind.AtOffset, Number: p.sp})
+		}
+		p.sp += 8
+		return inst.Args[0] != x86asm.RSP
+	}
+	if inst.Args[0] != x86asm.RSP {
+		return inst.Op != x86asm.XCHG || inst.Args[1] != x86asm.RSP
+	}
+	amount, isConstant := inst.Args[1].(x86asm.Imm)
+	address, _ := inst.Args[1].(x86asm.Mem)
+	switch {
+	case inst.Op == x86asm.ADD && isConstant:
+		p.sp += int64(amount)
+	case inst.Op == x86asm.SUB && isConstant:
+		p.sp -= int64(amount)
+	case inst.Op == x86asm.LEA && address.Base == x86asm.RSP && address.Index == 0:
+		p.sp += int64(int32(address.Disp))
+	default:
+		return false
+	}
+	return true
+}
+
+func (p *path) rule() *unwind.Rule {
+	rule := unwind.SPRule(unwind.AMD64, p.sp+8, -8, 0)
+	for _, saved := range p.popped {
+		saved.Number -= rule.CFAOffset
+		rule.Saved = append(rule.Saved, saved)
+	}
+	return rule
+}
+
+func calleeSaved(arg x86asm.Arg) (register uint8, ok bool) {
+	switch arg {
+	case x86asm.RBX:
+		return 3, true
+	case x86asm.RBP:
+		return 6, true
+	case x86asm.R12, x86asm.R13, x86asm.R14, x86asm.R15:
+		return 12 + uint8(arg.(x86asm.Reg)-x86asm.R12), true
+	}
+	return 0, false
+}
+
+// decode gives the newer integer instructions that x86asm lacks, such as mulx and adcx, as moves of the same length.
+func decode(code []byte) (x86asm.Inst, bool) {
+	const longest, move = 15, 0x8b
+	code = code[:min(len(code), longest)]
+	if bytes.HasPrefix(code, []byte(endbr64)) {
+		return x86asm.Inst{Op: x86asm.NOP, Len: len(endbr64)}, true
+	}
+	if inst, err := x86asm.Decode(code, 64); err == nil && inst.Op != 0 {
+		return inst, true
+	}
+	var operandsAt, immediate int
+	if at := bytes.Index(code, []byte("\x0f\x38\xf6")); at == 1 || at == 2 {
+		operandsAt = at + 3
+	} else if len(code) > 4 && code[0] == 0xc4 && code[3] >= 0xf0 {
+		if operandsAt = 4; code[1]&0x1f == 3 {
+			immediate = 1
+		}
+	}
+	operands, err := x86asm.Decode(append([]byte{move}, code[operandsAt:]...), 64)
+	return x86asm.Inst{Op: x86asm.MOV, Len: operandsAt + operands.Len - 1 + immediate}, operandsAt > 0 && err == nil
+}

@@ -1,0 +1,125 @@
+package cfi
+
+import (
+	"bytes"
+	"strings"
+
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+const (
+	// The code at a file's entry point that may call the rest.
+	entryCodeSize = 96
+	// How far to look for signs that code without a table keeps frame pointers.
+	maxGapSearch = 2 << 20
+
+	endbr64   = "\xf3\x0f\x1e\xfa"
+	pushFrame = "\x55\x48\x89\xe5" // push %rbp; mov %rsp, %rbp
+)
+
+// unreadAssembly leaves the rule to lookAhead, which is too slow to run for every byte of a block.
+var unreadAssembly = &unwind.Rule{Kind: unwind.Unknown}
+
+// guess reads the instructions of code that has no table. The gap between tables runs from start to end.
+func (t *Table) guess(frame unwind.Frame, start, end uint64) *unwind.Rule {
+	address := frame.Instruction()
+	if entry := t.file.Entry; entry != 0 && start <= entry && address-entry < entryCodeSize {
+		return unwind.StartRule
+	}
+	if !frame.IsReturn {
+		if rule := t.guessLeaf(address); rule != nil {
+			return rule
+		}
+	}
+	if t.keepsRecords(address, start, end) {
+		return unwind.FramePointerRule
+	}
+	if t.arch == unwind.AMD64 {
+		return unreadAssembly
+	}
+	// Assembly for arm64 that calls nothing leaves its caller in the link register, but may have moved sp.
+	if !frame.IsReturn {
+		return unwind.EntryRule(t.arch)
+	}
+	return unwind.NoRule
+}
+
+func (t *Table) guessLeaf(address uint64) *unwind.Rule {
+	for i := range t.file.Sections {
+		section := &t.file.Sections[i]
+		offset := address - section.Addr
+		if offset >= section.Size || section.Addr == 0 {
+			continue
+		}
+		const stubSize, afterPush = 16, 11
+		switch lazy := section.Name == ".plt" && t.arch == unwind.AMD64; {
+		case lazy && offset < stubSize:
+			return unwind.NoRule
+		case lazy && offset%stubSize >= afterPush:
+			return unwind.SPRule(t.arch, 16, -8, 0)
+		case strings.HasPrefix(section.Name, ".plt"), section.Name == ".iplt", offset == 0:
+			return unwind.EntryRule(t.arch)
+		}
+	}
+
+	at := func(back uint64, code string) bool { return t.hasCodeAt(address-back, code) }
+	const ret, syscallAndTest = "\xc3", "\x0f\x05\x48\x85\xc0"
+	switch {
+	case t.arch == unwind.ARM64:
+		const ret, svc = "\xc0\x03\x5f\xd6", "\x01\x00\x00\xd4"
+		if at(0, ret) || at(4, svc) || isPushOfRecord(t.file.Memory(address)) {
+			return unwind.EntryRule(t.arch)
+		}
+	case at(0, endbr64), at(0, pushFrame), at(0, ret):
+		return unwind.EntryRule(t.arch)
+	case at(2, syscallAndTest): // glibc's clone ends its table early, for the child's sake
+		return unwind.EntryRule(t.arch)
+	case at(1, pushFrame):
+		return unwind.SPRule(t.arch, 16, -8, -16)
+	}
+	return nil
+}
+
+// stp x29, x30, [sp, #-N]!
+func isPushOfRecord(code []byte) bool {
+	return len(code) >= 4 && little.Uint32(code)&0xffc07fff == 0xa9807bfd
+}
+
+// keepsRecords keeps the frame pointer from being followed out of assembly that never set it, which would skip frames.
+func (t *Table) keepsRecords(address, start, end uint64) bool {
+	segment := t.file.SegmentAt(address)
+	if segment == nil {
+		return false
+	}
+	start = max(start, segment.Vaddr)
+	keeps, known := t.gapKeepsRecords[start]
+	if !known {
+		setup := pushFrame
+		if t.arch == unwind.ARM64 {
+			setup = "\xfd\x03\x00\x91" // mov x29, sp
+		}
+		code := t.file.Memory(start)
+		keeps = bytes.Contains(code[:min(uint64(len(code)), end-start, maxGapSearch)], []byte(setup))
+		t.gapKeepsRecords[start] = keeps
+	}
+	return keeps
+}
+
+// followsCall reports whether the bytes before an address can be a call.
+func (t *Table) followsCall(address uint64) bool {
+	const longest = 7
+	code := t.file.Memory(address - longest)
+	if len(code) < longest {
+		return true
+	}
+	if t.arch == unwind.ARM64 {
+		instruction := little.Uint32(code[longest-4:])
+		return instruction&0xfc000000 == 0x94000000 || instruction&0xfefff000 == 0xd63f0000 // bl, blr
+	}
+	for _, size := range []int{2, 3, 4, 6, 7} {
+		if code[longest-size] == 0xff && code[longest-size+1]>>3&7 == 2 {
+			return true
+		}
+	}
+	return code[longest-5] == 0xe8
+}

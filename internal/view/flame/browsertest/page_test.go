@@ -1,0 +1,282 @@
+package browsertest
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/view/flame"
+	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+)
+
+// The tests share one browser, which is slow to start.
+func TestPage(t *testing.T) {
+	shared, mixed := newBrowser(t), saveRows(t, stackstest.Mixed())
+	for name, test := range map[string]func(*browser){
+		"header": testHeader, "colours": testColours, "tooltip": testTooltip, "zoom": testZoom, "search": testSearch,
+		"legend": testLegend, "callers and groups": testCallersAndGroups, "keyboard": testKeyboard, "waiting": testWaiting,
+		"address": testAddress, "hostile names": testHostileNames, "empty": testEmpty, "deep": testDeep,
+		"diff": testDiff, "waits in part": testWaitsInPart, "split": testSplit, "totals": testTotals,
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := &browser{t, shared.ctx}
+			b.open(mixed)
+			test(b)
+		})
+	}
+}
+
+func testHeader(b *browser) {
+	b.expectText("headline", "1.00 s of CPU time in 100 samples")
+	b.expectText("facts", "testhost · Linux 6.12.0 · ")
+	b.expectText("facts", "10.0 s at 100 Hz · module source: ranges")
+}
+
+func testColours(b *browser) {
+	seen := map[[3]int]string{}
+	for range 2 {
+		for _, name := range []string{"main", "vfs_fsync", "ext4_sync_file", "jbd2_journal_stop", "nft_do_chain"} {
+			colour := b.colourOf(name)
+			if other, ok := seen[colour]; ok {
+				b.Errorf("%s and %s are both %v", name, other, colour)
+			}
+			seen[colour] = name
+		}
+		if first, second := b.colourOf("ext4_sync_file"), b.colourOf("ext4_writepages"); first != second {
+			b.Errorf("ext4 is both %v and %v", first, second)
+		}
+		b.click("#theme")
+	}
+	b.press("t")
+	b.expect("getComputedStyle(document.body).backgroundColor", "rgb(21, 24, 29)")
+}
+
+func testTooltip(b *browser) {
+	b.hover("ext4_sync_file")
+	for _, want := range []string{"ext4_sync_file", "ext4 (built-in): About ext4", "fs/ext4/file.c:42", "450 ms (45.0%)"} {
+		b.expectText("tooltip", want)
+	}
+	b.hover("nft_do_chain")
+	b.expectText("tooltip", "nf_tables (loadable)")
+}
+
+func testZoom(b *browser) {
+	b.clickFrame("commit")
+	b.expectRow(3, "commit")
+	b.clickFrame("ext4_writepages")
+	b.expectRow(7, "ext4_writepages")
+	b.eval("history.back()", nil)
+	b.expectRow(7, "asm_common_interrupt", "ext4_writepages", "jbd2_journal_stop")
+	b.click("#reset")
+	b.expectRow(3, "commit", "compute", "ioctl", "read", "serve")
+}
+
+func testSearch(b *browser) {
+	// Two frames of one stack match, and it counts once.
+	b.search("^ext4_")
+	b.expectText("matched", "Matched 45.0%")
+	b.press(kb.Escape)
+	b.search("vfs_")
+	b.expectText("matched", "Matched 56.0%")
+	b.clickFrame("read")
+	b.expectText("matched", "Matched 56.0%, 100.0% of this zoom")
+	b.search("(*T")
+	b.expectText("matched", "No match")
+}
+
+func testLegend(b *browser) {
+	b.expectText("legend", "self 25.0% total 40.0%")
+	b.click(`#legend [value=ext4]`)
+	// The interrupt is not ext4's.
+	b.expectRow(7, "ext4_writepages", "jbd2_journal_stop")
+	b.click(`#legend [value=lio_vf]`)
+	b.expectRow(4, "lio_set")
+	b.click(`#legend [value=lio_vf]`)
+	b.expectRow(1, "app", "server")
+}
+
+func testCallersAndGroups(b *browser) {
+	b.click(`#view [value=callers]`)
+	b.expectRow(1, "compute", "memcpy", "jbd2_journal_stop", "vfs_read", "nft_do_chain", "handle_irq", "lio_set")
+	b.clickFrame("memcpy")
+	b.expectRow(2, "ext4_writepages")
+	b.expectRow(8, "app")
+	b.click(`#view [value=flame]`)
+	b.click(`#group [value=module]`)
+	b.expectRow(1, "[ext4]", "[jbd2]", "[lio:lio_vf]", "[nf_tables]", "[user]", "[vmlinux]")
+	b.click(`#group [value=none]`)
+	b.expectRow(1, "main")
+}
+
+func testKeyboard(b *browser) {
+	b.press(kb.ArrowUp + kb.ArrowUp + kb.ArrowUp + kb.ArrowUp + kb.ArrowRight)
+	b.expectText("status", "compute: 300 ms (30.0%)")
+	b.press(kb.Enter)
+	b.expectRow(3, "compute")
+	b.press(kb.Backspace)
+	b.expectRow(3, "commit", "compute", "ioctl", "read")
+	b.press(kb.Escape)
+	b.expectRow(1, "app", "server")
+}
+
+func testWaiting(b *browser) {
+	b.click(`#value [value=off-cpu]`)
+	b.expectText("headline", "4.00 s of off-CPU time")
+	b.expectRow(3, "commit", "nanosleep")
+	b.expectText("key", "waiting")
+	b.press("v")
+	b.hover("ext4_sync_file")
+	b.expectText("tooltip", "3.45 s (69.0%)\nOn CPU\n450 ms\nWaiting\n3.00 s")
+	b.search("uninterruptible")
+	b.expectText("matched", "Matched 80.0%")
+}
+
+func testAddress(b *browser) {
+	b.press("cvvt")
+	b.click(`#legend [value=ext4]`)
+	b.clickFrame("memcpy")
+	b.search("sync")
+	b.reopen("")
+	b.expect("JSON.stringify(app.view)",
+		`{"value":"wall","view":"callers","group":"process","width":"both","theme":"dark","module":"ext4","search":"sync","zoom":["memcpy"]}`)
+	b.expectRow(1, "memcpy")
+
+	b.reopen("&zoom=nowhere&group=__proto__")
+	b.expectRow(1, "memcpy")
+}
+
+func testHostileNames(b *browser) {
+	b.open(saveRows(b, stackstest.HostileRows()))
+	for _, name := range stackstest.Hostile {
+		name = text.Printable(name)
+		b.hover(name)
+		b.expectText("tooltip", name)
+		b.expectText("legend", name)
+		b.clickFrame(name)
+		b.reopen("")
+		b.expectRow(1, name)
+		b.press(kb.Escape)
+	}
+	b.expect("document.title + document.images.length + document.scripts.length", "Flame graph · kprof02")
+}
+
+func testEmpty(b *browser) {
+	b.open(saveRows(b, nil))
+	b.press("cg" + kb.ArrowUp + kb.Enter)
+	b.search("x")
+	b.expect("byId('empty').checkVisibility()", "true")
+}
+
+func testDeep(b *browser) {
+	row := stackstest.Row{Samples: 1}
+	for i := range 3000 {
+		row.Frames = append(row.Frames, fmt.Sprint("f", i))
+	}
+	b.open(saveRows(b, []stackstest.Row{row}))
+	b.hover("f0")
+	b.expectText("status", "f0: ")
+	b.eval("byId('scroller').scrollTop = 0", nil)
+	b.hover("f2999")
+	b.expectText("status", "f2999: ")
+}
+
+func testDiff(b *browser) {
+	// The new profile has twenty times the samples for the same work.
+	before := stackstest.Sum(b, stackstest.Profile(
+		stackstest.Stack("main same", 300), stackstest.Stack("main grew", 100), stackstest.Stack("main gone", 200)))
+	after := stackstest.Sum(b, stackstest.Recording{Duration: 20 * time.Second, Frequency: 1000}.Profile(
+		stackstest.Stack("main same", 6200), stackstest.Stack("main grew", 8000)))
+	comparison, err := stacks.Compare(before, after, "")
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.open(save(b, func(w io.Writer) error { return flame.WriteDiff(w, comparison) }))
+	const red, blue = 0, 2
+	grew, gone, same := b.colourOf("grew"), b.colourOf("gone"), b.colourOf("same")
+	if grew[red] < grew[blue]+50 || gone[blue] < gone[red]+50 || max(same[red]-same[blue], same[blue]-same[red]) > 20 {
+		b.Errorf("grew is %v, gone %v and same %v; want red, blue and grey", grew, gone, same)
+	}
+	b.hover("grew")
+	b.expectText("tooltip", "+300 ms a second (+300%)")
+	// The page's noise is the table's.
+	noise := comparison.Change(before.Stacks[0].Weight, after.Stacks[0].Weight).Noise
+	b.hover("same")
+	b.expectText("tooltip", "within noise of ±"+after.Event.Format(noise))
+	b.click("#width [value=new]")
+	b.expectRow(3, "grew", "same")
+}
+
+// Only one of the old side's two profiles has waits, and nothing has changed.
+func testWaitsInPart(b *browser) {
+	work := stackstest.Stack("main work", 400)
+	both := stackstest.Profile(work, stackstest.Wait("main rest", 6*time.Second))
+	mixed := stackstest.Sum(b, both, stackstest.Profile(work))
+	for value, rate := range map[stacks.Value]string{stacks.CPU: "400 ms", stacks.OffCPU: "600 ms", stacks.Wall: "1.00 s"} {
+		comparison, err := stacks.Compare(mixed, stackstest.Sum(b, both), value)
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.open(save(b, func(w io.Writer) error { return flame.WriteDiff(w, comparison) }))
+		b.hover("main")
+		b.expectText("tooltip", rate+" a second")
+		b.expectText("tooltip", "(0%)")
+	}
+	graph, err := flame.New(mixed, "", stacks.Wall)
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.open(save(b, graph.WriteHTML))
+	b.hover("work")
+	b.expectText("tooltip", "4.00 s (40.0%)")
+}
+
+func testSplit(b *browser) {
+	graph, err := flame.New(stackstest.Sum(b, stackstest.Profile(stackstest.Mixed()...)), "", "")
+	if err != nil {
+		b.Fatal(err)
+	}
+	index, err := graph.Split(b.TempDir())
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.open("file://" + index)
+	b.expect("document.body.innerText", "About jbd2")
+	b.follow(`a[href="jbd2.html"]`)
+	b.expectRow(7, "jbd2_journal_stop")
+	b.follow("#index")
+	b.expect("document.title", "Flame graphs by module")
+}
+
+// Whatever the view, the leaves of the whole tree add up to the profile, and a module's filter to its total.
+func testTotals(b *browser) {
+	rows := stackstest.Random(rand.New(rand.NewPCG(5, 0)), 400, 12)
+	set := stackstest.Sum(b, stackstest.Profile(rows...))
+	b.open(saveRows(b, rows))
+	for _, value := range set.Values() {
+		for _, module := range []string{"", "ext4", "lio", "user"} {
+			want := value.Of(set.Total)
+			if module != "" {
+				want = value.Of(set.Through(module).Total)
+			}
+			for _, view := range []string{"view: 'flame', group: 'module'", "view: 'callers', group: 'process'"} {
+				var got int64
+				b.eval(fmt.Sprintf(`(() => {
+					app.change({value: %q, module: %q, %s});
+					const {tree} = app.canvas;
+					const sum = box => tree.children(box).reduce((total, child) => total + sum(child), 0) +
+						tree.order.slice(box.from, box.to).reduce((own, s) => own + (tree.frameAt(s, box.depth + 1) < 0 ? tree.width[s] : 0), 0);
+					return sum(tree.root);
+				})()`, value, module, view), &got)
+				if got != want {
+					b.Errorf("%s, module %q, %s: the graph has %d, want %d", value, module, view, got, want)
+				}
+			}
+		}
+	}
+}

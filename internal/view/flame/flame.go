@@ -1,0 +1,68 @@
+// Package flame draws flame graphs: as a self-contained web page, as SVG, and as folded stacks for other tools.
+package flame
+
+import (
+	"io"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+// Graph is a set of stacks, ready to be written in any format.
+type Graph struct {
+	set     *stacks.Set
+	value   stacks.Value
+	palette palette
+}
+
+// New prepares a graph of a set, or with a module's name, of the stacks that pass through that module.
+func New(set *stacks.Set, module string, value stacks.Value) (*Graph, error) {
+	// The colours are chosen before filtering, so that a module looks the same in every graph of a profile.
+	g := &Graph{set: set, palette: newPalette(set)}
+	if module != "" {
+		if g.set = set.Through(module); len(g.set.Stacks) == 0 {
+			return nil, stacks.NoSuchModule(module, set)
+		}
+	}
+	var err error
+	g.value, err = g.set.Choose(value)
+	return g, err
+}
+
+// WriteHTML adds profiles up and writes their flame graph as a web page.
+func WriteHTML(w io.Writer, profiles ...*profile.Profile) error {
+	return writeProfiles(w, profiles, (*Graph).WriteHTML)
+}
+
+// WriteSVG adds profiles up and writes their flame graph as a picture.
+func WriteSVG(w io.Writer, profiles ...*profile.Profile) error {
+	return writeProfiles(w, profiles, (*Graph).WriteSVG)
+}
+
+// WriteFolded adds profiles up and writes their stacks in FlameGraph's folded format.
+func WriteFolded(w io.Writer, profiles ...*profile.Profile) error {
+	return writeProfiles(w, profiles, (*Graph).WriteFolded)
+}
+
+func writeProfiles(w io.Writer, profiles []*profile.Profile, write func(*Graph, io.Writer) error) error {
+	set, err := stacks.From(profiles...)
+	if err != nil {
+		return err
+	}
+	g, err := New(set, "", "")
+	if err != nil {
+		return err
+	}
+	return write(g, w)
+}
+
+func (g *Graph) title() string {
+	if g.set.Module != "" {
+		return "Stacks through " + g.set.Module
+	}
+	return "Flame graph"
+}
+
+// stateName names the frame that is drawn on top of a wait.
+func stateName(stack *stacks.Stack) string { return "[" + stack.State + "]" }

@@ -1,0 +1,67 @@
+package flame
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"encoding/json"
+	"html"
+	"io"
+	"strings"
+
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+//go:embed page
+var assets embed.FS
+
+// The scripts share one scope, in this order.
+var scripts = []string{"profile.js", "tree.js", "format.js", "paint.js", "canvas.js", "tooltip.js", "address.js", "app.js", "input.js"}
+
+// WriteHTML writes the graph as one web page that needs no network.
+func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }
+
+func (g *Graph) page() *page {
+	p := newPage(g.palette, nil, g.set)
+	p.Title, p.Value = g.title(), g.value
+	p.Facts, p.Warnings = [][]string{g.set.Header()}, g.set.Warnings()
+	for _, value := range g.set.Values() {
+		view := pageValue{Value: value, Measure: g.set.Measure(value), Headline: g.set.Headline(value), Whole: value.Of(g.set.Whole)}
+		for _, row := range g.set.Tally(value, stacks.ByModule.Grouping()) {
+			view.Legend = append(view.Legend, legendEntry{Module: p.moduleIndex[row.Name],
+				Self: stacks.Percent(g.set.Share(value, row.Self)), Total: stacks.Percent(g.set.Share(value, row.Total))})
+		}
+		p.addValue(view)
+	}
+	return p
+}
+
+func writePage(w io.Writer, p *page) error {
+	// Marshal escapes < and >, so no name can end the script element.
+	data, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	script := "'use strict';\n"
+	for _, name := range scripts {
+		script += asset(name)
+	}
+	digest := sha256.Sum256([]byte(script))
+	return fill(w, "graph.html", p.Title,
+		"{{digest}}", base64.StdEncoding.EncodeToString(digest[:]), "{{data}}", string(data), "{{script}}", script)
+}
+
+// fill writes a template with its blanks replaced, in one pass, so that a name which looks like a blank stays a name.
+func fill(w io.Writer, template, title string, blanks ...string) error {
+	blanks = append(blanks, "{{title}}", html.EscapeString(title), "{{style}}", asset("style.css"))
+	_, err := strings.NewReplacer(blanks...).WriteString(w, asset(template))
+	return err
+}
+
+func asset(name string) string {
+	contents, err := assets.ReadFile("page/" + name)
+	if err != nil {
+		panic(err)
+	}
+	return string(contents)
+}

@@ -1,0 +1,168 @@
+package flame
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"html"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+// Sizes in pixels. The font is monospaced, so text can be fitted without measuring it.
+const (
+	svgWidth  = 1200
+	svgMargin = 12
+	svgInner  = svgWidth - 2*svgMargin
+	rowHeight = 17
+	charWidth = 6.65
+	minWidth  = 0.5
+)
+
+// box is a frame of the picture, and the stacks that run through it.
+type box struct {
+	stacks.Function
+	stacks.Weight
+	members []*stacks.Stack
+	x, w    float64
+	depth   int
+}
+
+// WriteSVG writes the graph as a picture with no script, which mail and ticket systems will show.
+func (g *Graph) WriteSVG(w io.Writer) error {
+	root := &box{Function: stacks.Function{Name: "all"}, Weight: g.value.Keep(g.set.Total), members: g.set.Stacks, x: svgMargin, w: svgInner}
+	boxes := g.layOut(nil, root)
+	depth := slices.MaxFunc(boxes, func(a, b *box) int { return a.depth - b.depth }).depth
+
+	var head strings.Builder
+	bottom := g.drawHead(&head) + (depth+1)*rowHeight
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, `<?xml version="1.0" encoding="UTF-8"?>
+<svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="11" fill="#16191f">
+<defs><pattern id="waiting" width="6" height="6" patternUnits="userSpaceOnUse" patternTransform="rotate(45)"><rect width="2.5" height="6" fill="#fff" opacity=".65"/></pattern></defs>
+<rect width="100%%" height="100%%" fill="#fff"/>
+%[3]s`, svgWidth, bottom+svgMargin, head.String())
+	for _, b := range boxes {
+		g.drawBox(out, b, bottom-(b.depth+1)*rowHeight)
+	}
+	fmt.Fprintln(out, "</svg>")
+	return out.Flush()
+}
+
+// layOut appends a box and all above it that are wide enough to see.
+func (g *Graph) layOut(boxes []*box, parent *box) []*box {
+	boxes = append(boxes, parent)
+	children := map[stacks.Function]*box{}
+	for _, stack := range parent.members {
+		function, ok := functionAt(stack, parent.depth)
+		if !ok || g.value.Of(stack.Weight) == 0 {
+			continue
+		}
+		if children[function] == nil {
+			children[function] = &box{Function: function, depth: parent.depth + 1}
+		}
+		child := children[function]
+		child.members = append(child.members, stack)
+		child.Add(g.value.Keep(stack.Weight))
+	}
+	parent.members = nil
+	x := parent.x
+	for _, child := range slices.SortedFunc(maps.Values(children), compareBoxes) {
+		child.x, child.w = x, svgInner*float64(g.value.Of(child.Weight))/float64(g.value.Of(g.set.Total))
+		x += child.w
+		if child.w >= minWidth {
+			boxes = g.layOut(boxes, child)
+		}
+	}
+	return boxes
+}
+
+// compareBoxes orders by name, but puts work left of waiting, under which the hatching lies.
+func compareBoxes(a, b *box) int {
+	waiting := func(b *box) int64 { return min(b.Off, 1) - min(b.On, 1) }
+	return cmp.Or(cmp.Compare(waiting(a), waiting(b)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Home(), b.Home()))
+}
+
+// functionAt counts from the process, through the frames, to the state of a wait.
+func functionAt(stack *stacks.Stack, depth int) (stacks.Function, bool) {
+	switch frames := len(stack.Frames); {
+	case depth == 0:
+		return stacks.Function{Name: stack.Process}, true
+	case depth <= frames:
+		return stack.Frames[frames-depth].Function, true
+	case depth == frames+1 && stack.State != "":
+		return stacks.Function{Name: stateName(stack)}, true
+	}
+	return stacks.Function{}, false
+}
+
+func (g *Graph) drawBox(w io.Writer, b *box, y int) {
+	name := b.Name
+	if home := b.Home(); home != "" {
+		name += " [" + home + "]"
+	}
+	fmt.Fprintf(w, "<g><title>%s: %s, %s</title>", html.EscapeString(name),
+		html.EscapeString(g.set.Measure(g.value).Phrase(g.value.Of(b.Weight))), html.EscapeString(stacks.Percent(g.set.Share(g.value, b.Weight))))
+	width := max(b.w-0.5, minWidth)
+	drawRect(w, b.x, y, width, g.palette.of(b.Function).Light)
+	if b.Off > 0 {
+		waiting := width * float64(b.Off) / float64(b.On+b.Off)
+		drawRect(w, b.x+width-waiting, y, waiting, "url(#waiting)")
+	}
+	if room := columnsIn(b.w - 6); room >= 3 {
+		drawText(w, b.x+3, y, "", text.Clip(b.Name, room))
+	}
+	fmt.Fprintln(w, "</g>")
+}
+
+// drawHead draws the title, the facts and the legend, and returns where the graph can begin.
+func (g *Graph) drawHead(w io.Writer) (y int) {
+	y = svgMargin
+	drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, g.title()+": "+g.set.Headline(g.value))
+	y += rowHeight + 3
+	for _, line := range text.Wrap(slices.Concat(g.set.Header(), g.set.Warnings()), " · ", columnsIn(svgInner)) {
+		drawText(w, svgMargin, y, ` fill="#5b6472"`, line)
+		y += rowHeight
+	}
+	y += 4
+	x := float64(svgMargin)
+	entry := func(label string, fills ...string) {
+		width := 34 + charWidth*float64(text.Width(label))
+		if x+width > svgWidth && x > svgMargin {
+			x, y = svgMargin, y+rowHeight+3
+		}
+		for _, fill := range fills {
+			drawRect(w, x, y, 16, fill)
+		}
+		drawText(w, x+20, y, "", label)
+		x += width
+	}
+	for _, row := range g.set.Tally(g.value, stacks.ByModule.Grouping()) {
+		label := row.Name
+		if kind := stacks.KindName(g.set.Modules[row.Name].Kind); kind != "" && row.Name != schema.ModuleUser {
+			label += " (" + kind + ")"
+		}
+		entry(fmt.Sprintf("%s %s self, %s total", label, stacks.Percent(g.set.Share(g.value, row.Self)),
+			stacks.Percent(g.set.Share(g.value, row.Total))), g.palette[row.Name].Light)
+	}
+	if g.value != stacks.CPU {
+		entry("waiting", userColours[1].Light, "url(#waiting)")
+	}
+	return y + 2*rowHeight
+}
+
+func drawRect(w io.Writer, x float64, y int, width float64, fill string) {
+	fmt.Fprintf(w, `<rect x="%.1f" y="%d" width="%.1f" height="%d" rx="1.5" fill="%s"/>`, x, y, width, rowHeight-1, fill)
+}
+
+func drawText(w io.Writer, x float64, y int, attributes, content string) {
+	fmt.Fprintf(w, `<text x="%.1f" y="%d"%s>%s</text>`, x, y+12, attributes, html.EscapeString(content))
+}
+
+func columnsIn(pixels float64) int { return int(pixels / charWidth) }

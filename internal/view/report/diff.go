@@ -1,0 +1,72 @@
+package report
+
+import (
+	"io"
+	"slices"
+
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+// WriteDiff writes a table of what got dearer or cheaper.
+func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
+	headline := c.Headline()
+	if c.New.Module != "" {
+		headline = "Through " + c.New.Module + ", " + headline
+	}
+	rows := c.Tally(o.By)
+	lines := slices.Concat(o.Prose(Bold, headline),
+		o.wrap(Faint, append([]string{"old"}, c.Old.Header()...), " · "),
+		o.wrap(Faint, append([]string{"new"}, c.New.Header()...), " · "),
+		warningLines(o.Terminal, c.Warnings()), []string{""})
+	if len(rows) == 0 {
+		return writeLines(w, append(lines, "Nothing was sampled."))
+	}
+	key := "Amounts are per second of wall time. ~ marks a change that is within sampling noise."
+	if c.Value != stacks.CPU {
+		key += " No noise is estimated for waiting."
+	}
+	footer := o.Prose(Faint, key)
+	o.fit(o.Height - len(lines) - len(footer) - tableFrame)
+	shown := o.shown(len(rows))
+	table := diffTable(c, o.By, rows[:shown]).Lines(o.Terminal)
+	return writeLines(w, slices.Concat(lines, table, o.more(len(rows)-shown), []string{""}, footer))
+}
+
+func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Table {
+	measure := c.New.Measure(c.Value)
+	table := &Table{columns: append([]column{
+		{"OLD SELF", detail}, {"NEW SELF", detail}, {"CHANGE", number}, {"", number}, {"TOTAL CHANGE", number},
+	}, keyColumns(by, "")...)}
+	for _, row := range rows {
+		cells := []cell{
+			{measure.Format(row.Self.Old), Plain}, {measure.Format(row.Self.New), Plain},
+			{row.Self.Format(measure), changeStyle(row.Self)}, {}, {},
+		}
+		if !row.Self.WithinNoise() {
+			cells[3] = cell{row.Self.Relative(), changeStyle(row.Self)}
+		}
+		if by != stacks.ByProcess && c.HasTotals(by) {
+			cells[4] = cell{row.Total.Format(measure), changeStyle(row.Total)}
+		}
+		table.rows = append(table.rows, append(cells, keyCells(sideOf(c, moduleOf(by, row.Key)), by, row.Key, 0)...))
+	}
+	return table
+}
+
+// sideOf returns the newest set that knows a module.
+func sideOf(c *stacks.Comparison, module string) *stacks.Set {
+	if _, known := c.New.Modules[module]; known {
+		return c.New
+	}
+	return c.Old
+}
+
+func changeStyle(change stacks.Change) Style {
+	switch {
+	case change.WithinNoise():
+		return Faint
+	case change.Delta() > 0:
+		return red
+	}
+	return blue
+}

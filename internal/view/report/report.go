@@ -1,0 +1,92 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+// Options choose what a report shows, and how.
+type Options struct {
+	By    stacks.By // "" asks for the overview of a set that was filtered by module
+	Value stacks.Value
+	Limit int // rows of a table; 0 for all
+	// Height, unless it is 0, is how many lines the report should fit in, in place of Limit.
+	Height int
+	Terminal
+}
+
+const (
+	tableFrame = 3 // lines: a blank one, the headings, and a title or the count of rows left out
+	fewestRows = 3
+)
+
+// fit limits a table to the rows that there is room for, if there is a Height to keep to.
+func (o *Options) fit(rows int) {
+	if o.Height > 0 {
+		o.Limit = max(rows, fewestRows)
+	}
+}
+
+// shown returns how many of so many rows are shown.
+func (o Options) shown(rows int) int {
+	if o.Limit > 0 {
+		return min(rows, o.Limit)
+	}
+	return rows
+}
+
+// Write writes a set's table.
+func Write(w io.Writer, set *stacks.Set, o Options) error {
+	lines := Header(set, o.Value, o.Terminal)
+	var hint []string
+	if o.Value == stacks.CPU && set.Total.Off > 0 {
+		hint = o.Prose(Faint, "There is also "+set.Measure(stacks.OffCPU).Phrase(set.Total.Off)+": see --value off-cpu.")
+	}
+	room := o.Height - len(lines) - len(hint)
+	switch {
+	case o.Value.Of(set.Total) == 0:
+		lines = append(lines, "", "Nothing was sampled.")
+	case o.By == "":
+		lines = append(lines, overviewLines(set, o, room)...)
+	default:
+		o.fit(room - tableFrame)
+		rows := NewRows(set, o.Value, o.By)
+		shown := o.shown(len(rows.Rows))
+		lines = slices.Concat(lines, []string{""}, rows.Table(0, shown).Lines(o.Terminal), o.more(len(rows.Rows)-shown))
+	}
+	return writeLines(w, append(lines, hint...))
+}
+
+// Header says what a set holds and where it is from.
+func Header(set *stacks.Set, value stacks.Value, t Terminal) []string {
+	headline := set.Headline(value)
+	if set.Module != "" {
+		headline = "Through " + describeModule(set) + ": " + headline
+	}
+	return slices.Concat(t.Prose(Bold, headline), t.wrap(Faint, set.Header(), " · "), warningLines(t, set.Warnings()))
+}
+
+func describeModule(set *stacks.Set) string {
+	if kind := stacks.KindName(set.Modules[set.Module].Kind); kind != "" {
+		return set.Module + " (" + kind + ")"
+	}
+	return set.Module
+}
+
+func warningLines(t Terminal, warnings []string) []string {
+	var lines []string
+	for _, warning := range warnings {
+		lines = append(lines, t.Prose(yellow, "Warning: "+warning)...)
+	}
+	return lines
+}
+
+func (t Terminal) more(hidden int) []string {
+	if hidden == 0 {
+		return nil
+	}
+	return t.Prose(Faint, fmt.Sprintf("… and %s more; --limit 0 shows all.", stacks.Commas(int64(hidden))))
+}

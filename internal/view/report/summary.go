@@ -1,0 +1,77 @@
+package report
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+const (
+	summaryItems = 5
+	summaryName  = 48
+	summaryWidth = 100
+	summaryLabel = len("Top functions: ")
+)
+
+// WriteSummary writes a few lines that name the top modules, functions and waits. An empty profile gives none.
+func WriteSummary(w io.Writer, p *profile.Profile) error {
+	set, err := stacks.From(p)
+	if err != nil {
+		return err
+	}
+	share := func(value stacks.Value, row *stacks.Row) string { return stacks.Percent(set.Share(value, row.Self)) }
+	waited := func(value stacks.Value, row *stacks.Row) string {
+		return set.Measure(value).Format(float64(row.Self.Off))
+	}
+	var lines []string
+	for _, part := range []struct {
+		label  string
+		value  stacks.Value
+		group  stacks.Grouping
+		amount func(stacks.Value, *stacks.Row) string
+	}{
+		{"Top modules:", stacks.CPU, stacks.ByModule.Grouping(), share},
+		{"Top functions:", stacks.CPU, selfOnly(stacks.ByFunction.Grouping()), share},
+		{"Top waits:", stacks.OffCPU, byWaiter, waited},
+	} {
+		var items []string
+		for _, row := range set.Tally(part.value, part.group) {
+			if len(items) == summaryItems || part.value.Of(row.Self) == 0 {
+				break
+			}
+			item := text.Clip(row.Name, summaryName)
+			if row.Function().InKernel() {
+				item += " [" + row.Module + "]"
+			}
+			items = append(items, item+" "+part.amount(part.value, row))
+		}
+		for _, line := range text.Wrap(items, ", ", summaryWidth-summaryLabel) {
+			lines = append(lines, text.Pad(part.label, summaryLabel)+line)
+			part.label = ""
+		}
+	}
+	return writeLines(w, lines)
+}
+
+// byWaiter names a module's wait after the module's own function, since many waits end in the same few of the core's.
+func byWaiter(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
+	answer, _ := lastFunction(stack, stack.Module)
+	return answer.Key()
+}
+
+func selfOnly(group stacks.Grouping) stacks.Grouping {
+	return func(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key { return group(stack, func(stacks.Key) {}) }
+}
+
+func writeLines(w io.Writer, lines []string) error {
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(w, line); err != nil {
+			return err
+		}
+	}
+	return nil
+}

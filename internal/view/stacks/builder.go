@@ -1,0 +1,171 @@
+package stacks
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/schema"
+)
+
+const (
+	// MaxDepth is the most frames kept of a stack, inlined ones included. A deeper one is marked as truncated.
+	MaxDepth = 4096
+	// MaxFrames bounds the frames of all distinct stacks together, and so a view's memory.
+	MaxFrames = 50_000_000
+	// MaxName is the most bytes kept of a name.
+	MaxName = 4096
+	// Sums of two weights must not overflow.
+	maxTotal = 1 << 61
+)
+
+// Builder adds profiles to a Set one at a time, so that only the sum stays in memory.
+type Builder struct {
+	set    Set
+	frames map[Frame]*Frame
+	stacks map[stackKey]*Stack
+	size   int // frames in all stacks
+	// Scratch space for the stack at hand.
+	path []*Frame
+	ids  []byte
+}
+
+type stackKey struct {
+	frames string
+	Labels
+}
+
+// NewBuilder returns a Builder of an empty set.
+func NewBuilder() *Builder {
+	return &Builder{
+		set: Set{
+			Modules: map[string]schema.Module{},
+			About:   About{Event: Measure{schema.TypeCPU, Nanoseconds}, facts: map[string][]string{}},
+		},
+		frames: map[Frame]*Frame{},
+		stacks: map[stackKey]*Stack{},
+	}
+}
+
+// From adds profiles up.
+func From(profiles ...*profile.Profile) (*Set, error) {
+	b := NewBuilder()
+	for _, p := range profiles {
+		if err := b.Add(p); err != nil {
+			return nil, err
+		}
+	}
+	return b.Set(), nil
+}
+
+// Set returns the sum. The Builder must not be used afterwards.
+func (b *Builder) Set() *Set {
+	set := b.set
+	set.Whole = set.Total
+	set.relateShared()
+	return &set
+}
+
+// Add adds a valid profile, which it neither changes nor keeps.
+func (b *Builder) Add(p *profile.Profile) error {
+	columns, err := findColumns(p)
+	if err != nil {
+		return err
+	}
+	set := &b.set
+	if set.Profiles > 0 && columns.event != set.Event {
+		return fmt.Errorf("it measures %s, which cannot be added to the %s of the other profiles; view them apart",
+			columns.event.Title(), set.Event.Title())
+	}
+	set.Event = columns.event
+	set.HasSamples = columns.samples >= 0 && (set.HasSamples || set.Profiles == 0)
+	notes := schema.ParseComments(p.Comments)
+	set.add(p, notes.Facts, columns.off >= 0)
+	for _, module := range notes.Modules {
+		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
+	}
+
+	namer := newNamer(b, p, notes.Functions)
+	for _, sample := range p.Sample {
+		weight := columns.weigh(sample)
+		if min(weight.Samples, weight.On, weight.Off) < 0 {
+			return errors.New("it has negative values, as a difference of profiles does; give kprof diff the two originals")
+		}
+		if max(weight.Samples, weight.On, weight.Off) > maxTotal-max(set.Total.Samples, set.Total.On, set.Total.Off) {
+			return errors.New("its values are too large to add up, so it is damaged; record it again")
+		}
+		if weight == (Weight{}) {
+			continue
+		}
+		b.count(namer, sample, weight)
+		if b.size > MaxFrames {
+			return fmt.Errorf("the stacks have more than the limit of %s frames; view fewer profiles or a shorter time", Commas(MaxFrames))
+		}
+	}
+	return nil
+}
+
+func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
+	b.path = namer.appendFrames(b.path[:0], sample)
+	b.ids = b.ids[:0]
+	for _, frame := range b.path {
+		b.ids = binary.AppendUvarint(b.ids, uint64(frame.id))
+	}
+	var pid int64
+	if pids := sample.NumLabel[schema.LabelPID]; len(pids) > 0 {
+		pid = pids[0]
+	}
+	running := countRunning(b.path)
+	key := stackKey{string(b.ids), namer.labels(sample, b.path[:running])}
+	if weight.Off > 0 {
+		key.State = cmp.Or(key.State, "waiting")
+	}
+	stack := b.stacks[key]
+	if stack == nil {
+		stack = &Stack{Frames: slices.Clone(b.path), Running: running, PID: pid, Labels: key.Labels}
+		stack.modules = modulesOf(key.Module, b.path[:running])
+		b.stacks[key] = stack
+		b.size += len(b.path)
+		b.set.Stacks = append(b.set.Stacks, stack)
+		b.set.learn(schema.Module{Name: key.Module, Kind: label(sample, schema.LabelModuleKind)})
+	} else if stack.PID != pid {
+		stack.PID = 0
+	}
+	stack.Add(weight)
+	b.set.Total.Add(weight)
+}
+
+func countRunning(frames []*Frame) int {
+	for i, frame := range frames {
+		if frame.InKernel() && schema.IsInterruptEntry(frame.Name) {
+			return i + 1
+		}
+	}
+	return len(frames)
+}
+
+func (b *Builder) intern(frame Frame) *Frame {
+	interned := b.frames[frame]
+	if interned == nil {
+		interned = new(frame)
+		interned.id = len(b.frames)
+		b.frames[frame] = interned
+		b.set.placed = b.set.placed || frame.Subsystem != ""
+		if frame.Module != "" {
+			b.set.learn(schema.Module{Name: frame.Module})
+		}
+	}
+	return interned
+}
+
+func clean(name string) string {
+	if len(name) > MaxName {
+		name = name[:MaxName] + "…"
+	}
+	return text.Printable(name)
+}

@@ -1,0 +1,175 @@
+package stacks
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
+)
+
+// namer turns the locations and labels of one profile into frames and Labels.
+type namer struct {
+	builder *Builder
+	extents map[string][]schema.Function // by system name, which need not be unique
+	// A location has a call site only as a caller.
+	leaves, callers map[*profile.Location][]*Frame
+	program         string // the process of samples that name none
+}
+
+func newNamer(b *Builder, p *profile.Profile, extents []schema.Function) *namer {
+	n := &namer{
+		builder: b, extents: make(map[string][]schema.Function, len(extents)), program: Unknown,
+		leaves: map[*profile.Location][]*Frame{}, callers: make(map[*profile.Location][]*Frame, len(p.Location)),
+	}
+	for _, extent := range extents {
+		n.extents[extent.SystemName] = append(n.extents[extent.SystemName], extent)
+	}
+	// Another tool's profile is of one program, whose mapping comes first.
+	isForeign := len(b.set.Facts(schema.KeyFormat)) == 0
+	if isForeign && len(p.Mapping) > 0 {
+		n.program = cmp.Or(homeOf(p.Mapping[0]).Binary, Unknown)
+	}
+	return n
+}
+
+func (n *namer) appendFrames(frames []*Frame, sample *profile.Sample) []*Frame {
+	for i, location := range sample.Location {
+		known := n.callers
+		if i == 0 {
+			known = n.leaves
+		}
+		named, ok := known[location]
+		if !ok {
+			named = n.name(location, i > 0)
+			known[location] = named
+		}
+		frames = append(frames, named...)
+		if len(frames) > MaxDepth {
+			return append(frames[:MaxDepth-1], n.marker(schema.Truncated))
+		}
+	}
+	if len(frames) == 0 {
+		return append(frames, n.marker(Unknown))
+	}
+	return frames
+}
+
+func (n *namer) marker(name string) *Frame {
+	return n.builder.intern(Frame{Function: Function{Name: name}})
+}
+
+func (n *namer) name(location *profile.Location, isCaller bool) []*Frame {
+	home := homeOf(location.Mapping)
+	if len(location.Line) == 0 {
+		home.Name = fmt.Sprintf("%#x", location.Address)
+		if home.Binary != "" && location.Address >= location.Mapping.Start {
+			home.Name = fmt.Sprintf("%s+%#x", home.Binary, location.Address-location.Mapping.Start+location.Mapping.Offset)
+		}
+		return []*Frame{n.builder.intern(Frame{Function: home})}
+	}
+	frames := make([]*Frame, len(location.Line))
+	for i, line := range location.Line {
+		function := cmp.Or(line.Function, &profile.Function{})
+		frame := Frame{Function: home, File: clean(function.Filename), Line: line.Line, Inlined: i < len(frames)-1}
+		frame.Name = clean(cmp.Or(function.Name, function.SystemName, Unknown))
+		if frame.Name == schema.Truncated {
+			frame.Function = Function{Name: schema.Truncated}
+		}
+		if !frame.Inlined && isCaller {
+			frame.CallSite = n.callSite(frame.Function, function.SystemName, location.Address)
+		}
+		if !frame.Inlined && frame.InKernel() {
+			frame.Subsystem = subsystemOf(frame.File)
+		}
+		frames[i] = n.builder.intern(frame)
+	}
+	return frames
+}
+
+func homeOf(mapping *profile.Mapping) Function {
+	switch {
+	case mapping == nil || mapping.File == "" && mapping.Start < schema.KernelSpace:
+		return Function{Module: schema.ModuleUser}
+	case mapping.Start < schema.KernelSpace:
+		return Function{Module: schema.ModuleUser, Binary: clean(path.Base(mapping.File))}
+	}
+	return Function{Module: clean(cmp.Or(schema.ModuleLabel(schema.MappingModules(mapping.File)), schema.ModuleCore))}
+}
+
+// subsystemOf gives "" for a header or a helper, whose time is their users', and for a path outside the source tree.
+func subsystemOf(file string) string {
+	if file == "" || path.IsAbs(file) || strings.HasSuffix(file, ".h") {
+		return ""
+	}
+	if origin := modules.OriginOf(path.Clean(file)); !origin.Helper {
+		return origin.Subsystem
+	}
+	return ""
+}
+
+// callSite gives "" unless exactly one extent of that name holds the return address.
+func (n *namer) callSite(function Function, systemName string, address uint64) string {
+	var found schema.Function
+	for _, extent := range n.extents[systemName] {
+		if address < extent.Start || address-extent.Start > extent.Size || extent == found {
+			continue
+		}
+		if found.Size != 0 {
+			return ""
+		}
+		found = extent
+	}
+	if found.Size == 0 {
+		return ""
+	}
+	// faddr2line wants the kernel's raw symbol, with its .cold or .isra.0. A mangled name helps nobody.
+	name := function.Name
+	if function.InKernel() || strings.HasPrefix(systemName, name+".") {
+		name = clean(systemName)
+	}
+	return fmt.Sprintf("%s+%#x/%#x", name, address-found.Start, found.Size)
+}
+
+// labels reads a sample's labels, and works out from its running frames those that another tool's profile lacks.
+func (n *namer) labels(sample *profile.Sample, running []*Frame) Labels {
+	labels := Labels{
+		Process:   cmp.Or(label(sample, schema.LabelComm), n.program),
+		Module:    label(sample, schema.LabelModule),
+		Subsystem: label(sample, schema.LabelSubsystem),
+		State:     label(sample, schema.LabelState),
+	}
+	if labels.Module == "" {
+		labels.Module = chargedModule(running)
+	}
+	if labels.Subsystem == "" {
+		labels.Subsystem = Unknown
+		if labels.Module == schema.ModuleUser {
+			labels.Subsystem = schema.ModuleUser
+		}
+	}
+	return labels
+}
+
+func chargedModule(running []*Frame) string {
+	if !running[0].InKernel() {
+		return schema.ModuleUser
+	}
+	for _, frame := range running {
+		if frame.InKernel() && frame.Module != schema.ModuleCore {
+			return frame.Module
+		}
+	}
+	return schema.ModuleCore
+}
+
+func label(sample *profile.Sample, key string) string {
+	if values := sample.Label[key]; len(values) > 0 {
+		return clean(values[0])
+	}
+	return ""
+}

@@ -1,0 +1,139 @@
+package top
+
+import (
+	"fmt"
+	"strings"
+
+	tea "charm.land/bubbletea/v2"
+
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/view/report"
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+const (
+	// Lines that are not rows: the headline, the facts, the tabs, the trail, the headings and the last line.
+	otherLines = 6
+	// The cursor's mark, which shows without colour too, and a space.
+	gutter = 2
+)
+
+var tabNames = []string{"Modules", "Subsystems", "Functions", "Processes", "Call sites"}
+
+// room is how many rows fit.
+func (m *model) room() int { return max(m.height-otherLines, 1) }
+
+// View draws the screen.
+func (m *model) View() tea.View {
+	view := tea.NewView(strings.Join(m.lines(), "\n"))
+	view.AltScreen = true
+	return view
+}
+
+func (m *model) lines() []string {
+	lines := []string{m.line(report.Bold, m.headline()), m.facts(), m.tabs(), m.trail()}
+	switch l := m.level(); {
+	case m.set == nil:
+		lines = append(lines, m.line(report.Faint, "  Sampling…"))
+	case len(m.rows.Rows) == 0 && l.filter != "":
+		lines = append(lines, m.line(report.Faint, "  No row matches the filter."))
+	case len(m.rows.Rows) == 0:
+		lines = append(lines, m.line(report.Faint, "  Nothing was sampled here."))
+	default:
+		lines = append(lines, m.table()...)
+	}
+	for len(lines) < m.height-1 {
+		lines = append(lines, "")
+	}
+	return append(lines[:max(min(len(lines), m.height-1), 0)], m.lastLine())
+}
+
+func (m *model) line(style report.Style, s string) string { return m.Paint(style, m.Fit(s)) }
+
+func (m *model) headline() string {
+	headline := "kprof top"
+	if m.paused {
+		headline += " [paused]"
+	} else if m.ended {
+		headline += " [the target has ended]"
+	}
+	if m.set == nil {
+		return headline
+	}
+	if m.Module != "" {
+		headline += " through " + m.set.Module
+	}
+	headline += ": " + m.set.Headline(m.Value)
+	if m.set.Event.Unit == stacks.Nanoseconds && m.Value == stacks.CPU && m.set.Duration > 0 {
+		headline += fmt.Sprintf(", %.2f CPUs busy", float64(m.set.Total.On)/float64(m.set.Duration))
+	}
+	return headline
+}
+
+func (m *model) facts() string {
+	if m.set == nil {
+		return ""
+	}
+	// The windows are one recording to the user, not several profiles.
+	about := m.set.About
+	about.Profiles, about.Start = 1, about.End
+	facts := about.Header()
+	if about.Lost > 0 {
+		facts = append([]string{stacks.Commas(about.Lost) + " samples lost"}, facts...)
+	}
+	return m.line(report.Faint, strings.Join(facts, " · "))
+}
+
+func (m *model) tabs() string {
+	var plain, painted, current string
+	for i, by := range tabs {
+		tab, style := fmt.Sprintf(" %d %s ", i+1, tabNames[i]), report.Plain
+		if by == m.levels[0].by {
+			tab, style = "["+strings.TrimSpace(tab)+"]", report.Reversed
+			current = tab
+		}
+		plain, painted = plain+tab, painted+m.Paint(style, tab)
+	}
+	if m.Fit(plain) != plain {
+		return m.line(report.Reversed, current)
+	}
+	return painted
+}
+
+func (m *model) trail() string {
+	var parts []string
+	if m.order != orders[0] {
+		parts = append(parts, "sorted by "+string(m.order))
+	}
+	if filter := m.level().filter; filter != "" {
+		parts = append(parts, "filter: "+filter)
+	}
+	if len(m.levels) > 1 {
+		parts = append(parts, m.level().trail())
+	}
+	return m.line(report.Bold, " "+strings.Join(parts, " · "))
+}
+
+func (m *model) table() []string {
+	l, width := m.level(), max(m.Width-gutter, 1)
+	table := m.rows.Table(l.first, l.first+m.room())
+	lines := table.Lines(report.Terminal{Width: width, Colour: m.Colour})
+	for i := range lines {
+		lines[i] = strings.Repeat(" ", gutter) + lines[i]
+	}
+	at := 1 + l.cursor - l.first
+	lines[at] = m.Paint(report.Reversed, "> "+text.Pad(table.Lines(report.Terminal{Width: width})[at], width))
+	return lines
+}
+
+func (m *model) lastLine() string {
+	switch {
+	case m.typing:
+		return m.line(report.Bold, "Filter: "+m.level().filter+"_")
+	case m.message != "":
+		return m.line(report.Bold, m.message)
+	case m.set != nil && m.set.HasOffCPU:
+		return m.line(report.Faint, "q quit  Enter open  Esc back  / filter  s sort  p pause  w save  v CPU/waiting")
+	}
+	return m.line(report.Faint, "q quit  Enter open  Esc back  / filter  s sort  p pause  w save")
+}
