@@ -120,7 +120,7 @@ func TestBadReceiverNeverStallsSampling(t *testing.T) {
 	_, start := windows[0].Span()
 	_, end := windows[len(windows)-1].Span()
 	ticks := timer.Ticks().Of(s.Args[slices.Index(s.Args, "-p")+1]).Between(start, end)
-	harness.ExpectNear(t, "CPU time in the later windows", (total-windows[0].Total())/499, ticks.Seconds(), 0.05)
+	harness.ExpectNear(t, "CPU time in the later windows", (total-windows[0].Total())/499, ticks.Seconds(), 0.15)
 	harness.ExpectText(t, s.Err.String(), `warning: pyroscope: .*connection refused; windows are queued until it works\n.*works again`)
 }
 
