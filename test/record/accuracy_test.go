@@ -134,7 +134,7 @@ func TestCPUFilter(t *testing.T) {
 }
 
 // interruptEntry matches the functions, of x86-64 and arm64, in which an interrupt, softirq or NMI begins.
-const interruptEntry = `(__do_softirq|handle_softirqs|(asm_)?(sysvec_\w+|(common|spurious)_interrupt|exc_nmi)|fred_extint|` +
+const interruptEntry = `(__do_softirq|handle_softirqs|(asm_)?(sysvec_\w+|(common|spurious)_interrupt|exc_nmi)|fred_extint|` + //nolint:misspell // the kernel spells it so
 	`gic_handle_irq|el[01]\w*_(irq|fiq|interrupt)(_naked)?)`
 
 func isIdleTask(row h.Stack) bool { return strings.HasPrefix(row.Tag("comm"), "swapper") }
