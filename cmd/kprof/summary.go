@@ -54,15 +54,15 @@ func writeSummary(w io.Writer, result recorder.Result, written outputs) error {
 
 func describeStacks(stats *recorder.Stats) string {
 	total, byOutcome := stats.AllUserStacks(), stats.UserStacks[:]
-	whole := byOutcome[unwind.Whole]
+	whole := byOutcome[unwind.Complete]
 	switch total {
 	case 0:
 		return ""
 	case whole:
 		return "User stacks: 100% whole."
 	}
-	failures := byOutcome[unwind.Whole+1:]
-	commonest := unwind.Whole + 1 + unwind.Outcome(slices.Index(failures, slices.Max(failures)))
+	failures := byOutcome[unwind.Complete+1:]
+	commonest := unwind.Complete + 1 + unwind.Outcome(slices.Index(failures, slices.Max(failures)))
 	// Rounded down, so that only all is 100%.
 	return fmt.Sprintf("User stacks: %.1f%% whole; the commonest reason for the rest is %v.", float64(1000*whole/total)/10, commonest)
 }

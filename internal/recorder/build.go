@@ -82,7 +82,7 @@ func (r *Recorder) facts(w *Window) []schema.Fact {
 	if config.OffCPU {
 		add(schema.KeyLostOffCPU, w.stats.Lost.WaitTime.String())
 	}
-	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.UserStacks[unwind.Whole], w.stats.AllUserStacks(), w.stats.InKernel))
+	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.UserStacks[unwind.Complete], w.stats.AllUserStacks(), w.stats.InKernel))
 	add(schema.KeyFormat, schema.FormatVersion)
 
 	for _, warning := range r.warnings.of(w) {

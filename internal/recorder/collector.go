@@ -207,7 +207,7 @@ func (c *collector) addUserStack(process *process.Process, sample *event.Sample)
 	if c.sites = append(c.sites, c.walk.sites...); len(c.walk.sites) == 0 {
 		c.sites = append(c.sites, unknownSite)
 	}
-	if outcome != unwind.Whole {
+	if outcome != unwind.Complete {
 		c.sites = append(c.sites, truncatedSite)
 	}
 	for _, w := range c.windows {

@@ -37,7 +37,7 @@ func (w *userWalk) run(process *process.Process, sample *event.Sample, trusted i
 	case trusted < len(sample.User):
 		return unwind.CodeReplaced
 	case sample.UserStack == event.Unwound:
-		return unwind.Whole
+		return unwind.Complete
 	case sample.UserStack == event.TooDeep:
 		return unwind.TooDeep
 	case sample.UserStack == event.Only32BitLeaf:
@@ -49,9 +49,9 @@ func (w *userWalk) run(process *process.Process, sample *event.Sample, trusted i
 		outcome = w.joinChain(sample.Chain, outcome)
 	}
 	switch {
-	case outcome != unwind.Whole && sample.UserStack == event.ShortCopy:
+	case outcome != unwind.Complete && sample.UserStack == event.ShortCopy:
 		return unwind.NoRoom
-	case outcome != unwind.Whole && sample.UserStack == event.NotRunning && len(sample.Stack.Bytes) == 0:
+	case outcome != unwind.Complete && sample.UserStack == event.NotRunning && len(sample.Stack.Bytes) == 0:
 		return unwind.NoMemory
 	}
 	return outcome
@@ -105,8 +105,8 @@ func (w *userWalk) joinChain(chain []uint64, outcome unwind.Outcome) unwind.Outc
 	}
 	isReturn := w.frames[last].IsReturn
 	w.keep(last)(0, outcome)
-	if w.keep(last)(w.walker.Vet(chain[at:], isReturn, w.visit)) == unwind.Whole {
-		return unwind.Whole
+	if w.keep(last)(w.walker.Vet(chain[at:], isReturn, w.visit)) == unwind.Complete {
+		return unwind.Complete
 	}
 	return outcome
 }

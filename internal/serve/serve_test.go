@@ -179,7 +179,7 @@ func TestMetrics(t *testing.T) {
 	f := newFixture(t, Access{})
 	result := recorder.Result{Profile: stackstest.Profile(
 		stackstest.Stack("ext4`f", 150), stackstest.Stack("a\"b\\c`f", 1), stackstest.Wait("ext4`g", time.Second))}
-	result.Samples, result.Lost.Samples, result.UserStacks[unwind.Whole], result.UserStacks[unwind.NoFile] = 151, 4, 9, 1
+	result.Samples, result.Lost.Samples, result.UserStacks[unwind.Complete], result.UserStacks[unwind.NoFile] = 151, 4, 9, 1
 	f.publish(result)
 	f.publish(result)
 	metrics := f.get("/metrics", 200)

@@ -36,7 +36,7 @@ func (t *totals) add(result recorder.Result) {
 	t.lostSamples += result.Lost.Samples
 	t.lostWaitTime += result.Lost.WaitTime
 	for outcome, count := range result.UserStacks {
-		if unwind.Outcome(outcome) == unwind.Whole {
+		if unwind.Outcome(outcome) == unwind.Complete {
 			t.wholeStacks += count
 		} else {
 			t.truncatedStacks += count

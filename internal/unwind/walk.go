@@ -6,9 +6,9 @@ const MaxFrames = 1024
 // Outcome says why a walk ended.
 type Outcome uint8
 
-// Only Whole is a stack that reached its thread's start.
+// Only Complete is a stack that reached its thread's start.
 const (
-	Whole Outcome = iota
+	Complete Outcome = iota
 	NoTable
 	NoFile
 	NotMapped
@@ -24,7 +24,7 @@ const (
 
 func (o Outcome) String() string {
 	return [...]string{
-		Whole:        "whole",
+		Complete:     "whole",
 		NoTable:      "code with neither an unwind table nor frame pointers",
 		NoFile:       "a binary that could not be opened",
 		NotMapped:    "code whose mapping is unknown",
@@ -95,7 +95,7 @@ func (s Site) ends() (Outcome, bool) {
 	case s.Rule == nil:
 		return NoFile, true
 	case s.Rule.Kind == Start:
-		return Whole, true
+		return Complete, true
 	}
 	return NoTable, s.Rule.Kind == Unknown
 }
@@ -103,7 +103,7 @@ func (s Site) ends() (Outcome, bool) {
 func (w Walker) followRecord(regs *Registers, stack Stack, rule *Rule) (Outcome, bool) {
 	fp, known := regs.get(uint64(w.Arch.FP))
 	if known && fp == 0 && rule.NullEnds {
-		return Whole, false
+		return Complete, false
 	}
 	callerFP, _ := stack.read(fp)
 	pc, copied := stack.read(fp + 8)

@@ -104,7 +104,7 @@ func TestReplay(t *testing.T) {
 				fmt.Fprintf(&got, "%s+%#x ", symbols[at].Name, frame.Address-symbols[at].Value)
 			}
 			fmt.Fprintf(&got, "(%v)\n", outcome)
-			if path := strings.Join(names, " "); outcome != unwind.Whole || !chain.MatchString(path) {
+			if path := strings.Join(names, " "); outcome != unwind.Complete || !chain.MatchString(path) {
 				t.Errorf("at %#x: %s (%v)", r.regs.PC, path, outcome)
 			}
 		}
@@ -124,7 +124,7 @@ func TestShortCopyGivesAPrefix(t *testing.T) {
 			whole, _ := f.walk(table, r)
 			for all := r.stack.Bytes; len(r.stack.Bytes) > 0; r.stack.Bytes = all[:len(r.stack.Bytes)/2] {
 				frames, outcome := f.walk(table, r)
-				if !slices.Equal(frames, whole[:min(len(frames), len(whole))]) || (outcome == unwind.Whole) != (len(frames) == len(whole)) {
+				if !slices.Equal(frames, whole[:min(len(frames), len(whole))]) || (outcome == unwind.Complete) != (len(frames) == len(whole)) {
 					t.Fatalf("%d bytes give %v (%v), and all give %v", len(r.stack.Bytes), frames, outcome, whole)
 				}
 			}
