@@ -59,7 +59,7 @@ VERIFIED_ONCE int unwind_user_stack(u32 slot)
 	s->walk = (struct walk){ regs[REG_PC], regs[REG_SP], regs[REG_FP], regs[REG_LR] };
 	int step = unwind_stack(slot);
 	if (step != STEP_MISS) {
-		s->sample.user_stack = step == STEP_END ? USER_WHOLE : USER_TOO_DEEP;
+		s->sample.user_stack = step == STEP_END ? USER_COMPLETE : USER_TOO_DEEP;
 		return false;
 	}
 

@@ -15,10 +15,11 @@ const struct {
 	enum user_stack user_stack;
 	enum wait_state wait_state;
 	enum pid_state pid_state;
+	enum scratch_slot scratch_slot;
 	enum sample_flag sample_flag;
 	enum rule_kind rule_kind;
 	struct sample sample;
 	struct stack_copy stack_copy;
 	struct wait_time wait_time;
-	struct module_change module_change;
+	struct module_event module_event;
 } *shared_with_go __attribute__((unused));

@@ -5,10 +5,10 @@
 INLINE int report_module(enum record_kind kind, u64 module)
 {
 	enum { MODULE_NAME_LEN = 56 };
-	struct module_change change = { .time = bpf_ktime_get_ns(), .kind = kind };
+	struct module_event event = { .time = bpf_ktime_get_ns(), .kind = kind };
 
-	bpf_probe_read_kernel(change.name, MODULE_NAME_LEN, module + layout.module_name);
-	if (!send(&change, sizeof change))
+	bpf_probe_read_kernel(event.name, MODULE_NAME_LEN, module + layout.module_name);
+	if (!send(&event, sizeof event))
 		COUNT_LOST(modules, 1);
 	return 0;
 }

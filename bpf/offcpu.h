@@ -80,7 +80,7 @@ INLINE u32 draw_weight(struct waiter *waiter, u64 now)
 	return bpf_get_prandom_u32() % stride ? 0 : stride;
 }
 
-// A stack taken late is whole only with sched_exit_tp, so older kernels do it less.
+// A stack taken late is complete only with sched_exit_tp, so older kernels do it less.
 INLINE u64 shortest_outlier(void) { return settings.has_sched_exit ? MILLISECOND / 10 : MILLISECOND; }
 
 // A wait far beyond the thread's usual is always counted, as itself.

@@ -53,7 +53,7 @@ enum record_kind {
 // What a sample holds of its user stack.
 enum user_stack {
 	USER_NONE, // a kernel thread, or a process between two programs
-	USER_WHOLE, // frames, up to the thread's start
+	USER_COMPLETE, // frames, up to the thread's start
 	USER_TOO_DEEP, // MAX_USER_FRAMES frames
 	USER_COPIED, // frames, perhaps none, then a struct stack_copy to go on from
 	USER_SHORT_COPY, // the same, but the ring had no room for all the bytes
@@ -105,7 +105,7 @@ struct wait_time {
 	u64 weight; // how many waits this one stands for
 };
 
-struct module_change {
+struct module_event {
 	u64 time;
 	u8 kind;
 	u8 name[63];

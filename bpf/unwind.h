@@ -1,4 +1,4 @@
-// Unwinds a user stack with the rules that Go has taught, for as long as there are any.
+// Unwinds a user stack with the rules that Go has installed, for as long as there are any.
 // It must find the frames that internal/unwind finds.
 #pragma once
 #include "arch.h"

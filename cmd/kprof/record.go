@@ -128,7 +128,8 @@ func (f *recordFlags) record(config recorder.Config, child *child) (recorder.Res
 		case <-child.done():
 		}
 		statusLine.show("Naming frames...")
-		return window.EndLast(), nil
+		rec.Stop()
+		return window.End(), nil
 	}
 }
 

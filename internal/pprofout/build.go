@@ -8,50 +8,43 @@ import (
 
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/symtab"
 )
 
 type builder struct {
 	profile   *profile.Profile
 	notes     schema.Notes
 	locations map[*Frame]*profile.Location
-	functions map[functionKey]*profile.Function
+	functions map[Line]*profile.Function // with no line number
 	mappings  map[*Mapping]*profile.Mapping
 	extents   map[schema.Function]bool
 	labels    labelSets
-}
-
-type functionKey struct {
-	systemName, file string
-	startLine        int
 }
 
 // Build makes a profile that is complete in itself: viewing it needs none of the binaries.
 func Build(r *Recording) *profile.Profile {
 	b := builder{
 		profile: &profile.Profile{
-			SampleType:        []*profile.ValueType{{Type: schema.TypeSamples, Unit: "count"}, {Type: r.Type, Unit: r.Unit}},
-			DefaultSampleType: r.Type,
-			PeriodType:        &profile.ValueType{Type: r.Type, Unit: r.Unit},
+			DefaultSampleType: r.Main.Type,
+			PeriodType:        &profile.ValueType{Type: r.Main.Type, Unit: r.Main.Unit},
 			Period:            r.Period,
 			TimeNanos:         r.Start.UnixNano(),
 			DurationNanos:     int64(r.Duration),
 		},
 		locations: map[*Frame]*profile.Location{},
-		functions: map[functionKey]*profile.Function{},
+		functions: map[Line]*profile.Function{},
 		mappings:  map[*Mapping]*profile.Mapping{},
 		extents:   map[schema.Function]bool{},
-		labels:    labelSets{},
+		labels:    newLabelSets(r.HasTimes),
 	}
-	if r.HasOffCPU {
-		b.profile.SampleType = append(b.profile.SampleType, &profile.ValueType{Type: schema.TypeOffCPU, Unit: "nanoseconds"})
+	for _, value := range r.ValueTypes {
+		b.profile.SampleType = append(b.profile.SampleType, &profile.ValueType{Type: value.Type, Unit: value.Unit})
 	}
-	for _, row := range r.Rows {
-		b.addRow(row)
+	for i := range r.Rows {
+		b.addRow(&r.Rows[i])
 	}
 	b.putMainMappingFirst(r)
 
-	b.notes.Facts = r.Facts
+	b.notes.Facts = r.Metadata
 	b.profile.Comments = b.notes.Comments()
 	for i, comment := range b.profile.Comments {
 		b.profile.Comments[i] = text.Printable(comment)
@@ -60,18 +53,11 @@ func Build(r *Recording) *profile.Profile {
 }
 
 func (b *builder) addRow(row *Row) {
-	frames := row.Frames
-	if row.State != "" {
-		frames = withoutTracing(frames)
-	}
-	sample := &profile.Sample{
-		Value:    []int64{row.Count, row.Value, row.OffCPU}[:len(b.profile.SampleType)],
-		Location: make([]*profile.Location, len(frames)),
-	}
-	for i, frame := range frames {
+	sample := &profile.Sample{Value: row.Values, Location: make([]*profile.Location, len(row.Frames))}
+	for i, frame := range row.Frames {
 		sample.Location[i] = b.location(frame)
 	}
-	b.labels.apply(sample, row.Task, chargeOf(frames, row.State != ""))
+	b.labels.apply(sample, labelKey{row.Task, schema.ChargeOf(row.Frames, row.Waiting), row.Labels, row.Time})
 	b.profile.Sample = append(b.profile.Sample, sample)
 }
 
@@ -83,51 +69,38 @@ func (b *builder) location(frame *Frame) *profile.Location {
 	b.locations[frame] = location
 	b.profile.Location = append(b.profile.Location, location)
 
-	lines := frame.Lines
-	if len(lines) == 0 {
-		lines = make([]symtab.Line, 1)
+	for _, line := range frame.Lines {
+		location.Line = append(location.Line, profile.Line{Function: b.function(line), Line: int64(line.Line)})
 	}
-	for i, line := range lines {
-		if i == len(lines)-1 {
-			line.Function = frame.Name // the symbol, which tells a function's parts and clones apart
-		}
-		if line.Function != "" {
-			location.Line = append(location.Line, profile.Line{Function: b.function(line, frame.Verbatim), Line: int64(line.Line)})
-		}
-	}
-	if mapping := location.Mapping; mapping != nil && len(frame.Lines) > 0 {
-		mapping.HasFilenames = true
-		if frame.Lines[0].Line != 0 {
+	if mapping, innermost := location.Mapping, frame.Lines[0]; mapping != nil {
+		mapping.HasFilenames = mapping.HasFilenames || innermost.File != ""
+		if innermost.Line != 0 {
 			mapping.HasLineNumbers, mapping.HasInlineFrames = true, true
 		}
 	}
-	if extent := (schema.Function{Start: frame.Start, Size: frame.Size, SystemName: frame.Name}); frame.Size != 0 && !b.extents[extent] {
+	extent := schema.Function{Start: frame.Start, Size: frame.Size, SystemName: frame.Lines[len(frame.Lines)-1].SystemName}
+	if frame.Size != 0 && !b.extents[extent] {
 		b.extents[extent] = true
 		b.notes.Functions = append(b.notes.Functions, extent)
 	}
 	return location
 }
 
-func (b *builder) function(line symtab.Line, verbatim bool) *profile.Function {
-	key := functionKey{line.Function, line.File, line.StartLine}
-	if function := b.functions[key]; function != nil {
+func (b *builder) function(line Line) *profile.Function {
+	line.Line = 0
+	if function := b.functions[line]; function != nil {
 		return function
 	}
-	name := line.Function
-	if !verbatim {
-		name = symtab.FunctionName(name)
-	}
 	function := &profile.Function{
-		ID: uint64(len(b.profile.Function) + 1), Name: text.Printable(name), SystemName: text.Printable(line.Function),
+		ID: uint64(len(b.profile.Function) + 1), Name: text.Printable(line.Name), SystemName: text.Printable(line.SystemName),
 		Filename: text.Printable(line.File), StartLine: int64(line.StartLine),
 	}
-	b.functions[key] = function
+	b.functions[line] = function
 	b.profile.Function = append(b.profile.Function, function)
 	return function
 }
 
 func (b *builder) mapping(frame *Frame) *profile.Mapping {
-	const page = 4096
 	from := frame.Mapping
 	if from == nil {
 		return nil
@@ -139,9 +112,6 @@ func (b *builder) mapping(frame *Frame) *profile.Mapping {
 			File: text.Printable(from.File), BuildID: from.BuildID, HasFunctions: true,
 			Start: from.Start, Limit: from.Limit, Offset: from.Offset,
 		}
-		if from.Limit == 0 {
-			mapping.Start = frame.Address &^ (page - 1)
-		}
 		b.mappings[from] = mapping
 		b.profile.Mapping = append(b.profile.Mapping, mapping)
 		for _, module := range from.Modules {
@@ -149,9 +119,6 @@ func (b *builder) mapping(frame *Frame) *profile.Mapping {
 				b.notes.Modules = append(b.notes.Modules, module)
 			}
 		}
-	}
-	if from.Limit == 0 {
-		mapping.Start = min(mapping.Start, frame.Address&^(page-1))
 	}
 	// A return address may lie just past the end of the code.
 	mapping.Limit = max(mapping.Limit, frame.Address+1)
@@ -163,7 +130,7 @@ func (b *builder) putMainMappingFirst(r *Recording) {
 	for _, row := range r.Rows {
 		for _, frame := range row.Frames {
 			if m := frame.Mapping; m != nil && (r.OfProgram && m.IsProgram || !r.OfProgram && m.Kind == schema.KindCore) {
-				weights[b.mappings[m]] += row.Count + 1
+				weights[b.mappings[m]] += row.Values[0] + 1
 				break
 			}
 		}

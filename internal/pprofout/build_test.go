@@ -8,26 +8,25 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/symtab"
 )
 
 var (
-	core    = &Mapping{File: "[kernel.kallsyms]_text", Kind: schema.KindCore, BuildID: "abcd", Start: 1 << 63, Limit: 1<<63 + 1<<20}
-	program = &Mapping{File: "/bin/app", Kind: schema.KindUser, Start: 0x1000, Limit: 0x2000, IsProgram: true}
+	core    = &Mapping{File: "[kernel.kallsyms]_text", Module: schema.ModuleCore, Kind: schema.KindCore, BuildID: "abcd", Start: 1 << 63, Limit: 1<<63 + 1<<20}
+	program = &Mapping{File: "/bin/app", Module: schema.ModuleUser, Kind: schema.KindUser, Start: 0x1000, Limit: 0x2000, IsProgram: true}
 )
 
 func module(kind string, names ...string) *Mapping {
-	return &Mapping{File: schema.ModuleMapping(names), Kind: kind, Modules: []schema.Module{{Name: names[0], Kind: kind}}}
+	return &Mapping{File: schema.ModuleMapping(names), Module: schema.ModuleLabel(names), Kind: kind, Modules: []schema.Module{{Name: names[0], Kind: kind}}}
 }
 
 var frames = func() map[string]*Frame {
-	all := map[string]*Frame{schema.Truncated: {Symbol: symtab.Symbol{Name: schema.Truncated, Verbatim: true}}}
+	all := map[string]*Frame{schema.Truncated: {Lines: []Line{{Name: schema.Truncated}}}}
 	for i, f := range []struct {
 		name, subsystem string
 		mapping         *Mapping
 	}{
 		{"memcpy", "arch/x86", core}, {"vfs_write", "fs", core}, {"tcp_rcv", "net/ipv4", core}, {"__do_softirq", "kernel", core},
-		{"__schedule", "kernel/sched", core}, {"schedule_timeout", "kernel/time", core}, {"bpf_trace_run4", "kernel/trace", core},
+		{"__schedule", "kernel/sched", core}, {"schedule_timeout", "kernel/time", core},
 		{"ext4_write.cold", "fs/ext4", module(schema.KindBuiltin, "ext4")}, {"jbd2_wait", "fs/jbd2", module(schema.KindBuiltin, "jbd2")},
 		{"lio_send", "drivers/net", module(schema.KindLoadable, "liquidio", "liquidio_vf")}, {"bpf_prog_1", "", module(schema.KindBPF, "bpf")},
 		{"main", "", program},
@@ -36,18 +35,18 @@ var frames = func() map[string]*Frame {
 		if f.mapping == program {
 			address = program.Limit
 		}
-		all[f.name] = &Frame{Address: address, Mapping: f.mapping, Symbol: symtab.Symbol{Name: f.name, Start: address - 8, Size: 8}, Subsystem: f.subsystem, Helper: f.name == "memcpy"}
+		all[f.name] = &Frame{Address: address, Mapping: f.mapping, Lines: []Line{{Name: strings.TrimSuffix(f.name, ".cold"), SystemName: f.name}}, Start: address - 8, Size: 8, Subsystem: f.subsystem, Helper: f.name == "memcpy"}
 	}
 	return all
 }()
 
-func written(t *testing.T, stack string, task Task) *profile.Profile {
-	row := &Row{Task: task, Count: 1, Value: 10}
+func written(t *testing.T, stack string, task Task, waiting bool) *profile.Profile {
+	row := Row{Trace: &Trace{Task: task}, Waiting: waiting, Values: []int64{1}}
 	for name := range strings.FieldsSeq(stack) {
 		row.Frames = append(row.Frames, frames[name])
 	}
 	var file bytes.Buffer
-	if err := Build(&Recording{Type: schema.TypeCPU, Unit: "nanoseconds", OfProgram: true, Rows: []*Row{row}}).Write(&file); err != nil {
+	if err := Build(&Recording{ValueTypes: []schema.ValueType{schema.Samples}, Main: schema.Samples, OfProgram: true, Rows: []Row{row}}).Write(&file); err != nil {
 		t.Fatal(err)
 	}
 	p, err := profile.Parse(&file)
@@ -68,9 +67,9 @@ func TestWhoIsCharged(t *testing.T) {
 		{"bpf_prog_1 tcp_rcv", "", "bpf bpf "},
 		{"memcpy", "", "vmlinux core arch/x86"},
 		{"__schedule jbd2_wait", "", "jbd2 builtin kernel/sched"},
-		{"bpf_prog_1 bpf_trace_run4 __schedule schedule_timeout jbd2_wait", "sleeping", "jbd2 builtin fs/jbd2"},
+		{"__schedule schedule_timeout jbd2_wait", "sleeping", "jbd2 builtin fs/jbd2"},
 	} {
-		labels := written(t, c.stack, Task{State: c.state}).Sample[0].Label
+		labels := written(t, c.stack, Task{}, c.state != "").Sample[0].Label
 		got := labels[schema.LabelModule][0] + " " + labels[schema.LabelModuleKind][0] + " " + strings.Join(labels[schema.LabelSubsystem], "")
 		if got != c.want {
 			t.Errorf("%s: %q, want %q", c.stack, got, c.want)
@@ -79,7 +78,7 @@ func TestWhoIsCharged(t *testing.T) {
 }
 
 func TestProfileIsCompleteInItself(t *testing.T) {
-	p := written(t, "ext4_write.cold vfs_write main [truncated]", Task{Comm: "a\xffb"})
+	p := written(t, "ext4_write.cold vfs_write main [truncated]", Task{Comm: "a\xffb"}, false)
 	sample := p.Sample[0]
 	if f := sample.Location[0].Line[0].Function; f.Name != "ext4_write" || f.SystemName != "ext4_write.cold" {
 		t.Errorf("the leaf is %+v", f)

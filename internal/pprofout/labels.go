@@ -1,6 +1,8 @@
 package pprofout
 
 import (
+	"time"
+
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/base/text"
@@ -8,42 +10,51 @@ import (
 )
 
 // labelSets lets samples with equal labels share their maps, which would otherwise be most of a profile's memory.
-type labelSets map[labelKey]*profile.Sample
+type labelSets struct {
+	first map[labelKey]*profile.Sample
+	// A number that is zero and has no unit would vanish on reading.
+	units map[string][]string
+}
 
 type labelKey struct {
 	Task
-	charge
+	schema.Charge
+	labels schema.Labels
+	time   time.Duration
 }
 
-// A zero with no unit would vanish on reading.
-var numberUnits = map[string][]string{schema.LabelPID: {"id"}, schema.LabelTID: {"id"}}
+func newLabelSets(hasTimes bool) labelSets {
+	sets := labelSets{map[labelKey]*profile.Sample{}, map[string][]string{schema.LabelPID: {"id"}, schema.LabelTID: {"id"}}}
+	if hasTimes {
+		sets.units[schema.LabelTime] = []string{"nanoseconds"}
+	}
+	return sets
+}
 
-func (sets labelSets) apply(sample *profile.Sample, task Task, c charge) {
-	key := labelKey{task, c}
-	if first := sets[key]; first != nil {
+func (sets labelSets) apply(sample *profile.Sample, key labelKey) {
+	if first := sets.first[key]; first != nil {
 		sample.Label, sample.NumLabel, sample.NumUnit = first.Label, first.NumLabel, first.NumUnit
 		return
 	}
-	sets[key] = sample
+	sets.first[key] = sample
 
-	sample.NumLabel = map[string][]int64{schema.LabelPID: {int64(task.PID)}, schema.LabelTID: {int64(task.TID)}}
-	sample.NumUnit = numberUnits
+	sample.NumLabel = map[string][]int64{schema.LabelPID: {int64(key.PID)}, schema.LabelTID: {int64(key.TID)}}
+	sample.NumUnit = sets.units
+	if sets.units[schema.LabelTime] != nil {
+		sample.NumLabel[schema.LabelTime] = []int64{int64(key.time)}
+	}
 	sample.Label = map[string][]string{}
 	set := func(label, value string) {
 		if value != "" {
 			sample.Label[label] = []string{text.Printable(value)}
 		}
 	}
-	set(schema.LabelModule, c.module)
-	set(schema.LabelModuleKind, c.kind)
-	set(schema.LabelSubsystem, c.subsystem)
-	set(schema.LabelComm, task.Comm)
-	set(schema.LabelThread, task.Thread)
-	set(schema.LabelState, task.State)
-	if group := task.Cgroup; group != nil && group.Path != "/" {
-		set(schema.LabelCgroup, group.Path)
-		set(schema.LabelSystemdUnit, group.SystemdUnit)
-		set(schema.LabelContainer, group.Container)
-		set(schema.LabelPodUID, group.PodUID)
+	set(schema.LabelModule, key.Module)
+	set(schema.LabelModuleKind, key.Kind)
+	set(schema.LabelSubsystem, key.Subsystem)
+	set(schema.LabelComm, key.Comm)
+	set(schema.LabelThread, key.Thread)
+	for label, value := range (key.Cgroup + key.labels).All() {
+		set(label, value)
 	}
 }

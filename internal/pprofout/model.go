@@ -1,63 +1,86 @@
-// Package pprofout turns counted stacks of named frames into a labelled profile.Profile.
+// Package pprofout turns counted stacks of named frames into a labelled profile.Profile. It is the one writer of them.
 package pprofout
 
 import (
 	"time"
 
-	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/symtab"
 )
 
 // Recording is everything that goes into one profile.
 type Recording struct {
 	Start    time.Time
 	Duration time.Duration
-	// Type and Unit are those of Row.Value, and Period is its usual size.
-	Type, Unit string
+	// ValueTypes are those of Row.Values. Main is the default one, and Period the usual size of a sample of it.
+	ValueTypes []schema.ValueType
+	Main       schema.ValueType
 	Period     int64
-	HasOffCPU  bool
+	// HasTimes gives each sample the label of its Row.Time.
+	HasTimes bool
 	// OfProgram puts the busiest program's mapping first, where pprof looks for the main binary, and not the kernel's.
 	OfProgram bool
-	Facts     []schema.Fact
-	Rows      []*Row
+	Metadata  []schema.Fact
+	Rows      []Row
 }
 
-// Row is all the samples that share a stack and labels.
+// Row is all the samples that share a trace and labels.
 type Row struct {
-	Task
-	Frames               []*Frame // leaf first
-	Count, Value, OffCPU int64
+	*Trace
+	Labels  schema.Labels
+	Waiting bool
+	Time    time.Duration // since Recording.Start
+	Values  []int64
 }
 
-// Task is the labels that do not follow from the stack.
+// Trace is a task and its stack.
+type Trace struct {
+	Task
+	Frames []*Frame // leaf first
+}
+
+// Task is a thread, and the labels that describe it.
 type Task struct {
 	PID, TID     uint32
 	Comm, Thread string
-	Cgroup       *cgroup.Info
-	State        string
+	Cgroup       schema.Labels // the cgroup's path and what it says
 }
 
 // Frame is a named address. Equal frames are the same pointer.
 type Frame struct {
 	Address uint64
 	Mapping *Mapping // nil if it is in none
-	symtab.Symbol
+	// Lines has the innermost inlined call first, and the function itself last.
+	Lines []Line
+	// Start and Size are the function's. Size is zero if they are unknown.
+	Start, Size uint64
 
-	// For kernel frames:
+	// These are set for kernel frames.
 	Subsystem string
 	Helper    bool // its caller's subsystem is charged
 }
 
+// Line is a place in a function. Only the names are always known.
+type Line struct {
+	Name, SystemName, File string
+	Line, StartLine        int
+}
+
 // Mapping is a file's code, or a kernel module's. Equal mappings are the same pointer.
+// Its range must be the same in every window, or pprof takes the difference for a relocation when it merges them.
 type Mapping struct {
-	File, BuildID string
-	// A Limit of zero stands for the span of the frames that lie in it.
+	File, BuildID        string
 	Start, Limit, Offset uint64
 	IsProgram            bool
 
-	Kind    string // a value of schema.LabelModuleKind
-	Modules []schema.Module
+	Module, Kind string // the values of schema.LabelModule and schema.LabelModuleKind for its code
+	Modules      []schema.Module
 }
 
-func (f *Frame) inKernel() bool { return f.Mapping != nil && f.Mapping.Kind != schema.KindUser }
+// Code is part of schema.Frame.
+func (f *Frame) Code() schema.Code {
+	code := schema.Code{Function: f.Lines[len(f.Lines)-1].Name, Subsystem: f.Subsystem, Helper: f.Helper}
+	if f.Mapping != nil {
+		code.Module, code.Kind = f.Mapping.Module, f.Mapping.Kind
+	}
+	return code
+}

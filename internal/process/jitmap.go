@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/objfile/elffile"
 )
 
@@ -21,32 +22,35 @@ type JITMap struct {
 	dir     *os.File // its /tmp, held because its mounts may end with it; nil for kprof's own
 	owner   uint32
 	started time.Time
+	guard   *deadline.Guard
+	subject deadline.Subject
 }
 
-// JITMap fails if the process has ended already.
-func (t *Tracker) JITMap(p *Process) (*JITMap, error) {
-	status, err := os.ReadFile(procPath(p.PID, "status"))
+// JITMap is part of Host.
+func (h *Live) JITMap(l Lineage) (*JITMap, error) {
+	status, err := os.ReadFile(procPath(l.PID, "status"))
 	if err != nil {
 		return nil, err
 	}
 	pids, uids := statusFields(status, "NSpid"), statusFields(status, "Uid")
-	started, ok := startTime(p.PID)
+	started, ok := startTime(l.PID)
 	if len(uids) < 4 || !ok {
-		return nil, errGone
+		return nil, ErrGone
 	}
-	innermost := strconv.Itoa(int(p.PID))
+	innermost := strconv.Itoa(int(l.PID))
 	if len(pids) > 0 {
 		innermost = pids[len(pids)-1]
 	}
 	owner, _ := strconv.ParseUint(uids[3], 10, 32)
-	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", owner: uint32(owner), started: started}
-	root, err := t.Root(p)
+	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", owner: uint32(owner), started: started, guard: h.guard, subject: deadline.Subject{Folder: "/tmp"}}
+	root, err := h.root(l)
 	if err != nil {
 		return nil, err
 	}
 	if root != nil {
 		how := unix.OpenHow{Flags: unix.O_PATH | unix.O_DIRECTORY | unix.O_CLOEXEC, Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS}
-		dir, err := unix.Openat2(int(root.Fd()), "/tmp", &how)
+		m.subject.Folder = root.Name()
+		dir, err := deadline.Run(h.guard, m.subject, func() (int, error) { return unix.Openat2(int(root.Fd()), "/tmp", &how) })
 		if err != nil {
 			return nil, err
 		}
@@ -74,7 +78,9 @@ func startTime(pid uint32) (time.Time, bool) {
 }
 
 // Open refuses a file that the process did not write itself, since anyone can make that name in /tmp.
-func (m *JITMap) Open() (*os.File, error) {
+func (m *JITMap) Open() (*os.File, error) { return deadline.Run(m.guard, m.subject, m.open) }
+
+func (m *JITMap) open() (*os.File, error) {
 	dir := m.dir
 	if dir == nil {
 		var err error

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -14,10 +13,7 @@ import (
 
 	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/objfile/elffile"
-	"github.com/kprof/kprof/internal/sampler/event"
 )
-
-var errGone = errors.New("it was deleted, replaced or out of reach by the time that kprof looked")
 
 type located struct {
 	file *os.File
@@ -26,26 +22,20 @@ type located struct {
 	numberIsUnique bool
 }
 
-// relatives lists the entries of /proc that may still show a process's root folder.
-func (p *Process) relatives() []uint32 {
-	ids := slices.Compact(append([]uint32{p.PID, p.thread}, p.ancestors[:]...))
-	return slices.DeleteFunc(ids, func(id uint32) bool { return id == 0 })
-}
-
 // search looks for the file behind one mapping.
 type search struct {
-	guard   *deadline.Guard
+	*Live
 	mapping Mapping
 	failure error // the most telling reason so far
 }
 
 // locate opens the very file that was mapped: through the process if it lives, and otherwise by its path.
-func locate(guard *deadline.Guard, p *Process, mapping Mapping) (*located, error) {
-	s := &search{guard, mapping, errGone}
-	if found := s.throughMapping(p.PID, &mapping); found != nil {
+func (h *Live) locate(l Lineage, mapping Mapping) (*located, error) {
+	s := &search{h, mapping, ErrGone}
+	if found := s.throughMapping(l.PID, &mapping); found != nil {
 		return found, nil
 	}
-	for _, id := range p.relatives() {
+	for _, id := range l.all() {
 		if found := s.underRoot(procPath(id, "root")); found != nil {
 			return found, nil
 		}
@@ -55,13 +45,13 @@ func locate(guard *deadline.Guard, p *Process, mapping Mapping) (*located, error
 	}
 
 	// The range may have been split since, and map_files needs its exact bounds.
-	current, _ := readMaps(guard, p.PID)
-	if m := current.find(mapping.Start); m != nil {
-		if found := s.throughMapping(p.PID, m); found != nil {
+	current, _ := h.readMaps(l.PID)
+	if m := newMappings(current).find(mapping.Start); m != nil {
+		if found := s.throughMapping(l.PID, m); found != nil {
 			return found, nil
 		}
 	}
-	for _, id := range p.relatives() {
+	for _, id := range l.all() {
 		// A parent has the mappings that its child was forked with. exe needs no capability.
 		if found := s.throughMapping(id, &mapping); found != nil {
 			return found, nil
@@ -104,15 +94,15 @@ func (s *search) underRoot(path string) *located {
 
 // open checks the file that a function opens from a handle, and closes the handle.
 func (s *search) open(handle *os.File, open func() (*os.File, error), byPath bool) *located {
-	found, err := deadline.Run(s.guard, deadline.Subject{Device: s.mapping.device}, func() (*located, error) {
+	found, err := deadline.Run(s.guard, deadline.Subject{Device: s.mapping.Device}, func() (*located, error) {
 		file, err := open()
 		if err != nil {
 			return nil, err
 		}
 		found := &located{file: file}
-		if !found.isFileOf(&s.mapping) || byPath && found.changedSince(s.mapping.mappedAt) {
+		if !found.isFileOf(&s.mapping) || byPath && found.changedSince(s.clock.WallTime(s.mapping.MappedAt)) {
 			file.Close()
-			return nil, errGone
+			return nil, ErrGone
 		}
 		return found, nil
 	})
@@ -140,17 +130,17 @@ func (l *located) isFileOf(mapping *Mapping) bool {
 	case unix.OVERLAYFS_SUPER_MAGIC:
 		// The mapping may have the numbers of the layer below, and stat may put the layer in the inode's top bits.
 		const layerBits = 12
-		return l.stat.Ino<<layerBits == mapping.inode<<layerBits
+		return l.stat.Ino<<layerBits == mapping.Inode<<layerBits
 	case unix.BTRFS_SUPER_MAGIC, unix.BCACHEFS_SUPER_MAGIC:
-		return l.stat.Ino == mapping.inode
+		return l.stat.Ino == mapping.Inode
 	}
 	l.numberIsUnique = true
-	return l.stat.Ino == mapping.inode && l.stat.Dev == mapping.device
+	return l.stat.Ino == mapping.Inode && l.stat.Dev == mapping.Device
 }
 
 // changedSince catches a file that was written over, or a new one that got a deleted file's inode number.
-func (l *located) changedSince(mappedAt uint64) bool {
+func (l *located) changedSince(mapped time.Time) bool {
 	changed := time.Unix(l.stat.Ctim.Unix())
 	// A time in the future comes from another machine's clock, and says nothing.
-	return changed.After(event.WallTime(mappedAt)) && changed.Before(time.Now().Add(time.Second))
+	return changed.After(mapped) && changed.Before(time.Now().Add(time.Second))
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // mappings is a set of mappings that do not overlap, as a randomized binary search tree. Nil is the empty set.
-// A tree never changes: replace makes a new one that shares most of its nodes, so a forked child costs no copy.
+// A tree never events: replace makes a new one that shares most of its nodes, so a forked child costs no copy.
 type mappings struct {
 	Mapping
 	below, above *mappings
@@ -111,7 +111,7 @@ func (t *mappings) split(address uint64) (below, above *mappings) {
 	return node(t.below, low, nil), node(nil, high, t.above)
 }
 
-// join gives every mapping the same chance to be the root, which keeps the tree shallow whatever the order of changes.
+// join gives every mapping the same chance to be the root, which keeps the tree shallow whatever the order of events.
 func join(below, above *mappings) *mappings {
 	switch {
 	case below == nil:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strconv"
 	"strings"
@@ -16,23 +17,31 @@ import (
 	"github.com/kprof/kprof/internal/sampler/event"
 )
 
-func procPath(id uint32, name string) string {
-	return "/proc/" + strconv.FormatUint(uint64(id), 10) + "/" + name
+// Mappings is part of Host.
+func (h *Live) Mappings(l Lineage) ([]Mapping, error) {
+	list, err := h.readMaps(l.PID)
+	if len(list) == 0 && err == nil && l.Thread != 0 && l.Thread != l.PID {
+		list, err = h.readMaps(l.Thread)
+	}
+	if len(list) == 0 && err == nil || errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ESRCH) {
+		return nil, ErrGone
+	}
+	return list, err
 }
 
-func readMaps(guard *deadline.Guard, id uint32) (*mappings, error) {
-	return deadline.Run(guard, deadline.Subject{Process: id}, func() (*mappings, error) {
+func (h *Live) readMaps(id uint32) ([]Mapping, error) {
+	return deadline.Run(h.guard, deadline.Subject{Process: id}, func() ([]Mapping, error) {
 		file, err := os.Open(procPath(id, "maps"))
 		if err != nil {
 			return nil, err
 		}
 		defer file.Close()
-		return parseMaps(file, event.Now())
+		return parseMaps(file, h.clock.Now())
 	})
 }
 
 // parseMaps returns the executable mappings of /proc/PID/maps.
-func parseMaps(r io.Reader, now uint64) (*mappings, error) {
+func parseMaps(r io.Reader, now uint64) ([]Mapping, error) {
 	var list []Mapping
 	lines := bufio.NewScanner(r)
 	for number := 1; lines.Scan(); number++ {
@@ -41,11 +50,11 @@ func parseMaps(r io.Reader, now uint64) (*mappings, error) {
 		}
 		region, path, err := parseMapsLine(lines.Text())
 		if err != nil {
-			return newMappings(list), fmt.Errorf("line %d: %w", number, err)
+			return list, fmt.Errorf("line %d: %w", number, err)
 		}
-		list = append(list, newMapping(region, path, now))
+		list = append(list, NewMapping(region, path, now))
 	}
-	return newMappings(list), lines.Err()
+	return list, lines.Err()
 }
 
 // A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE", padding, and a path that may hold spaces.

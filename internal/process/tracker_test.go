@@ -10,7 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kprof/kprof/internal/base/deadline"
+	"github.com/kprof/kprof/internal/base/workers"
+	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/sampler/event"
 )
 
@@ -23,8 +24,8 @@ const sampleMaps = `00400000-00401000 r--p 00000000 fe:01 12                    
 func TestParseMaps(t *testing.T) {
 	list, err := parseMaps(strings.NewReader(sampleMaps), 0)
 	var got []string
-	for m := range list.all() {
-		got = append(got, fmt.Sprintf("%x+%x %x %d %q %v", m.Start, m.End-m.Start, m.Offset, m.inode, m.Path, m.IsAnonymous()))
+	for _, m := range list {
+		got = append(got, fmt.Sprintf("%x+%x %x %d %q %v", m.Start, m.End-m.Start, m.Offset, m.Inode, m.Path, m.IsAnonymous()))
 	}
 	want := []string{`401000+1000 1000 12 "/bin/two  spaces\n" false`, `7f0000000000+1000 0 0 "" true`, `7ffd00000000+2000 0 0 "[vdso]" false`}
 	if err != nil || !slices.Equal(got, want) {
@@ -36,7 +37,7 @@ func FuzzMaps(f *testing.F) {
 	f.Add([]byte(sampleMaps))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		parsed, _ := parseMaps(bytes.NewReader(data), 0)
-		list := slices.Collect(parsed.all())
+		list := slices.Collect(newMappings(parsed).all())
 		for i, m := range list {
 			if m.Start >= m.End || i > 0 && list[i-1].End > m.Start {
 				t.Fatalf("out of order: %+v", list)
@@ -45,37 +46,61 @@ func FuzzMaps(f *testing.F) {
 	})
 }
 
-func quietTracker(t *testing.T, upcoming ...event.Change) *Tracker {
-	return NewTracker(new(deadline.Guard), Hooks{
-		Upcoming: func(uint32) []event.Change { return upcoming },
-		Retired:  func(*Process) {}, Replaced: func(*Process, uint64, uint64) {}, Closed: func(*File) {}, Warn: t.Errorf,
-	})
+// testTracker runs a Tracker on the live machine, with no side-band events but those that a test gives it.
+type testTracker struct {
+	*Tracker
+	live *Live
+}
+
+func newTestTracker() testTracker {
+	clock := event.NewClock()
+	live := NewLive(clock, new(elffile.Mapper))
+	hooks := Hooks{Retired: func(*Process) {}, Replaced: func(*Process, uint64, uint64) {}, Closed: func(*File) {}, Hurry: func() {}}
+	return testTracker{NewTracker(live, clock, workers.NewPool(), hooks), live}
+}
+
+func (t testTracker) await(job *workers.Job) {
+	for job.Pending() {
+		<-t.pool.Ready()
+		t.pool.Deliver()
+		t.finishReadings(t.clock.Now())
+	}
+}
+
+func (t testTracker) find(view View, address uint64) *Mapping {
+	for {
+		mapping, job := t.Find(&view, address)
+		if job == nil {
+			return mapping
+		}
+		t.await(job)
+	}
 }
 
 // The model is each process's list of mappings in the order made, searched from the newest.
 func TestFindAgreesWithALinearScan(t *testing.T) {
 	const firstPID, pids, span = 5 << 20, 4, 64 // above any real PID
-	random, tracker := rand.New(rand.NewPCG(3, 4)), quietTracker(t)
-	model := map[uint32][]event.Change{}
+	random, tracker := rand.New(rand.NewPCG(3, 4)), newTestTracker()
+	model := map[uint32][]event.SideBand{}
 	for step := range 3000 {
 		start := random.Uint64N(span)
-		change := event.Change{
+		e := event.SideBand{
 			Kind: event.Map, PID: firstPID + random.Uint32N(pids), Parent: firstPID + random.Uint32N(pids), Name: fmt.Sprint(step),
 			Region: event.Region{Start: start, End: start + 1 + random.Uint64N(12), Offset: random.Uint64N(99), Inode: 1},
 		}
 		switch roll := random.IntN(20); {
 		case roll == 0:
-			change.Kind, model[change.PID] = event.Exec, nil
-		case roll < 3 && change.PID != change.Parent:
-			change.Kind, model[change.PID] = event.Fork, slices.Clone(model[change.Parent])
+			e.Kind, model[e.PID] = event.Exec, nil
+		case roll < 3 && e.PID != e.Parent:
+			e.Kind, model[e.PID] = event.Fork, slices.Clone(model[e.Parent])
 		default:
-			model[change.PID] = append(model[change.PID], change)
+			model[e.PID] = append(model[e.PID], e)
 		}
-		tracker.Apply(&change)
+		tracker.Apply(&e)
 
 		pid, address := firstPID+random.Uint32N(pids), random.Uint64N(span)
 		var got, want string
-		if m := tracker.Find(tracker.Process(pid, pid), address); m != nil {
+		if m := tracker.find(tracker.Process(pid, pid).View(), address); m != nil {
 			got = fmt.Sprint(m.Path, "@", address-m.Start+m.Offset)
 		}
 		for _, made := range model[pid] {
@@ -89,36 +114,70 @@ func TestFindAgreesWithALinearScan(t *testing.T) {
 	}
 }
 
-func TestMapsAreNotTrustedPastAnUpcomingChange(t *testing.T) {
+func TestMapsAreNotTrustedPastALaterEvent(t *testing.T) {
 	pid, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
-	find := func(upcoming ...event.Change) *Mapping {
-		tracker := quietTracker(t, upcoming...)
-		return tracker.Find(tracker.Process(pid, pid), code)
+	// The events come after the sample, and before /proc is read.
+	find := func(later ...event.SideBand) *Mapping {
+		tracker := newTestTracker()
+		view := tracker.Process(pid, pid).View()
+		for _, e := range later {
+			tracker.Apply(&e)
+		}
+		return tracker.find(view, code)
 	}
 	if program, _ := os.Executable(); find() == nil || find().Path != program {
 		t.Errorf("own code is in %+v", find())
 	}
-	if find(event.Change{Kind: event.Exec}) != nil || find(event.Change{Kind: event.Map, Region: event.Region{Start: code, End: code + 1}}) != nil {
+	if find(event.SideBand{Kind: event.Exec, PID: pid}) != nil || find(event.SideBand{Kind: event.Map, PID: pid, Region: event.Region{Start: code, End: code + 1}}) != nil {
 		t.Error("a mapping of the future was used")
+	}
+}
+
+func TestLostMappingsAreMadeUpFor(t *testing.T) {
+	const ended, swapping = 5 << 20, 5<<20 + 1 // above any real PID
+	alive, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
+	tracker := newTestTracker()
+	for _, pid := range []uint32{alive, ended, swapping} {
+		tracker.Apply(&event.SideBand{Kind: event.Exec, PID: pid})
+	}
+	for _, pid := range []uint32{alive, ended, swapping, swapping} {
+		tracker.Apply(&event.SideBand{Kind: event.Map, PID: pid, Name: "/old", Region: event.Region{Start: code, End: code + 1, Inode: 1}})
+	}
+	tracker.Apply(&event.SideBand{Kind: event.MapGap})
+
+	program, _ := os.Executable()
+	for pid, want := range map[uint32]string{alive: program, ended: "/old", swapping: ""} {
+		var got string
+		if m := tracker.find(tracker.Process(pid, pid).View(), code); m != nil {
+			got = m.Path
+		}
+		if got != want {
+			t.Errorf("process %d has %q, want %q", pid, got, want)
+		}
 	}
 }
 
 func TestEndedProcessesAndTheirFilesAreLetGo(t *testing.T) {
 	const pid = 5 << 20
-	tracker, closed := quietTracker(t), 0
+	tracker, closed := newTestTracker(), 0
 	tracker.hooks.Closed = func(*File) { closed++ }
-	own, _ := readMaps(tracker.guard, uint32(os.Getpid()))
-	m := slices.Collect(own.all())[0]
-	tracker.Apply(&event.Change{Kind: event.Map, Time: event.Now(), PID: pid, Name: m.Path, Region: event.Region{Start: 1, End: 2, Device: m.device, Inode: m.inode}})
+	own, _ := tracker.live.readMaps(uint32(os.Getpid()))
+	region := event.Region{Start: 1, End: 2, Device: own[0].Device, Inode: own[0].Inode}
+	tracker.Apply(&event.SideBand{Kind: event.Map, Time: tracker.clock.Now(), PID: pid, Name: own[0].Path, Region: region})
 	p := tracker.Process(pid, pid)
-	if file, err := tracker.File(p, tracker.Find(p, 1)); file == nil {
+	mapping := tracker.find(p.View(), 1)
+	_, job, _ := tracker.File(p, mapping)
+	tracker.await(job)
+	if file, _, err := tracker.File(p, mapping); file == nil {
 		t.Fatal(err)
 	}
-	if tracker.Expire(2 * fileIdleTime); closed != 0 {
+	tracker.Advance(2 * fileIdleTime)
+	if closed != 0 {
 		t.Error("a file in use was closed")
 	}
-	tracker.Apply(&event.Change{Kind: event.Exit, Time: 2 * fileIdleTime, PID: pid})
-	if tracker.Expire(4 * fileIdleTime); closed != 1 || len(tracker.processes)+len(tracker.files.byNumber) != 0 {
+	tracker.Apply(&event.SideBand{Kind: event.Exit, Time: 2 * fileIdleTime, PID: pid})
+	tracker.Advance(4 * fileIdleTime)
+	if closed != 1 || len(tracker.processes)+len(tracker.files.byNumber) != 0 {
 		t.Errorf("%d files were closed, and %d processes are left", closed, len(tracker.processes))
 	}
 }

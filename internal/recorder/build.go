@@ -2,39 +2,39 @@ package recorder
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/base/warning"
 	"github.com/kprof/kprof/internal/pprofout"
+	"github.com/kprof/kprof/internal/process/cgroup"
+	"github.com/kprof/kprof/internal/resolve"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/unwind"
 )
 
 // build names a finished window's frames and makes its profile.
 func (r *Recorder) build(w *Window) Result {
-	r.mutex.Lock()
-	last := r.closed
-	r.mutex.Unlock()
-	r.namer.mutex.Lock()
-	defer r.namer.mutex.Unlock()
-	r.namer.name(w, last)
-	r.warnOfLosses(w)
-
-	config := &r.config.Sampler
+	config, types := &r.config.Sampler, r.collector.columns.types
 	recording := &pprofout.Recording{
-		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
-		Type: config.Event.Name, Unit: "count", Period: int64(config.Period),
-		HasOffCPU: config.OffCPU, OfProgram: config.ChoosesProcesses(), Facts: r.facts(w),
+		Start: w.startedAt, Duration: time.Duration(w.end - w.start), HasTimes: r.config.TimeStep != 0,
+		ValueTypes: types, Main: config.Event.ValueType(), Period: int64(config.Period), OfProgram: config.ChoosesProcesses(),
 	}
+	r.warnOfLosses(w)
+	rows := w.rows
+	w.rows, rows.index = rowTable{}, nil
+	traces, warnings := r.name(rows.keys)
+	recording.Metadata = r.metadata(w, warnings)
+
 	var total int64
-	for _, row := range w.rows.all {
-		recording.Rows = append(recording.Rows, row.export())
-		total += row.value
-	}
-	if config.Event.IsClock() {
-		recording.Type, recording.Unit = schema.TypeCPU, "nanoseconds"
+	main := slices.Index(types, recording.Main)
+	recording.Rows = make([]pprofout.Row, len(rows.keys))
+	for i, key := range rows.keys {
+		values := rows.sums[i*len(types):][:len(types):len(types)]
+		recording.Rows[i] = pprofout.Row{Trace: traces[key.trace], Labels: key.labels, Waiting: key.source.Waiting, Time: key.time, Values: values}
+		total += values[main]
 	}
 	switch {
 	case config.Period != 0:
@@ -43,35 +43,54 @@ func (r *Recorder) build(w *Window) Result {
 	default:
 		recording.Period = total / int64(max(w.stats.Samples, 1))
 	}
-	w.rows = rowTable{}
 	return Result{pprofout.Build(recording), w.stats}
 }
 
-func (r *row) export() *pprofout.Row {
-	exported := &pprofout.Row{
-		Task: pprofout.Task{
-			PID: r.pid, TID: r.tid, Comm: r.comm, Thread: unix.ByteSliceToString(r.thread[:]), Cgroup: r.cgroup, State: r.state.String(),
-		},
-		Frames: make([]*pprofout.Frame, len(r.sites)), Count: r.count, Value: r.value, OffCPU: r.offCPU,
+// name names the traces of some rows, and returns the warnings about the code that they are in.
+func (r *Recorder) name(rows []rowKey) (map[*trace]*pprofout.Trace, []*warning.Set) {
+	named, cgroups := map[*trace]*pprofout.Trace{}, map[*cgroup.Info]schema.Labels{}
+	var order []*pprofout.Trace
+	var stacks [][]*resolve.Location
+	for _, row := range rows {
+		t := row.trace
+		if named[t] != nil {
+			continue
+		}
+		if _, known := cgroups[t.cgroup]; !known {
+			cgroups[t.cgroup] = cgroupLabels(t.cgroup)
+		}
+		named[t] = &pprofout.Trace{Task: pprofout.Task{PID: t.pid, TID: t.tid, Comm: t.comm, Thread: unix.ByteSliceToString(t.thread[:]), Cgroup: cgroups[t.cgroup]}}
+		order, stacks = append(order, named[t]), append(stacks, t.locations)
 	}
-	for i, s := range r.sites {
-		exported.Frames[i] = &s.frame
+
+	r.mutex.Lock()
+	last := r.closed
+	r.mutex.Unlock()
+	r.naming.Lock()
+	defer r.naming.Unlock()
+	frames, warnings := r.namer.Name(stacks, last)
+	for i, t := range order {
+		t.Frames = frames[i]
 	}
-	return exported
+	return named, warnings
 }
 
-func (r *Recorder) facts(w *Window) []schema.Fact {
-	var host unix.Utsname
-	_ = unix.Uname(&host)
-	source := "none"
-	if r.namer.kernel != nil {
-		source = r.namer.kernel.Source().String()
+func cgroupLabels(group *cgroup.Info) (labels schema.Labels) {
+	if group == nil || group.Path == "/" {
+		return ""
 	}
-	config := &r.config.Sampler
-	var facts []schema.Fact
-	add := func(key, value string) { facts = append(facts, schema.Fact{Key: key, Value: value}) }
-	add(schema.KeyHost, unix.ByteSliceToString(host.Nodename[:]))
-	add(schema.KeyKernel, unix.ByteSliceToString(host.Release[:]))
+	return labels.With(schema.LabelCgroup, group.Path).With(schema.LabelSystemdUnit, group.SystemdUnit).
+		With(schema.LabelContainer, group.Container).With(schema.LabelPodUID, group.PodUID)
+}
+
+func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema.Fact) {
+	add := func(key, value string) { metadata = append(metadata, schema.Fact{Key: key, Value: value}) }
+	config, source := &r.config.Sampler, "none"
+	if r.kernel != nil {
+		source = r.kernel.Source().String()
+	}
+	add(schema.KeyHost, r.machine.Host)
+	add(schema.KeyKernel, r.machine.Release)
 	add(schema.KeyEvent, config.Event.Name)
 	if config.Period == 0 {
 		add(schema.KeyFrequency, strconv.FormatUint(config.Frequency, 10))
@@ -82,11 +101,10 @@ func (r *Recorder) facts(w *Window) []schema.Fact {
 	if config.OffCPU {
 		add(schema.KeyLostOffCPU, w.stats.Lost.WaitTime.String())
 	}
-	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.UserStacks[unwind.Complete], w.stats.AllUserStacks(), w.stats.InKernel))
+	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.CompleteStacks(), w.stats.AllUserStacks(), w.stats.InKernel))
 	add(schema.KeyFormat, schema.FormatVersion)
-
-	for _, warning := range r.warnings.of(w) {
-		add(schema.KeyWarning, warning)
+	for _, message := range r.log.Messages(append(ofCode, &w.warnings, &r.standing)...) {
+		add(schema.KeyWarning, message)
 	}
-	return facts
+	return metadata
 }

@@ -1,220 +1,157 @@
 package recorder
 
 import (
-	"os"
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/kprof/kprof/internal/base/deadline"
-	"github.com/kprof/kprof/internal/process"
-	"github.com/kprof/kprof/internal/process/cgroup"
-	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/base/warning"
+	"github.com/kprof/kprof/internal/resolve"
 	"github.com/kprof/kprof/internal/sampler/event"
-	"github.com/kprof/kprof/internal/symtab/kernel"
-	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/schema"
 )
 
-// source is the part of the sampler that the collector talks back to. A replay has its own.
-type source interface {
-	Upcoming(pid uint32) []event.Change
-	FiltersPIDs() bool
-	AddressMask() uint64
-	ruleStore
-}
-
-// collector turns events into counted stacks in the open windows.
+// collector is the event.Handler that counts samples in the open windows.
 type collector struct {
 	config   *Config
-	warnings *warnings
-	tracker  *process.Tracker
-	cgroups  *cgroup.Resolver
-	kernel   *kernelSites
-	user     userSites
-	teacher  *teacher
-	walk     userWalk
+	log      *warning.Log
+	resolver *resolve.Resolver
+	cgroups  Cgroups
+	targets  targets
+	columns  columns
 
-	windows         []*Window
-	now             uint64 // the time of the event at hand
-	trimmedAt       uint64
-	waits           map[uint32]*openWait
-	ownPID          uint32
-	maxKernelFrames int
-	// launching is kprof's children that are not yet the command. wanted is nil where the kernel filters.
-	launching, wanted map[uint32]bool
-	sites             []*site
+	windows []*Window
+	traces  traceTable
+	spans   map[uint32]*openSpan // by owner
+	// count is countSample, made into a function value once.
+	count resolve.Done
 }
 
-func newCollector(config *Config, from source, kernel *kernel.Table, cgroups *cgroup.Resolver, warnings *warnings) *collector {
-	c := &collector{
-		config: config, warnings: warnings, cgroups: cgroups, kernel: newKernelSites(kernel),
-		waits: map[uint32]*openWait{}, ownPID: uint32(os.Getpid()), launching: map[uint32]bool{}, maxKernelFrames: sampler.MaxKernelFrames(),
-	}
-	c.teacher = newTeacher(from, &c.user)
-	c.tracker = process.NewTracker(new(deadline.Guard), process.Hooks{
-		Upcoming: from.Upcoming,
-		Replaced: c.teacher.replaced,
-		Retired: func(p *process.Process) {
-			c.teacher.retire(p)
-			delete(c.user.jits, p)
-		},
-		Closed: func(file *process.File) { delete(c.user.binaries, file) },
-		Warn:   c.warn,
-	})
-	c.user = userSites{
-		tracker: c.tracker, debugDirs: config.DebugDirs, warnings: warnings,
-		binaries: map[*process.File]*binary{}, jits: map[*process.Process]*jitCode{}, unread: map[string]*unreadFile{},
-	}
-	c.walk = userWalk{walker: unwind.Walker{Arch: sampler.NativeArch(), AddressMask: from.AddressMask()}, user: &c.user}
+// columns gives each value type of the sources one place in a row.
+type columns struct {
+	types    []schema.ValueType
+	bySource map[*event.Source][]int
+}
 
-	targets := &config.Sampler
-	if targets.ChoosesProcesses() && !from.FiltersPIDs() {
-		c.wanted = map[uint32]bool{}
-	}
-	for _, pid := range targets.PIDs {
-		if c.wanted != nil {
-			c.wanted[pid] = true
+func newColumns(sources []*event.Source) columns {
+	c := columns{bySource: map[*event.Source][]int{}}
+	for _, source := range sources {
+		for _, value := range source.Values {
+			if !slices.Contains(c.types, value) {
+				c.types = append(c.types, value)
+			}
+			c.bySource[source] = append(c.bySource[source], slices.Index(c.types, value))
 		}
-		// Read their maps now, in case they end before the first samples are read.
-		c.tracker.Find(c.tracker.Process(pid, pid), 0)
 	}
 	return c
 }
 
-// warn gives a warning to the windows that hold the event at hand.
-func (c *collector) warn(format string, args ...any) {
-	var sets []*warningSet
-	for _, w := range c.windows {
-		if w.holds(c.now) {
-			sets = append(sets, &w.warnings)
-		}
+func newCollector(config *Config, machine event.Machine, sources []*event.Source, resolver *resolve.Resolver, cgroups Cgroups, log *warning.Log) *collector {
+	c := &collector{
+		config: config, log: log, resolver: resolver, cgroups: cgroups,
+		targets: newTargets(&config.Sampler, machine), columns: newColumns(sources), spans: map[uint32]*openSpan{},
 	}
-	c.warnings.add(warningf(format, args...), sets...)
+	c.count = c.countSample
+	for _, pid := range config.Sampler.PIDs {
+		resolver.Prefetch(pid)
+	}
+	return c
 }
 
-// Change is part of event.Handler.
-func (c *collector) Change(change *event.Change) {
-	c.now = change.Time
-	c.tracker.Apply(change)
-	c.kernel.apply(change)
-	switch change.Kind {
-	case event.Fork:
-		isCommand := c.config.Sampler.Children && change.Parent == c.ownPID
-		setOrDelete(c.launching, change.PID, isCommand)
-		if c.wanted != nil {
-			setOrDelete(c.wanted, change.PID, isCommand || c.wanted[change.Parent])
-		}
-	case event.Exec:
-		delete(c.launching, change.PID)
+// SideBand is part of event.Handler.
+func (c *collector) SideBand(e *event.SideBand) {
+	c.resolver.Apply(e)
+	c.targets.apply(e)
+	switch e.Kind {
 	case event.Gap:
-		clear(c.launching)
-		c.warn("some forks, execs and mappings were missed, so processes that ended around then may have no names")
+		c.warnAt(e.Time, "some forks, execs and mappings were missed, so processes that ended around then may have no names")
 	case event.MapGap:
-		c.warn("some mappings were missed, so processes that ended around then may have no names")
+		c.warnAt(e.Time, "some mappings were missed, so processes that ended around then may have no names")
 	case event.Throttled:
 		for _, w := range c.windows {
-			if from, until := max(change.Start, w.start), min(change.End, w.end); from < until {
+			if from, until := w.overlap(e.Start, e.End); from < until {
 				w.throttled += time.Duration(until - from)
 			}
 		}
 	}
 }
 
-func setOrDelete(set map[uint32]bool, key uint32, member bool) {
-	if member {
-		set[key] = true
-	} else {
-		delete(set, key)
+// warnAt gives a warning to the windows that hold a time.
+func (c *collector) warnAt(at uint64, format string, args ...any) {
+	var sets []*warning.Set
+	for _, w := range c.windows {
+		if w.holds(at) {
+			sets = append(sets, &w.warnings)
+		}
 	}
+	c.log.Into(sets...)(format, args...)
 }
 
 // Sample is part of event.Handler.
 func (c *collector) Sample(sample *event.Sample) {
-	c.now = sample.Time
-	labels := task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, state: sample.State, cgroup: c.cgroups.Lookup(sample.Cgroup, sample.TID, sample.Time)}
-	if !c.wants(sample, labels.cgroup) {
-		if sample.State != event.Running {
-			c.waits[sample.Wait.Waiter] = &openWait{Wait: sample.Wait, unwanted: true}
-		}
-		return
-	}
-
-	c.sites = c.kernel.appendStack(c.sites[:0], sample)
-	// The idle task has work of its own only in interrupts. With hidden addresses, the BPF program's word is taken.
-	inInterrupt := c.kernel.kernel == nil || slices.ContainsFunc(c.sites, func(s *site) bool { return s.beginsInterrupt })
-	if sample.Idle && !c.config.Sampler.Idle && !inInterrupt {
-		return
-	}
-	var process *process.Process
-	if sample.PID != 0 {
-		process = c.tracker.Process(sample.PID, sample.TID)
-	}
-	labels.comm = c.comm(process, sample)
-	if sample.UserStack != event.NoUserStack {
-		c.addUserStack(process, sample)
-	} else if len(c.sites) == 0 {
-		// It ran in user mode outside kprof's PID namespace, where nothing can be opened.
-		c.sites = append(c.sites, unknownSite, truncatedSite)
-	}
-	if (sample.LeafOnly || len(sample.Kernel) >= c.maxKernelFrames) && c.sites[len(c.sites)-1] != truncatedSite {
-		c.sites = append(c.sites, truncatedSite)
-	}
-
-	if sample.State != event.Running {
-		c.beginWait(sample.Wait, labels)
-		return
-	}
-	for _, w := range c.windows {
-		if w.holds(sample.Time) {
-			row := w.rows.row(labels, c.sites)
-			row.count++
-			row.value += int64(sample.Period)
-			w.stats.Samples++
-		}
+	wanted := c.wants(sample)
+	if sample.Span != (event.Span{}) {
+		c.beginSpan(sample, wanted)
+	} else if wanted {
+		c.resolver.Resolve(sample, c.count)
 	}
 }
 
-func (c *collector) wants(sample *event.Sample, group *cgroup.Info) bool {
-	if c.launching[sample.PID] || c.wanted != nil && !c.wanted[sample.PID] {
+func (c *collector) wants(sample *event.Sample) bool {
+	// The idle task has work of its own only in interrupts.
+	if !c.targets.wants(sample.PID) || sample.Idle && !c.config.Sampler.Idle && !c.resolver.InInterrupt(sample) {
 		return false
 	}
-	// The kernel can check the cgroup only of the thread that is running.
 	dir := c.config.Sampler.CgroupDir
-	return dir == "" || !sample.Adopted || c.cgroups.Holds(dir, group)
+	return dir == "" || !sample.Adopted || c.cgroups.Holds(dir, c.cgroups.Lookup(sample.Cgroup, sample.TID, sample.Time))
 }
 
-func (c *collector) comm(process *process.Process, sample *event.Sample) string {
-	thread := sample.Comm[:]
-	if process == nil {
-		return unix.ByteSliceToString(thread)
-	}
-	if sample.PID == sample.TID {
-		process.SetComm(thread)
-	} else if sample.LeaderComm[0] != 0 {
-		process.SetComm(sample.LeaderComm[:])
-	}
-	if comm := process.Comm(); comm != "" {
-		return comm
-	}
-	return unix.ByteSliceToString(thread)
-}
-
-func (c *collector) addUserStack(process *process.Process, sample *event.Sample) {
-	outcome := c.walk.run(process, sample, c.teacher.trusted(process, sample))
-	c.teacher.observe(process, sample, c.walk.frames, outcome)
-
-	if c.sites = append(c.sites, c.walk.sites...); len(c.walk.sites) == 0 {
-		c.sites = append(c.sites, unknownSite)
-	}
-	if outcome != unwind.Complete {
-		c.sites = append(c.sites, truncatedSite)
-	}
+func (c *collector) countSample(sample *event.Sample, stack *resolve.Stack) {
+	key := rowKey{trace: c.traceOf(sample, stack), source: sample.Source, labels: sample.Labels}
 	for _, w := range c.windows {
 		if w.holds(sample.Time) {
-			if w.stats.UserStacks[outcome]++; sample.UserStack == event.Unwound {
+			w.stats.Samples++
+			values := c.row(w, key, sample.Time)
+			for i, column := range c.columns.bySource[sample.Source] {
+				values[column] += sample.Values[i]
+			}
+		}
+	}
+}
+
+// traceOf interns a resolved sample, and notes how its unwinding went.
+func (c *collector) traceOf(sample *event.Sample, stack *resolve.Stack) *trace {
+	if stack.Failure != nil {
+		c.warnAt(sample.Time, "the code of process %d has no names: %v", sample.PID, stack.Failure)
+	}
+	for _, w := range c.windows {
+		if stack.HasUser && w.holds(sample.Time) {
+			w.stats.UserStacks[stack.Outcome]++
+			if sample.UserStack == event.Unwound {
 				w.stats.InKernel++
 			}
 		}
 	}
+	group := c.cgroups.Lookup(sample.Cgroup, sample.TID, sample.Time)
+	return c.traces.intern(task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, comm: stack.Comm, cgroup: group}, stack.Locations)
+}
+
+// row returns the values of a window's row for what happened at a time.
+func (c *collector) row(w *Window, key rowKey, at uint64) []int64 {
+	if step := c.config.TimeStep; step != 0 {
+		key.time = time.Duration(at - w.start).Truncate(step)
+	}
+	if w.rows.refuses(key) {
+		key = rowKey{trace: c.traces.shorten(key.trace, c.resolver.Truncated()), source: key.source, labels: key.labels}
+	}
+	return w.rows.values(key, len(c.columns.types))
+}
+
+func (c *collector) remove(w *Window) {
+	c.windows = slices.DeleteFunc(c.windows, func(other *Window) bool { return other == w })
+}
+
+// trim lets go of what only earlier windows needed.
+func (c *collector) trim(now uint64) {
+	c.traces = traceTable{}
+	c.resolver.Trim(now)
 }

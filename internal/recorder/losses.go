@@ -21,7 +21,7 @@ var lossWarnings = [...]string{
 }
 
 func (r *Recorder) warnOfLosses(w *Window) {
-	lost, warn := w.stats.Lost, r.warnings.into(&w.warnings)
+	lost, warn := w.stats.Lost, r.log.Into(&w.warnings)
 	for cause, count := range lost.ByCause {
 		if count > 0 {
 			warn(lossWarnings[cause], count)
@@ -39,7 +39,7 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	if lost.Forks > 0 {
 		warn("the kernel hid some forks from kprof, so a child of the chosen processes may be missing; --cgroup does not depend on them")
 	}
-	if w.rows.full {
+	if w.rows.isFull {
 		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
 	}
 	// The kernel finds a PMU event's period by starting from 1, and throttles it meanwhile. That costs less than a sample.

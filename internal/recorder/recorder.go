@@ -1,16 +1,18 @@
-// Package recorder runs the stages from the sampler to a profile, and cuts time into windows.
+// Package recorder counts a stream's resolved samples, and cuts time into windows that each become a profile.
 package recorder
 
 import (
-	"errors"
-	"os"
-	"runtime"
-	"runtime/debug"
+	"iter"
 	"sync"
 	"time"
 
+	"github.com/kprof/kprof/internal/base/warning"
+	"github.com/kprof/kprof/internal/base/workers"
 	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/process/cgroup"
+	"github.com/kprof/kprof/internal/resolve"
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/symtab/kernel"
@@ -23,140 +25,179 @@ type Config struct {
 	NoLines   bool
 	DebugDirs []string
 	Servers   *debugfile.Client // nil for no debuginfod
+	// TimeStep, unless it is zero, keeps apart the samples of each step of that length, and labels them with its time.
+	TimeStep time.Duration
 	// Warn may be called from any goroutine, but from one at a time. It gets each warning once.
-	Warn func(format string, args ...any)
+	Warn warning.Func
 }
 
-// The buffers are read often at first, to catch what ends soon and to teach the kernel early.
-const firstPoll, usualPoll = 10 * time.Millisecond, 100 * time.Millisecond
+// Stream is where events come from: a sampler.Sampler, or a replay. That type describes the methods.
+type Stream interface {
+	resolve.Stream
+	Machine() event.Machine
+	Clock() event.Clock
+	Sources() []*event.Source
+	CPUs() int
+	Losses() event.Losses
 
-// Recorder samples from Start until Close. Goroutines may share it.
+	Start() error
+	Ready() <-chan struct{}
+	Deliver(event.Handler) (until uint64, err error)
+	Flush()
+	Stop()
+	Close()
+}
+
+// Cgroups describes cgroups by the kernel's IDs, as a cgroup.Resolver does.
+type Cgroups interface {
+	Lookup(id uint64, tid uint32, now uint64) *cgroup.Info
+	Holds(dir string, info *cgroup.Info) bool
+}
+
+// Inputs is everything that a Recorder reads.
+type Inputs struct {
+	Stream  Stream
+	Host    process.Host
+	Cgroups Cgroups
+	Mapper  *elffile.Mapper // loads debug files
+	// Kernel is nil if its addresses are hidden. BPFFunctions may be nil.
+	Kernel       *kernel.Table
+	BPFFunctions iter.Seq2[uint64, uint64]
+}
+
+// Recorder samples from Start until Stop or Close. Goroutines may share it.
 type Recorder struct {
 	config   Config
-	warnings *warnings
-	targets  *targetWatch
-	namer    *namer
+	log      *warning.Log
+	standing warning.Set    // the warnings that belong in every window
+	targets  *process.Watch // nil for a replay
+	machine  event.Machine
+	clock    event.Clock
+	kernel   *kernel.Table
+
+	naming sync.Mutex // guards namer
+	namer  *resolve.Namer
 
 	mutex     sync.Mutex // guards what follows
-	sampler   *sampler.Sampler
+	progress  sync.Cond  // signalled when parked samples may have been resolved
+	stream    Stream
+	pool      *workers.Pool
 	collector *collector
 	closed    bool
-	polling   sync.WaitGroup
+
+	closing chan struct{}
+	running sync.WaitGroup
 }
 
-// Open does everything that can fail, and takes no sample yet.
-func Open(config Config) (*Recorder, error) {
-	defer tuneGC()()
-	r := &Recorder{config: config, warnings: newWarnings(config.Warn)}
-	config.Sampler.Warn = r.warnOfSampler
-	var err error
-	if r.targets, err = watchTargets(config.Sampler.PIDs); err != nil {
+// New returns a Recorder of a stream, which it closes when it is closed itself. It takes no sample yet.
+func New(config Config, inputs Inputs) *Recorder {
+	r := newRecorder(config)
+	r.connect(inputs)
+	return r
+}
+
+func newRecorder(config Config) *Recorder {
+	r := &Recorder{config: config, log: warning.NewLog(config.Warn), pool: workers.NewPool(), closing: make(chan struct{})}
+	r.progress.L = &r.mutex
+	return r
+}
+
+func (r *Recorder) connect(inputs Inputs) {
+	r.stream, r.machine, r.clock, r.kernel = inputs.Stream, inputs.Stream.Machine(), inputs.Stream.Clock(), inputs.Kernel
+	resolving := resolve.Config{
+		Machine: r.machine, Clock: r.clock, Host: inputs.Host, Stream: r.stream, CPUs: max(r.stream.CPUs(), 1),
+		Kernel: inputs.Kernel, BPFFunctions: inputs.BPFFunctions, NoLines: r.config.NoLines, Pool: r.pool, Log: r.log,
+		Finder: debugfile.Finder{Dirs: r.config.DebugDirs, Servers: r.config.Servers, Mapper: inputs.Mapper},
+	}
+	r.namer = resolve.NewNamer(resolving)
+	r.collector = newCollector(&r.config, r.machine, r.stream.Sources(), resolve.New(resolving), inputs.Cgroups, r.log)
+}
+
+// Start begins sampling, and the first window.
+func (r *Recorder) Start() (*Window, error) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if err := r.stream.Start(); err != nil {
 		return nil, err
 	}
-	// The sampler comes first, so that no module is loaded unseen after kallsyms is read.
-	if r.sampler, err = sampler.Open(config.Sampler); err != nil {
-		r.targets.close()
-		return nil, err
+	window := r.begin(r.clock.Now())
+	r.stream.Flush()
+	r.running.Go(r.run)
+	return window, nil
+}
+
+// run resolves and counts events as the stream drains them, and as workers finish what parked samples wait for.
+func (r *Recorder) run() {
+	for {
+		var step func()
+		select {
+		case <-r.stream.Ready():
+			step = r.deliver
+		case <-r.pool.Ready():
+			step = r.pool.Deliver
+		case <-r.closing:
+			return
+		}
+		r.mutex.Lock()
+		step()
+		r.mutex.Unlock()
+		r.progress.Broadcast()
 	}
-	runtime.GC() // the symbols can then have the room that BTF took
-	kernel, err := r.loadKernel()
+}
+
+func (r *Recorder) deliver() {
+	until, err := r.stream.Deliver(r.collector)
 	if err != nil {
-		r.Close()
-		return nil, err
+		r.warnOpenWindows("some events were lost to an error in kprof: %v", err)
 	}
-	r.namer = newNamer(&r.config, kernel, r.warnings)
-	r.collector = newCollector(&r.config, r.sampler, kernel, cgroup.NewResolver(), r.warnings)
-	return r, nil
+	r.collector.resolver.Advance(until)
 }
 
-// What the sampler says as it opens holds for the whole recording. Anything later belongs to the windows that are open.
-func (r *Recorder) warnOfSampler(format string, args ...any) {
-	sets := []*warningSet{&r.warnings.standing}
-	if r.collector != nil {
+// warnOpenWindows is for what concerns the stream as a whole. Before the first window, that holds for all of them.
+func (r *Recorder) warnOpenWindows(format string, args ...any) {
+	sets := []*warning.Set{&r.standing}
+	if r.collector != nil && len(r.collector.windows) > 0 {
 		sets = nil
 		for _, w := range r.collector.windows {
 			sets = append(sets, &w.warnings)
 		}
 	}
-	r.warnings.add(warningf(format, args...), sets...)
-}
-
-// tuneGC spares start-up a dozen collections of a heap that only grows. After it the heap is mostly
-// tables that last, so Go's usual room for as much garbage again would be wasted.
-func tuneGC() (started func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	debug.SetGCPercent(400)
-	return func() {
-		debug.FreeOSMemory()
-		debug.SetGCPercent(40)
-	}
-}
-
-// loadKernel returns nil if the kernel hides its addresses: the user frames are still worth having.
-func (r *Recorder) loadKernel() (*kernel.Table, error) {
-	options := r.config.Kernel
-	options.Live, options.Warn, options.NoLines, options.DebugDirs = true, r.warnings.into(&r.warnings.standing), r.config.NoLines, r.config.DebugDirs
-	options.Servers = r.config.Servers
-	symbols, err := kernel.Load(options)
-	if errors.Is(err, kernel.ErrHiddenAddresses) {
-		options.Warn("kernel frames will have no names: %v", err)
-		return nil, nil
-	}
-	return symbols, err
-}
-
-// Start begins sampling, and the first window. Until Close the process has a raised priority, which a child would inherit.
-func (r *Recorder) Start() (*Window, error) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if err := r.sampler.Start(); err != nil {
-		return nil, err
-	}
-	window := r.begin(event.Now())
-	r.sampler.SweepWaits()
-	restore := raisePriority()
-	r.polling.Go(func() {
-		defer restore()
-		r.poll()
-	})
-	return window, nil
-}
-
-func (r *Recorder) poll() {
-	for interval := firstPoll; ; interval = min(2*interval, usualPoll) {
-		r.sampler.Wait(interval)
-		r.mutex.Lock()
-		if r.closed {
-			r.mutex.Unlock()
-			return
-		}
-		if r.drain(); r.collector.teacher.takeUrgent() {
-			interval = firstPoll / 2
-		}
-		r.mutex.Unlock()
-	}
-}
-
-func (r *Recorder) drain() {
-	r.sampler.Drain(r.collector)
-	r.collector.tracker.Expire(event.Now())
+	r.log.Into(sets...)(format, args...)
 }
 
 // Done is closed when all the processes in Config.Sampler.PIDs have ended. With none, it never is.
-func (r *Recorder) Done() <-chan struct{} { return r.targets.done }
+func (r *Recorder) Done() <-chan struct{} {
+	if r.targets == nil {
+		return nil
+	}
+	return r.targets.Done()
+}
 
-// Close stops sampling. Windows that are still open are dropped.
+// Stop ends the open windows now and closes the Recorder, so that nothing is sampled while Window.End names their frames.
+func (r *Recorder) Stop() {
+	r.mutex.Lock()
+	if !r.closed {
+		r.stream.Stop()
+		r.finish(r.clock.Now(), r.collector.windows...)
+	}
+	r.mutex.Unlock()
+	r.Close()
+}
+
+// Close stops sampling. Windows that are still open miss what was not read yet.
 func (r *Recorder) Close() {
 	r.mutex.Lock()
 	wasClosed := r.closed
 	r.closed = true
 	r.mutex.Unlock()
-	if !wasClosed {
-		r.sampler.Interrupt()
-		r.polling.Wait()
-		r.sampler.Close()
-		r.targets.close()
+	if wasClosed {
+		return
+	}
+	r.progress.Broadcast()
+	close(r.closing)
+	r.running.Wait()
+	r.stream.Close()
+	if r.targets != nil {
+		r.targets.Close()
 	}
 }

@@ -1,9 +1,8 @@
 package recorder
 
 import (
-	"slices"
+	"time"
 
-	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 )
@@ -15,64 +14,43 @@ const (
 	MaxFrames = 32 << 20
 )
 
-// task is the labels of a sample, in the form that is cheapest to compare.
-type task struct {
-	pid, tid uint32
-	thread   [16]byte
-	comm     string
-	cgroup   *cgroup.Info
-	state    event.State
-}
-
-type row struct {
-	task
-	sites                []*site
-	count, value, offCPU int64
-}
-
+// rowKey is what the samples of one row have in common.
 type rowKey struct {
-	task
-	stackHash uint64
+	trace  *trace
+	source *event.Source
+	labels schema.Labels
+	time   time.Duration // since the window's start; zero without Config.TimeStep
 }
 
-// rowTable counts equal stacks. The zero value is empty.
+// rowTable adds up the values of equal samples. The zero value is empty.
 type rowTable struct {
-	byKey  map[rowKey]*row
-	all    []*row
+	index  map[rowKey]int32
+	keys   []rowKey
+	sums   []int64 // each row's values, one row after another
 	frames int
-	full   bool
+	isFull bool // it has refused a row
 }
 
-func (t *rowTable) row(labels task, sites []*site) *row {
-	key, found := t.find(labels, sites)
-	if found == nil && (len(t.all) >= MaxRows || t.frames >= MaxFrames) {
-		t.full = true
-		kept := slices.IndexFunc(sites, func(s *site) bool { return s.frame.Address < schema.KernelSpace })
-		if kept >= 0 {
-			sites = append(slices.Clone(sites[:max(kept, 1)]), truncatedSite)
-		}
-		key, found = t.find(task{state: labels.state}, sites)
+// refuses reports whether a key would need a new row, and the limits leave no room for one.
+func (t *rowTable) refuses(key rowKey) bool {
+	if len(t.keys) < MaxRows && t.frames < MaxFrames {
+		return false
 	}
-	if found != nil {
-		return found
-	}
-	if t.byKey == nil {
-		t.byKey = map[rowKey]*row{}
-	}
-	added := &row{task: key.task, sites: slices.Clone(sites)}
-	t.byKey[key], t.all, t.frames = added, append(t.all, added), t.frames+len(sites)
-	return added
+	_, known := t.index[key]
+	t.isFull = t.isFull || !known
+	return !known
 }
 
-// find returns the row, or else nil and the key that it would have.
-func (t *rowTable) find(labels task, sites []*site) (rowKey, *row) {
-	key := rowKey{task: labels}
-	for _, s := range sites {
-		key.stackHash = (key.stackHash<<23 ^ key.stackHash>>41 ^ s.id) * 0x9e3779b97f4a7c15
-	}
-	for ; ; key.stackHash++ {
-		if found := t.byKey[key]; found == nil || slices.Equal(found.sites, sites) {
-			return key, found
+// values returns a row's values, which are valid until the next call.
+func (t *rowTable) values(key rowKey, columns int) []int64 {
+	i, known := t.index[key]
+	if !known {
+		if t.index == nil {
+			t.index = map[rowKey]int32{}
 		}
+		i = int32(len(t.keys))
+		t.index[key], t.keys, t.sums = i, append(t.keys, key), append(t.sums, make([]int64, columns)...)
+		t.frames += len(key.trace.locations)
 	}
+	return t.sums[int(i)*columns:][:columns:columns]
 }

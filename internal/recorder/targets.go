@@ -1,68 +1,57 @@
 package recorder
 
 import (
-	"errors"
-	"fmt"
-	"os"
-
-	"golang.org/x/sys/unix"
+	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 )
 
-// targetWatch notices when the processes that were asked for have ended.
-type targetWatch struct {
-	done      chan struct{}
-	processes []*os.File
+// targets does the part of choosing processes that the stream has not done.
+type targets struct {
+	// parent is the process whose children are the command, or zero.
+	parent uint32
+	// launching is its children that do not run the command yet.
+	launching map[uint32]bool
+	// wanted is nil where the stream holds no others.
+	wanted map[uint32]bool
 }
 
-func watchTargets(pids []uint32) (*targetWatch, error) {
-	w := &targetWatch{done: make(chan struct{})}
-	for _, pid := range pids {
-		fd, err := unix.PidfdOpen(int(pid), 0)
-		if err == nil {
-			err = unix.SetNonblock(fd, true)
-		}
-		if err != nil {
-			w.close()
-			return nil, explainTarget(pid, err)
-		}
-		w.processes = append(w.processes, os.NewFile(uintptr(fd), "pidfd"))
+func newTargets(config *sampler.Config, machine event.Machine) targets {
+	t := targets{launching: map[uint32]bool{}}
+	if config.Children {
+		t.parent = machine.OwnPID
 	}
-	if len(pids) > 0 {
-		go w.wait()
+	if config.ChoosesProcesses() && !machine.FiltersPIDs {
+		t.wanted = map[uint32]bool{}
+		for _, pid := range config.PIDs {
+			t.wanted[pid] = true
+		}
 	}
-	return w, nil
+	return t
 }
 
-func explainTarget(pid uint32, err error) error {
-	_, statErr := os.Stat(fmt.Sprintf("/proc/%d", pid))
-	switch {
-	case statErr != nil:
-		return fmt.Errorf("there is no process %d; find the PID with ps or pgrep", pid)
-	case errors.Is(err, unix.EINVAL) || errors.Is(err, unix.ENOENT):
-		return fmt.Errorf("%d is a thread, not a process; give the Tgid that /proc/%d/status shows", pid, pid)
+func (t *targets) apply(e *event.SideBand) {
+	switch e.Kind {
+	case event.Fork:
+		isCommand := t.parent != 0 && e.Parent == t.parent
+		setOrDelete(t.launching, e.PID, isCommand)
+		if t.wanted != nil {
+			setOrDelete(t.wanted, e.PID, isCommand || t.wanted[e.Parent])
+		}
+	case event.Exec:
+		delete(t.launching, e.PID)
+	case event.Gap:
+		clear(t.launching)
 	}
-	return fmt.Errorf("cannot watch process %d: %w", pid, err)
 }
 
-// A pidfd becomes readable when its process ends.
-func (w *targetWatch) wait() {
-	for _, process := range w.processes {
-		raw, err := process.SyscallConn()
-		if err == nil {
-			err = raw.Read(func(fd uintptr) bool {
-				ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-				return ready > 0
-			})
-		}
-		if err != nil {
-			return
-		}
-	}
-	close(w.done)
+func (t *targets) wants(pid uint32) bool {
+	return !t.launching[pid] && (t.wanted == nil || t.wanted[pid])
 }
 
-func (w *targetWatch) close() {
-	for _, process := range w.processes {
-		process.Close()
+func setOrDelete(set map[uint32]bool, key uint32, member bool) {
+	if member {
+		set[key] = true
+	} else {
+		delete(set, key)
 	}
 }

@@ -7,9 +7,8 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/base/warning"
 	"github.com/kprof/kprof/internal/sampler/event"
-	"github.com/kprof/kprof/internal/unwind"
 )
 
 // Window gathers the samples of a span of time. Windows may overlap.
@@ -17,30 +16,14 @@ type Window struct {
 	recorder     *Recorder
 	start, end   uint64
 	startedAt    time.Time
-	warnings     warningSet
-	throttled    time.Duration // added up over the CPUs
 	lossesBefore event.Losses
 	cpus         int
-	rows         rowTable
-	stats        Stats
-}
 
-// Stats says how a window went.
-type Stats struct {
-	Samples uint64
-	Lost    event.Losses
-	// UserStacks counts the samples and waits that had a user stack, by how its walk ended.
-	UserStacks [unwind.OutcomeCount]uint64
-	// InKernel is how many of those the BPF program finished.
-	InKernel uint64
-}
-
-// AllUserStacks is the sum of UserStacks.
-func (s *Stats) AllUserStacks() (total uint64) {
-	for _, count := range s.UserStacks {
-		total += count
-	}
-	return total
+	rows      rowTable
+	stats     Stats
+	warnings  warning.Set
+	throttled time.Duration // added up over the CPUs
+	next      *Window       // the one that Cut began
 }
 
 // Result is a finished window.
@@ -49,24 +32,30 @@ type Result struct {
 	Stats
 }
 
+const stillOpen = math.MaxUint64
+
 // Begin opens another window, beside any that are open. Sampling must have started.
 func (r *Recorder) Begin() *Window {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	return r.begin(event.Now())
+	return r.begin(r.clock.Now())
 }
 
 func (r *Recorder) begin(start uint64) *Window {
-	c := r.collector
-	w := &Window{recorder: r, start: start, end: math.MaxUint64, startedAt: event.WallTime(start)}
+	w := &Window{recorder: r, start: start, end: stillOpen, startedAt: r.clock.WallTime(start)}
 	if !r.closed {
-		w.lossesBefore, w.cpus = r.sampler.Losses(), r.sampler.CPUs()
+		w.lossesBefore, w.cpus = r.stream.Losses(), r.stream.CPUs()
 	}
-	c.windows = append(c.windows, w)
+	r.collector.windows = append(r.collector.windows, w)
 	return w
 }
 
 func (w *Window) holds(time uint64) bool { return w.start <= time && time < w.end }
+
+// overlap returns the part of a span of time that lies in the window. It is empty if from is not before until.
+func (w *Window) overlap(start, end uint64) (from, until uint64) {
+	return max(start, w.start), min(end, w.end)
+}
 
 // Samples returns how many samples the window has so far.
 func (w *Window) Samples() uint64 {
@@ -75,63 +64,62 @@ func (w *Window) Samples() uint64 {
 	return w.stats.Samples
 }
 
-// End ends the window now. Sampling goes on while its frames are named.
+// End ends the window now, unless Recorder.Stop has ended it, and names its frames. Sampling goes on meanwhile.
 func (w *Window) End() Result {
-	w.finish(func() {})
-	return w.recorder.build(w)
+	r := w.recorder
+	r.mutex.Lock()
+	r.finish(r.clock.Now(), w)
+	r.mutex.Unlock()
+	return r.build(w)
 }
 
 // Cut ends the window now, and begins the next at the same instant.
 func (w *Window) Cut() (result Result, next *Window) {
-	w.finish(func() {
-		next = w.recorder.begin(w.end)
-		next.startedAt = w.startedAt.Add(time.Duration(w.end - w.start))
-		// Follow the wall clock only when it has been set, so that the windows' times meet exactly.
-		if actual := event.WallTime(w.end); actual.Round(0).Sub(next.startedAt.Round(0)).Abs() > time.Second {
-			next.startedAt = actual
-		}
-	})
-	w.recorder.mutex.Lock()
-	next.lossesBefore = w.lossesBefore
-	w.recorder.collector.trim(w.end)
-	w.recorder.mutex.Unlock()
-	return w.recorder.build(w), next
-}
-
-// EndLast ends the window and closes the Recorder, so that nothing is sampled while frames are named.
-func (w *Window) EndLast() Result {
-	w.finish(w.recorder.sampler.StopTicks)
-	w.recorder.Close()
-	return w.recorder.build(w)
+	r := w.recorder
+	r.mutex.Lock()
+	now := r.clock.Now()
+	w.next = r.begin(now)
+	next = w.next
+	// The wall clock is followed only when it has been set, so that the windows' times meet exactly.
+	if expected := w.startedAt.Add(time.Duration(now - w.start)); next.startedAt.Round(0).Sub(expected.Round(0)).Abs() <= time.Second {
+		next.startedAt = expected
+	}
+	r.finish(now, w)
+	r.collector.trim(now)
+	r.mutex.Unlock()
+	return r.build(w), next
 }
 
 // Discard drops the window.
 func (w *Window) Discard() {
 	w.recorder.mutex.Lock()
 	defer w.recorder.mutex.Unlock()
-	w.remove()
+	w.recorder.collector.remove(w)
 }
 
-func (w *Window) remove() {
-	c := w.recorder.collector
-	c.windows = slices.DeleteFunc(c.windows, func(other *Window) bool { return other == w })
-}
-
-// finish calls atEnd at the window's last instant, and then takes in what is still in the buffers.
-func (w *Window) finish(atEnd func()) {
-	r := w.recorder
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	defer w.remove()
-	w.end = event.Now()
-	if atEnd(); r.closed {
-		return
+// finish ends those of the windows that are open, and takes in all that happened before their end.
+// It lets go of the mutex while it waits for parked samples.
+func (r *Recorder) finish(end uint64, windows ...*Window) {
+	windows = slices.Clone(windows)
+	ending := slices.DeleteFunc(slices.Clone(windows), func(w *Window) bool { return w.end != stillOpen })
+	for _, w := range ending {
+		w.end = end
 	}
-	r.sampler.SweepWaits()
-	time.Sleep(sampler.Lag)
-	r.drain()
-
-	now := r.sampler.Losses()
-	w.stats.Lost.AddGrowth(w.lossesBefore, now)
-	w.lossesBefore = now
+	if len(windows) > 0 && !r.closed {
+		r.stream.Flush()
+		r.deliver()
+		losses := r.stream.Losses()
+		for _, w := range ending {
+			w.stats.Lost.AddGrowth(w.lossesBefore, losses)
+			if w.next != nil {
+				w.next.lossesBefore, w.next = losses, nil
+			}
+		}
+		for parked := r.collector.resolver.Barrier(); !parked.Passed() && !r.closed; {
+			r.progress.Wait()
+		}
+	}
+	for _, w := range windows {
+		r.collector.remove(w)
+	}
 }

@@ -86,7 +86,7 @@ type bpfLosses struct {
 	Modules      uint64
 }
 
-type bpfModuleChange struct {
+type bpfModuleEvent struct {
 	_    structs.HostLayout
 	Time uint64
 	Kind uint8
@@ -157,6 +157,14 @@ const (
 	bpfSampleFlagSAMPLE_ADOPTED    bpfSampleFlag = 16
 )
 
+type bpfScratchSlot uint32
+
+const (
+	bpfScratchSlotSLOT_SAMPLE bpfScratchSlot = 0
+	bpfScratchSlotSLOT_SWITCH bpfScratchSlot = 1
+	bpfScratchSlotSLOT_SWEEP  bpfScratchSlot = 2
+)
+
 type bpfSettings struct {
 	_                 structs.HostLayout
 	PidNamespaceDev   uint64
@@ -193,7 +201,7 @@ type bpfUserStack uint32
 
 const (
 	bpfUserStackUSER_NONE           bpfUserStack = 0
-	bpfUserStackUSER_WHOLE          bpfUserStack = 1
+	bpfUserStackUSER_COMPLETE       bpfUserStack = 1
 	bpfUserStackUSER_TOO_DEEP       bpfUserStack = 2
 	bpfUserStackUSER_COPIED         bpfUserStack = 3
 	bpfUserStackUSER_SHORT_COPY     bpfUserStack = 4

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/schema"
 )
 
 // Config says what to sample.
@@ -66,6 +68,14 @@ var Events = []Event{
 // IsClock reports whether the event counts nanoseconds.
 func (e Event) IsClock() bool { return e == Events[0] }
 
+// ValueType is what a sample of the event counts.
+func (e Event) ValueType() schema.ValueType {
+	if e.IsClock() {
+		return schema.ValueType{Type: schema.TypeCPU, Unit: "nanoseconds"}
+	}
+	return schema.ValueType{Type: e.Name, Unit: "count"}
+}
+
 // ParseEvent finds an event by its name.
 func ParseEvent(name string) (Event, error) {
 	var names []string
@@ -118,8 +128,7 @@ func Sysctl(name string) (value int, ok bool) {
 	return value, err == nil
 }
 
-// MaxKernelFrames is the length at which the kernel cuts its own stacks.
-func MaxKernelFrames() int {
+func maxKernelFrames() int {
 	if limit, ok := Sysctl("perf_event_max_stack"); ok && limit > 0 {
 		return min(limit, int(bpfLimitMAX_KERNEL_FRAMES))
 	}
@@ -140,7 +149,7 @@ func (c *Config) check() error {
 	const filesBesideCPUs = 48
 	var files unix.Rlimit
 	if needed := uint64(filesBesideCPUs + 3*len(online)); unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < needed {
-		return fmt.Errorf("kprof needs %d open files here, and the limit is %d; %s", needed, files.Cur, fileLimitMend)
+		return fmt.Errorf("kprof needs %d open files here, and the limit is %d; %s", needed, files.Cur, fileLimitFix)
 	}
 	for _, cpu := range c.CPUs {
 		if err == nil && !slices.Contains(online, cpu) {

@@ -3,8 +3,6 @@ package sampler
 import (
 	"slices"
 	"testing"
-
-	"github.com/kprof/kprof/internal/unwind"
 )
 
 func TestCPULists(t *testing.T) {
@@ -31,26 +29,5 @@ func TestKernelsThatMayDeadlock(t *testing.T) {
 		if got := parseRelease(c.name, c.version).userReadsMayDeadlock(); got != c.want {
 			t.Errorf("%s: %v", c.name, got)
 		}
-	}
-}
-
-func TestRulesThatDoNotFitAreLeftUnknown(t *testing.T) {
-	var rules [BlockSize]unwind.SimpleRule
-	for i := range rules {
-		rules[i] = unwind.SimpleRule{Kind: unwind.Computed, Offset: int64(8 * (1 + i/2)), ReturnAt: -8}
-	}
-	rules[0].ReturnAt = -1 << 20
-	block := PackBlock(&rules).packed
-	for i, rule := range rules {
-		got, fits := block.Rules[block.RuleAt[i]].KindAndOffset, i > 0 && i/2 < len(block.Rules)-1
-		if want := int32(rule.Offset) | int32(bpfRuleKindRULE_SP); fits && got != want || !fits && got != int32(bpfRuleKindRULE_UNKNOWN) {
-			t.Errorf("rule %d is %#x", i, got)
-		}
-	}
-}
-
-func TestSharedLimitsAgree(t *testing.T) {
-	if bpfLimitMAX_USER_FRAMES != unwind.MaxFrames {
-		t.Error("the kernel and Go stop at different depths")
 	}
 }

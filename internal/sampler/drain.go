@@ -1,108 +1,146 @@
 package sampler
 
 import (
-	"cmp"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/kprof/kprof/internal/sampler/event"
 )
 
-// Lag is how long an event is held back, in case an earlier one is still being written on another CPU.
-const Lag = time.Millisecond
+const (
+	// The buffers are read often at first, to catch what ends soon and to install unwind rules early.
+	firstPoll, usualPoll = 10 * time.Millisecond, 100 * time.Millisecond
 
-// queue puts the records of all buffers in time order.
-type queue struct {
-	records []timedRecord
-	changes []event.Change
-	// arrived is changes that are not sorted in yet.
-	arrived []event.Change
-	sample  event.Sample
+	// These limit what waits for Deliver. Past them records stay in the kernel's buffers, which count what they lose.
+	maxBatchBytes    = 32 << 20
+	maxBatchSideBand = 256 << 10
+	// A batch gives back the memory that it has used beyond this.
+	usualBatchBytes = 1 << 20
+)
+
+// batch is what has been taken out of the kernel's buffers.
+type batch struct {
+	// memory lies outside Go's heap, so that a core dump of kprof can leave the stack bytes in it out.
+	memory   []byte
+	used     int
+	records  [][]byte
+	sideBand []event.SideBand
+	until    uint64 // every event up to this time is in this batch or an earlier one
 }
 
-type timedRecord struct {
-	time uint64
-	data []byte
+func newBatch() (*batch, error) {
+	memory, err := unix.Mmap(-1, 0, maxBatchBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS|unix.MAP_NORESERVE)
+	_ = unix.Madvise(memory, unix.MADV_DONTDUMP) // both are only advice
+	_ = unix.Madvise(memory, unix.MADV_NOHUGEPAGE)
+	return &batch{memory: memory}, err
 }
 
-func (q *queue) addRecord(data []byte) {
-	q.records = append(q.records, timedRecord{recordTime(data), data})
+// add copies a record, and reports whether there was room.
+func (b *batch) add(record []byte) bool {
+	record = withoutSpareRoom(record)
+	if len(record) > len(b.memory)-b.used {
+		return false
+	}
+	b.records = append(b.records, b.memory[b.used:][:copy(b.memory[b.used:], record)])
+	b.used += (len(record) + 7) &^ 7
+	return true
 }
 
-// Drain hands over everything that happened more than Lag ago.
-func (s *Sampler) Drain(handler event.Handler) {
-	now := event.Now()
-	s.followHotplug(now)
+func (b *batch) reset() {
+	if b.used > usualBatchBytes {
+		_ = unix.Madvise(b.memory[usualBatchBytes:], unix.MADV_DONTNEED)
+	}
+	b.used, b.records, b.sideBand = 0, b.records[:0], b.sideBand[:0]
+}
+
+// drainer empties the kernel's buffers on a goroutine of its own. That goroutine only copies:
+// it opens no file, reads nothing of /proc and unwinds no stack, so nothing that another process does can hold it up.
+type drainer struct {
+	running sync.WaitGroup
+	stopped atomic.Bool
+	hurried atomic.Bool
+	ready   chan struct{}
+
+	mutex   sync.Mutex // guards filling and the reading of buffers. Sampler.cpus changes only under it.
+	filling *batch
+	spare   *batch // belongs to Deliver
+}
+
+func (s *Sampler) keepDraining() {
+	for interval := firstPoll; !s.drainer.stopped.Load(); interval = min(2*interval, usualPoll) {
+		s.poller.wait(interval)
+		if s.drainer.hurried.Swap(false) {
+			interval = firstPoll / 4
+			time.Sleep(2 * event.Lag)
+		}
+		s.drain()
+		select {
+		case s.drainer.ready <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (s *Sampler) drain() {
+	s.drainer.mutex.Lock()
+	defer s.drainer.mutex.Unlock()
+	b, now, all := s.drainer.filling, s.clock.Now(), true
+	for _, ring := range s.rings {
+		all = ring.read(b.add) && all
+	}
+	// Reading side-band events last ensures that those which a sample needs are at hand.
+	if len(b.sideBand) >= maxBatchSideBand {
+		return
+	}
+	for _, cpu := range s.cpus {
+		b.sideBand = cpu.readSideBand(b.sideBand)
+	}
+	if all {
+		b.until = now - uint64(event.Lag)
+	} else if len(b.records) > 0 {
+		// What is left in the rings is at least nearly as new as the last record that fitted.
+		b.until = max(b.until, recordTime(b.records[len(b.records)-1]))
+	}
+}
+
+// Ready receives when Deliver has something to do.
+func (s *Sampler) Ready() <-chan struct{} { return s.drainer.ready }
+
+// Hurry has the buffers read in a moment, and more often than usual for a while.
+func (s *Sampler) Hurry() {
+	if !s.drainer.hurried.Swap(true) {
+		s.poller.wake()
+	}
+}
+
+// Flush makes everything that has happened so far ready for Deliver, waits that are still going on included.
+func (s *Sampler) Flush() {
+	s.sweepWaits()
+	time.Sleep(event.Lag)
+	s.drain()
+}
+
+// Deliver hands over what has been drained, and returns the time up to which that is everything.
+// The error is that of a record which could not be read; the others are handed over all the same.
+func (s *Sampler) Deliver(handler event.Handler) (until uint64, err error) {
+	s.followHotplug(s.clock.Now())
 	if s.cgroup != nil {
 		s.cgroup.report(s.config.Warn)
 	}
-	// Reading changes last ensures that a sample's changes are at hand.
-	for _, ring := range s.rings {
-		ring.read(s.queue.addRecord)
-	}
-	s.readChanges()
-	s.queue.dispatch(now-uint64(Lag), s, handler)
-	for _, ring := range s.rings {
-		ring.release()
-	}
-}
+	d := &s.drainer
+	d.mutex.Lock()
+	full := d.filling
+	d.filling, d.spare = d.spare, full
+	d.filling.until = full.until
+	d.mutex.Unlock()
+	defer full.reset()
 
-func (s *Sampler) readChanges() {
-	for _, cpu := range s.cpus {
-		s.queue.arrived = cpu.readChanges(s.queue.arrived)
+	for _, record := range full.records {
+		s.queue.addRecord(record)
 	}
-}
-
-// Upcoming returns the changes that have happened to a process but are not handed over yet, in no order.
-// What a handler reads from /proc already shows them.
-func (s *Sampler) Upcoming(pid uint32) (upcoming []event.Change) {
-	s.readChanges()
-	for _, changes := range [][]event.Change{s.queue.changes, s.queue.arrived} {
-		for i := range changes {
-			if changes[i].PID == pid {
-				upcoming = append(upcoming, changes[i])
-			}
-		}
-	}
-	return upcoming
-}
-
-// waitReader fills in the user stack of a thread that is not running.
-type waitReader interface{ readWaitingStack(*event.Sample) }
-
-func (q *queue) dispatch(until uint64, waiting waitReader, handler event.Handler) {
-	q.changes, q.arrived = append(q.changes, q.arrived...), q.arrived[:0]
-	slices.SortStableFunc(q.changes, func(a, b event.Change) int { return cmp.Compare(a.Time, b.Time) })
-	slices.SortStableFunc(q.records, func(a, b timedRecord) int { return cmp.Compare(a.time, b.time) })
-	allChanges := q.changes
-	applyChanges := func(until uint64) {
-		for len(q.changes) > 0 && q.changes[0].Time <= until {
-			change := &q.changes[0]
-			q.changes = q.changes[1:]
-			handler.Change(change)
-		}
-	}
-
-	held := q.records[:0]
-	for _, record := range q.records {
-		if record.time > until {
-			held = append(held, timedRecord{record.time, slices.Clone(record.data)})
-			continue
-		}
-		applyChanges(record.time)
-		switch recordKind(record.data) {
-		case bpfRecordKindRECORD_SAMPLE, bpfRecordKindRECORD_WAIT_STACK:
-			if decodeSample(record.data, &q.sample); q.sample.UserStack == event.NotRunning {
-				waiting.readWaitingStack(&q.sample)
-			}
-			handler.Sample(&q.sample)
-		case bpfRecordKindRECORD_WAIT_TIME:
-			handler.WaitTime(decodeWaitTime(record.data))
-		default:
-			handler.Change(decodeModuleChange(record.data))
-		}
-	}
-	applyChanges(until)
-	clear(q.records[len(held):])
-	q.records, q.changes = held, append(allChanges[:0], q.changes...)
+	s.queue.sideBand = append(s.queue.sideBand, full.sideBand...)
+	return full.until, s.queue.dispatch(full.until, handler)
 }

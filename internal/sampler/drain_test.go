@@ -17,13 +17,34 @@ type timeline struct {
 }
 
 func (l *timeline) Sample(s *event.Sample) {
-	l.times, l.periods = append(l.times, s.Time), l.periods+s.Period
+	l.times, l.periods = append(l.times, s.Time), l.periods+uint64(s.Values[1])
 }
-func (l *timeline) WaitTime(w event.WaitTime) { l.times = append(l.times, w.Until) }
-func (l *timeline) Change(c *event.Change)    { l.times = append(l.times, c.Time) }
+func (l *timeline) Interval(i event.Interval)  { l.times = append(l.times, i.Until) }
+func (l *timeline) SideBand(e *event.SideBand) { l.times = append(l.times, e.Time) }
+
+func tickQueue() (q *queue, take func([]byte) bool) {
+	q = new(queue)
+	q.addSources(chooseSources(&Config{Event: Events[0]}, new(bpfSettings)))
+	return q, func(record []byte) bool {
+		q.addRecord(record)
+		return true
+	}
+}
+
+func TestUnknownRecordIsAnError(t *testing.T) {
+	q, take := tickQueue()
+	unknown := sampleRecord(1, 1, 0)
+	unknown[8] = 200
+	take(unknown)
+	take(sampleRecord(2, 1, 0))
+	var got timeline
+	if err := q.dispatch(2, &got); err == nil || !slices.Equal(got.times, []uint64{2}) {
+		t.Errorf("got events at %v, and the error %v", got.times, err)
+	}
+}
 
 func sampleRecord(time, period uint64, frames int) []byte {
-	header := bpfSample{Time: time, Kind: uint8(bpfRecordKindRECORD_SAMPLE), Value: period, UserFrames: uint16(frames), UserStack: uint8(bpfUserStackUSER_WHOLE)}
+	header := bpfSample{Time: time, Kind: uint8(bpfRecordKindRECORD_SAMPLE), Value: period, UserFrames: uint16(frames), UserStack: uint8(bpfUserStackUSER_COMPLETE)}
 	record, _ := binary.Append(nil, native, header)
 	return append(record, make([]byte, 8*frames)...)
 }
@@ -44,7 +65,7 @@ func fakeRing(size int) (r *ring, write func(record []byte)) {
 func TestEverythingIsHandedOverOnceInOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	r, write := fakeRing(8192)
-	var q queue
+	q, take := tickQueue()
 	var got timeline
 	var events int
 	var periods uint64
@@ -53,17 +74,16 @@ func TestEverythingIsHandedOverOnceInOrder(t *testing.T) {
 		for range random.IntN(20) {
 			time, period := now-random.Uint64N(100), random.Uint64N(1000)
 			if events++; random.IntN(4) == 0 {
-				q.arrived = append(q.arrived, event.Change{Time: time})
+				q.sideBand = append(q.sideBand, event.SideBand{Time: time})
 				continue
 			}
 			periods += period
 			write(sampleRecord(time, period, random.IntN(30)))
 		}
-		r.read(q.addRecord)
-		q.dispatch(now-30, nil, &got)
-		r.release()
+		r.read(take)
+		_ = q.dispatch(now-30, &got)
 	}
-	q.dispatch(1<<60, nil, &got)
+	_ = q.dispatch(1<<60, &got)
 	if len(got.times) != events || got.periods != periods || !slices.IsSorted(got.times) {
 		t.Errorf("%d of %d events, %d of %d in periods, sorted: %v", len(got.times), events, got.periods, periods, slices.IsSorted(got.times))
 	}
@@ -82,11 +102,11 @@ var mapRecord = perfRecord(unix.PERF_RECORD_MMAP2, 0, []uint32{7, 8}, []uint64{0
 func TestPerfRecords(t *testing.T) {
 	for _, c := range []struct {
 		record []byte
-		want   event.Change
+		want   event.SideBand
 	}{
-		{mapRecord, event.Change{Kind: event.Map, PID: 7, Name: "/lib/a", Region: event.Region{Start: 0x1000, End: 0x3000, Offset: 0x3000, Device: unix.Mkdev(254, 1), Inode: 12}}},
-		{perfRecord(unix.PERF_RECORD_COMM, unix.PERF_RECORD_MISC_COMM_EXEC, []uint32{7, 7}, []byte("sh\x00\x00")), event.Change{Kind: event.Exec, PID: 7, Name: "sh"}},
-		{perfRecord(unix.PERF_RECORD_FORK, 0, []uint32{7, 3, 7, 4}), event.Change{Kind: event.Fork, PID: 7, Parent: 3}},
+		{mapRecord, event.SideBand{Kind: event.Map, PID: 7, Name: "/lib/a", Region: event.Region{Start: 0x1000, End: 0x3000, Offset: 0x3000, Device: unix.Mkdev(254, 1), Inode: 12}}},
+		{perfRecord(unix.PERF_RECORD_COMM, unix.PERF_RECORD_MISC_COMM_EXEC, []uint32{7, 7}, []byte("sh\x00\x00")), event.SideBand{Kind: event.Exec, PID: 7, Name: "sh"}},
+		{perfRecord(unix.PERF_RECORD_FORK, 0, []uint32{7, 3, 7, 4}), event.SideBand{Kind: event.Fork, PID: 7, Parent: 3}},
 	} {
 		c.want.Time = 99
 		if got, ok := parsePerfRecord(c.record); !ok || got != c.want {
@@ -102,8 +122,8 @@ func FuzzPerfRecord(f *testing.F) {
 	f.Add(mapRecord)
 	f.Add(perfRecord(unix.PERF_RECORD_KSYMBOL, 0, uint64(1), uint32(2), []uint16{1, 0}, []byte("bpf_prog\x00")))
 	f.Fuzz(func(t *testing.T, record []byte) {
-		if change, ok := parsePerfRecord(record); ok && change.Kind == event.Map && change.Start >= change.End {
-			t.Errorf("an empty mapping: %+v", change)
+		if e, ok := parsePerfRecord(record); ok && e.Kind == event.Map && e.Start >= e.End {
+			t.Errorf("an empty mapping: %+v", e)
 		}
 	})
 }
@@ -119,15 +139,15 @@ func BenchmarkMerge(b *testing.B) {
 		}
 		rings = append(rings, r)
 	}
-	var q queue
+	q, take := tickQueue()
 	var got timeline
 	for b.Loop() {
 		for _, r := range rings {
-			r.readTo = 0
-			r.read(q.addRecord)
+			clear(r.consumerPage)
+			r.read(take)
 		}
 		got.times = got.times[:0]
-		q.dispatch(1<<60, nil, &got)
+		_ = q.dispatch(1<<60, &got)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*cpus*ticks), "ns/sample")
 }

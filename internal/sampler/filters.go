@@ -10,6 +10,14 @@ const (
 	pidsPerPage = uint32(bpfLimitPIDS_PER_PAGE)
 )
 
+// forkSource sends no records. Its programs keep the kernel's filter of processes true as processes come and go.
+func forkSource(_ *Config, settings *bpfSettings) *source {
+	if !settings.FilterPids {
+		return nil
+	}
+	return &source{programs: []string{bpfProgFollowFork, bpfProgFollowExit}, maps: map[string]uint32{bpfMapWantedPids: maxPIDs / pidsPerPage}}
+}
+
 // fillFilters tells the BPF programs which processes, CPUs and cgroup are wanted.
 func (s *Sampler) fillFilters() (err error) {
 	pages, words := map[uint32]*bpfPidPage{}, map[uint32]uint64{}

@@ -12,12 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	// MaxWaiters is how many threads can be followed off the CPU.
-	MaxWaiters = 32 << 10
-
-	initialPIDNamespace = 0xeffffffc
-)
+// The inode number of the first PID namespace is the same on every machine.
+const initialPIDNamespace = 0xeffffffc
 
 func (s *Sampler) load(cpus int) error {
 	types := btf.NewCache()
@@ -25,6 +21,8 @@ func (s *Sampler) load(cpus int) error {
 	if err != nil {
 		return err
 	}
+	s.sources = chooseSources(&s.config, &s.settings)
+	s.queue.addSources(s.sources)
 	s.objects, err = s.loadObjects(types, layout)
 	if _, refused := errors.AsType[*ebpf.VerifierError](err); refused && s.settings.UnwindInKernel {
 		s.settings.UnwindInKernel = false
@@ -125,29 +123,19 @@ func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout) (*ebpf.Collect
 	spec.Maps[bpfMapWantedCpus].MaxEntries = maxCPUs / 64
 	if s.settings.UnwindInKernel {
 		spec.Maps[bpfMapBlocks].MaxEntries = 1<<s.settings.BlockBits + blockWays
-		s.places = make([]place, spec.Maps[bpfMapBlocks].MaxEntries)
+		s.slots = make([]slot, spec.Maps[bpfMapBlocks].MaxEntries)
 	}
-	if s.settings.FilterPids {
-		spec.Maps[bpfMapWantedPids].MaxEntries = maxPIDs / pidsPerPage
-	} else {
-		delete(spec.Programs, bpfProgFollowFork)
-		delete(spec.Programs, bpfProgFollowExit)
-	}
-	if !s.recoversTicks() {
-		delete(spec.Programs, bpfProgRecoverSample)
-	}
-	if s.config.OffCPU {
-		spec.Maps[bpfMapWaiters].MaxEntries = MaxWaiters
-		spec.Maps[bpfMapScratches].MaxEntries = 3
-	} else {
-		delete(spec.Programs, bpfProgOnSwitch)
-		delete(spec.Programs, bpfProgSweepWaits)
-	}
-	if !s.config.OffCPU || !s.settings.HasSchedExit {
-		delete(spec.Programs, bpfProgAfterSwitch)
+
+	all := spec.Programs
+	spec.Programs, s.programs = map[string]*ebpf.ProgramSpec{}, map[string]ebpf.ProgramSpec{}
+	for _, source := range s.sources {
+		for _, name := range source.programs {
+			program := all[name]
+			spec.Programs[name], s.programs[name] = program, ebpf.ProgramSpec{Type: program.Type, AttachType: program.AttachType, AttachTo: program.AttachTo}
+		}
+		for name, entries := range source.maps {
+			spec.Maps[name].MaxEntries = max(spec.Maps[name].MaxEntries, entries)
+		}
 	}
 	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: types})
 }
-
-// recoversTicks reports whether a second program takes the samples that the kernel skips.
-func (s *Sampler) recoversTicks() bool { return s.settings.ClockPeriod != 0 && s.settings.HasLayout }

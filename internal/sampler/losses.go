@@ -28,7 +28,7 @@ func (s *Sampler) Losses() (sum event.Losses) {
 	if period := s.settings.ClockPeriod; period != 0 {
 		stat, _ := os.ReadFile("/proc/stat") // without it, no time counts as stolen
 		cause := event.Late
-		if !s.recoversTicks() {
+		if !recoversTicks(&s.settings) {
 			cause = event.LateOrSkipped
 		}
 		sum.AddSamples(cause, s.late.update(perCPU, parseSteal(string(stat)), period))

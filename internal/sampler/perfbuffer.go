@@ -26,13 +26,13 @@ type perfBuffer struct {
 	fd      int
 	file    *os.File // owns fd
 	mapping []byte   // a control page, then the data
-	gap     event.ChangeKind
+	gap     event.SideBandKind
 
 	throttledAt uint64
 }
 
 // open asks for the records that the attribute bits select. gap is the change that stands for their loss.
-func (b *perfBuffer) open(cpu int, records uint64, size int, gap event.ChangeKind, p *poller) (err error) {
+func (b *perfBuffer) open(cpu int, records uint64, size int, gap event.SideBandKind, p *poller) (err error) {
 	b.gap = gap
 	b.fd, err = openEvent(cpu, unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Read_format: unix.PERF_FORMAT_TOTAL_TIME_ENABLED,
@@ -56,9 +56,9 @@ func (b *perfBuffer) close() {
 }
 
 // read appends the changes in the buffer, and frees their room.
-func (b *perfBuffer) read(changes []event.Change) []event.Change {
+func (b *perfBuffer) read(events []event.SideBand) []event.SideBand {
 	control, data := view[unix.PerfEventMmapPage](b.mapping), b.mapping[os.Getpagesize():]
-	size, first := uint64(len(data)), len(changes)
+	size, first := uint64(len(data)), len(events)
 	head, start := atomic.LoadUint64(&control.Data_head), control.Data_tail
 	var lastTime uint64
 	for tail := start; tail < head; {
@@ -69,8 +69,8 @@ func (b *perfBuffer) read(changes []event.Change) []event.Change {
 			record = slices.Concat(record, data[:wrapped])
 		}
 		lastTime = native.Uint64(record[len(record)-8:])
-		if change, ok := b.parse(record); ok {
-			changes = appendChange(changes, first, &change)
+		if e, ok := b.parse(record); ok {
+			events = appendSideBand(events, first, &e)
 		}
 		tail += length
 	}
@@ -79,38 +79,38 @@ func (b *perfBuffer) read(changes []event.Change) []event.Change {
 	overflowed := atomic.LoadUint64(&control.Data_head)-start > size-largestRecord
 	atomic.StoreUint64(&control.Data_tail, head)
 	if overflowed {
-		changes = append(changes, event.Change{Kind: b.gap, Time: lastTime})
+		events = append(events, event.SideBand{Kind: b.gap, Time: lastTime})
 	}
-	return changes
+	return events
 }
 
-func (b *perfBuffer) parse(record []byte) (event.Change, bool) {
+func (b *perfBuffer) parse(record []byte) (event.SideBand, bool) {
 	if native.Uint32(record) == unix.PERF_RECORD_LOST {
-		return event.Change{Kind: b.gap, Time: native.Uint64(record[len(record)-8:])}, true
+		return event.SideBand{Kind: b.gap, Time: native.Uint64(record[len(record)-8:])}, true
 	}
-	change, ok := parsePerfRecord(record)
+	e, ok := parsePerfRecord(record)
 	switch {
 	case !ok:
-		return change, false
-	case change.Kind == event.Throttled && change.End == 0:
-		b.throttledAt = change.Start
-		return change, false
-	case change.Kind == event.Throttled:
-		change.Start, b.throttledAt = b.throttledAt, 0
-		return change, change.Start != 0
+		return e, false
+	case e.Kind == event.Throttled && e.End == 0:
+		b.throttledAt = e.Start
+		return e, false
+	case e.Kind == event.Throttled:
+		e.Start, b.throttledAt = b.throttledAt, 0
+		return e, e.Start != 0
 	}
 	// The kernel also writes forks and exits wherever mappings are asked for.
-	return change, (change.Kind == event.Map) == (b.gap == event.MapGap)
+	return e, (e.Kind == event.Map) == (b.gap == event.MapGap)
 }
 
-// appendChange keeps only the ends of a run of equal mappings, such as a JIT compiler makes by flipping a page's protection.
-func appendChange(changes []event.Change, first int, change *event.Change) []event.Change {
-	repeats := func(earlier *event.Change) bool {
-		return earlier.Kind == event.Map && change.Kind == event.Map && earlier.PID == change.PID && earlier.Region == change.Region && earlier.Name == change.Name
+// appendSideBand keeps only the ends of a run of equal mappings, such as a JIT compiler makes by flipping a page's protection.
+func appendSideBand(events []event.SideBand, first int, e *event.SideBand) []event.SideBand {
+	repeats := func(earlier *event.SideBand) bool {
+		return earlier.Kind == event.Map && e.Kind == event.Map && earlier.PID == e.PID && earlier.Region == e.Region && earlier.Name == e.Name
 	}
-	if last := len(changes) - 1; last > first && repeats(&changes[last]) && repeats(&changes[last-1]) {
-		changes[last].Time = change.Time
-		return changes
+	if last := len(events) - 1; last > first && repeats(&events[last]) && repeats(&events[last-1]) {
+		events[last].Time = e.Time
+		return events
 	}
-	return append(changes, *change)
+	return append(events, *e)
 }

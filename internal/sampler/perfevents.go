@@ -37,6 +37,8 @@ func (s *Sampler) openCPU(cpu int) error {
 		events.close()
 		return err
 	}
+	s.drainer.mutex.Lock()
+	defer s.drainer.mutex.Unlock()
 	s.cpus[cpu] = events
 	return nil
 }
@@ -103,46 +105,6 @@ func (e *cpuEvents) close() {
 	e.mappings.close()
 }
 
-func (e *cpuEvents) readChanges(changes []event.Change) []event.Change {
-	return e.mappings.read(e.tasks.read(changes))
-}
-
-// isDead reports whether the CPU has been offline since the last call, which stops its events for good.
-func (e *cpuEvents) isDead() bool {
-	var values [16]byte
-	before := e.timeEnabled
-	if _, err := unix.Read(e.tasks.fd, values[:]); err != nil {
-		return true
-	}
-	e.timeEnabled = native.Uint64(values[8:])
-	return e.timeEnabled == before
-}
-
-// followHotplug opens events on the CPUs that have come online.
-func (s *Sampler) followHotplug(now uint64) {
-	const interval = 500e6
-	if now-s.cpusCheckedAt < interval {
-		return
-	}
-	since := s.cpusCheckedAt
-	s.cpusCheckedAt = now
-	for cpu, events := range s.cpus {
-		if events.isDead() {
-			s.queue.arrived = events.readChanges(s.queue.arrived)
-			events.close()
-			delete(s.cpus, cpu)
-		}
-	}
-	online, _, _ := onlineCPUs()
-	for _, cpu := range online {
-		if s.cpus[cpu] != nil {
-			continue
-		}
-		if err := s.openCPU(cpu); err != nil {
-			s.config.Warn("CPU %d came online and is not sampled: %v", cpu, err)
-			continue
-		}
-		s.config.Warn("CPU %d came online during the recording; up to a second of its time is missing", cpu)
-		s.queue.arrived = append(s.queue.arrived, event.Change{Kind: event.Gap, Time: since})
-	}
+func (e *cpuEvents) readSideBand(events []event.SideBand) []event.SideBand {
+	return e.mappings.read(e.tasks.read(events))
 }

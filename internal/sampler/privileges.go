@@ -41,14 +41,14 @@ func Lockdown() string {
 
 var errLockedDown = errors.New("the kernel's lockdown mode is confidentiality, which forbids sampling kernel stacks; boot with lockdown=integrity")
 
-const fileLimitMend = "raise the limit on open files (ulimit -n)"
+const fileLimitFix = "raise the limit on open files (ulimit -n)"
 
 func explainBPFError(doing string, err error) error {
 	switch {
 	case Lockdown() == "confidentiality":
 		return errLockedDown
 	case errors.Is(err, unix.EMFILE):
-		return fmt.Errorf("cannot %s: %w; %s", doing, unix.EMFILE, fileLimitMend)
+		return fmt.Errorf("cannot %s: %w; %s", doing, unix.EMFILE, fileLimitFix)
 	case errors.Is(err, unix.EPERM) && !KernelIsAtLeast(5, 11):
 		return fmt.Errorf("cannot %s: %w; this kernel charges BPF maps to locked memory, so run with CAP_SYS_RESOURCE or raise ulimit -l", doing, unix.EPERM)
 	case errors.Is(err, unix.EPERM):
@@ -64,7 +64,7 @@ func explainPerfError(event Event, err error) error {
 	denied := errors.Is(err, unix.EACCES) || errors.Is(err, unix.EPERM)
 	switch {
 	case errors.Is(err, unix.EMFILE):
-		return fmt.Errorf("cannot open a perf event on each CPU: %w; %s", err, fileLimitMend)
+		return fmt.Errorf("cannot open a perf event on each CPU: %w; %s", err, fileLimitFix)
 	case denied && Lockdown() == "confidentiality":
 		return errLockedDown
 	case denied && paranoid > 2 && !HasCapability(unix.CAP_SYS_ADMIN):

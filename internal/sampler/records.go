@@ -4,8 +4,6 @@ import (
 	"runtime"
 	"unsafe"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/unwind"
 )
@@ -16,19 +14,13 @@ func recordKind(record []byte) bpfRecordKind { return bpfRecordKind(record[8]) }
 
 var userStacks = [...]event.UserStack{
 	bpfUserStackUSER_NONE:           event.NoUserStack,
-	bpfUserStackUSER_WHOLE:          event.Unwound,
+	bpfUserStackUSER_COMPLETE:       event.Unwound,
 	bpfUserStackUSER_TOO_DEEP:       event.TooDeep,
 	bpfUserStackUSER_COPIED:         event.Copied,
 	bpfUserStackUSER_SHORT_COPY:     event.ShortCopy,
 	bpfUserStackUSER_REGISTERS:      event.NotRunning,
 	bpfUserStackUSER_FRAME_POINTERS: event.FramePointers,
 	bpfUserStackUSER_32BIT:          event.Only32BitLeaf,
-}
-
-var states = [...]event.State{
-	bpfWaitStateWAIT_SLEEPING:        event.Sleeping,
-	bpfWaitStateWAIT_UNINTERRUPTIBLE: event.Uninterruptible,
-	bpfWaitStateWAIT_RUNNABLE:        event.Runnable,
 }
 
 func decodeFlags(flags bpfSampleFlag) event.Flags {
@@ -38,8 +30,28 @@ func decodeFlags(flags bpfSampleFlag) event.Flags {
 	}
 }
 
-// decodeSample points sample into record.
-func decodeSample(record []byte, sample *event.Sample) {
+// stackCopyAt returns where the registers of a record begin, or false if it has none.
+func stackCopyAt(record []byte) (int, bool) {
+	if kind := recordKind(record); kind == bpfRecordKindRECORD_SAMPLE || kind == bpfRecordKindRECORD_WAIT_STACK {
+		header := view[bpfSample](record)
+		frames := int(header.KernelFrames) + int(header.UserFrames) + int(header.ChainFrames)
+		stack := userStacks[header.UserStack]
+		return int(unsafe.Sizeof(*header)) + 8*frames, stack == event.Copied || stack == event.ShortCopy || stack == event.NotRunning
+	}
+	return 0, false
+}
+
+// withoutSpareRoom cuts a record with a large stack, which is reserved in a fixed size, to what was written.
+func withoutSpareRoom(record []byte) []byte {
+	if at, ok := stackCopyAt(record); ok {
+		copied := view[bpfStackCopy](record[at:])
+		return record[:at+int(unsafe.Sizeof(*copied))+int(copied.Size)]
+	}
+	return record
+}
+
+// decodeSample fills in what the samples of all sources share, pointing into record, and returns the record's header.
+func decodeSample(record []byte, sample *event.Sample) *bpfSample {
 	header := view[bpfSample](record)
 	rest := record[unsafe.Sizeof(*header):]
 	frames := func(count int) []uint64 {
@@ -52,23 +64,21 @@ func decodeSample(record []byte, sample *event.Sample) {
 	}
 	sample.Time, sample.PID, sample.TID, sample.Comm = header.Time, header.Pid, header.Tid, header.Comm
 	sample.LeaderComm, sample.Flags = header.LeaderComm, decodeFlags(bpfSampleFlag(header.Flags))
-	sample.Cgroup, sample.Space, sample.Period = header.Cgroup, header.Space, header.Value
-	sample.State, sample.Wait = states[header.WaitState], event.Wait{Waiter: header.Waiter, Since: header.Value}
+	sample.Cgroup, sample.Space, sample.UserStack = header.Cgroup, header.Space, userStacks[header.UserStack]
 	sample.Kernel = frames(int(header.KernelFrames))
 	sample.User = frames(int(header.UserFrames))
 	sample.Chain = frames(int(header.ChainFrames))
 	sample.Stack = unwind.Stack{}
 
-	switch sample.UserStack = userStacks[header.UserStack]; sample.UserStack {
-	case event.Copied, event.ShortCopy, event.NotRunning:
+	if _, ok := stackCopyAt(record); ok {
 		copied := view[bpfStackCopy](rest)
 		sample.Stack = unwind.Stack{Base: copied.Base, Bytes: rest[unsafe.Sizeof(*copied):][:copied.Size]}
 		sample.Registers = decodeRegisters(&copied.Regs, len(sample.User) > 0)
 	}
+	return header
 }
 
-// NativeArch is this machine's architecture.
-func NativeArch() *unwind.Arch {
+func nativeArch() *unwind.Arch {
 	if runtime.GOARCH == "arm64" {
 		return unwind.ARM64
 	}
@@ -80,7 +90,7 @@ var amd64Slots = [...]int{10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 
 
 // After the kernel has unwound some frames, only pc, sp and fp are current.
 func decodeRegisters(saved *[34]uint64, resumed bool) (regs unwind.Registers) {
-	arch := NativeArch()
+	arch := nativeArch()
 	if arch == unwind.ARM64 {
 		regs = unwind.Registers{PC: saved[32], Values: [32]uint64(saved[:]), Known: 1<<32 - 1}
 		regs.SPIsLowerBound = resumed && saved[arch.Return] != 0
@@ -94,21 +104,4 @@ func decodeRegisters(saved *[34]uint64, resumed bool) (regs unwind.Registers) {
 		regs.PCIsReturn, regs.Known = true, 1<<arch.SP|1<<arch.FP
 	}
 	return regs
-}
-
-func decodeWaitTime(record []byte) event.WaitTime {
-	wait := view[bpfWaitTime](record)
-	return event.WaitTime{
-		Wait: event.Wait{Waiter: wait.Waiter, Since: wait.Since},
-		From: wait.Since + wait.Overhead, Until: wait.Time, Weight: wait.Weight, Ended: wait.Ended,
-	}
-}
-
-func decodeModuleChange(record []byte) *event.Change {
-	module := view[bpfModuleChange](record)
-	change := &event.Change{Time: module.Time, Kind: event.ModuleUnloaded, Name: unix.ByteSliceToString(module.Name[:])}
-	if recordKind(record) == bpfRecordKindRECORD_MODULE_LOAD {
-		change.Kind = event.ModuleLoaded
-	}
-	return change
 }

@@ -33,9 +33,9 @@ func parseRelease(name, version string) (r release) {
 // userReadsMayDeadlock reports a kernel on which reading user memory from an interrupt can hang the machine.
 //
 // With hardened usercopy, 5.19 began to check the destination of a copy with find_vmap_area, which takes a lock
-// that the interrupted code may hold. "mm: Fix copy_from_user_nofault()" mended that in 6.4, 6.3.10 and 6.1.36.
+// that the interrupted code may hold. "mm: Fix copy_from_user_nofault()" fixed that in 6.4, 6.3.10 and 6.1.36.
 // Trying it would be the hang, so this goes by the release.
 func (r release) userReadsMayDeadlock() bool {
-	mended := r.isAtLeast(6, 3, 10) || r.isAtLeast(6, 1, 36) && !r.isAtLeast(6, 2)
-	return r.isAtLeast(5, 19) && !mended
+	fixed := r.isAtLeast(6, 3, 10) || r.isAtLeast(6, 1, 36) && !r.isAtLeast(6, 2)
+	return r.isAtLeast(5, 19) && !fixed
 }

@@ -32,13 +32,13 @@ func ringSize(config *Config, cpus int) uint32 {
 	return 1 << (bits.Len64(min(max(wanted, smallest), largest)) - 1)
 }
 
-// ring reads a BPF ring buffer in place. cilium/ebpf's reader would copy each record, stack bytes and all.
+// ring reads a BPF ring buffer. cilium/ebpf's reader would copy the whole of each record, spare room and all, to Go's heap.
 type ring struct {
 	object *ebpf.Map
 	watch  *os.File
 	// The start of the data is mapped again after its end, so a record that wraps is still contiguous.
 	consumerPage, producerPages, data []byte
-	size, readTo                      uint64
+	size                              uint64
 }
 
 func (s *Sampler) openRings() error {
@@ -81,25 +81,25 @@ func (r *ring) open(size uint32) (err error) {
 	return nil
 }
 
-// read passes on each finished record. They stay valid until release.
-func (r *ring) read(yield func([]byte)) {
+// read passes on each finished record and frees its room. It stops, and returns false, at a record that take refuses.
+func (r *ring) read(take func([]byte) bool) bool {
 	const headerSize, busy, discarded = 8, 1 << 31, 1 << 30
-	end := atomic.LoadUint64(view[uint64](r.producerPages))
-	for r.readTo < end {
-		at := r.data[r.readTo&(r.size-1):]
-		header := atomic.LoadUint32(view[uint32](at))
+	consumed := view[uint64](r.consumerPage)
+	for at, end := *consumed, atomic.LoadUint64(view[uint64](r.producerPages)); at < end; {
+		record := r.data[at&(r.size-1):]
+		header := atomic.LoadUint32(view[uint32](record))
 		if header&busy != 0 {
-			return
+			break
 		}
 		size := uint64(header &^ discarded)
-		if header&discarded == 0 {
-			yield(at[headerSize:][:size])
+		if header&discarded == 0 && !take(record[headerSize:][:size]) {
+			return false
 		}
-		r.readTo += (headerSize + size + 7) &^ 7
+		at += (headerSize + size + 7) &^ 7
+		atomic.StoreUint64(consumed, at)
 	}
+	return true
 }
-
-func (r *ring) release() { atomic.StoreUint64(view[uint64](r.consumerPage), r.readTo) }
 
 func (r *ring) close() {
 	_ = unix.Munmap(r.consumerPage)

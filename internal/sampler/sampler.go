@@ -1,42 +1,46 @@
-// Package sampler loads and attaches the BPF programs, and yields samples and changes in time order.
+// Package sampler loads and attaches the BPF programs, drains their buffers, and yields events in time order.
 package sampler
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"time"
+	"os"
+	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/sampler/event"
 )
 
-// Sampler is for one goroutine at a time, but for Wait and Interrupt.
+// Sampler is for one goroutine at a time, but for Ready and ReadStack.
 type Sampler struct {
 	config   Config
+	clock    event.Clock
 	settings bpfSettings
+	sources  []*source
+	programs map[string]ebpf.ProgramSpec // without their instructions
 	objects  *ebpf.Collection
-	rings    []*ring
-	cpus     map[int]*cpuEvents
-	poller   *poller
+	closing  sync.RWMutex // held while objects is closed
 	links    []io.Closer
-	places   []place // what the kernel's table of blocks holds
 	sweeper  *link.Iter
 	cgroup   *cgroupFilter
-	late     lateTicks
-	guard    deadline.Guard
+	slots    []slot // what the kernel's table of unwind rules holds
+
+	rings   []*ring
+	cpus    map[int]*cpuEvents
+	poller  *poller
+	drainer drainer
+	queue   queue
 
 	started       bool
 	cpusCheckedAt uint64
-	waitingStack  []byte
-	queue         queue
+	late          lateTicks
+	stackBuffers  sync.Pool
 }
 
-// Open gets ready to sample. From now on changes are reported, so that what is read from /proc stays true.
+// Open gets ready to sample. From now on side-band events are reported, so that what is read from /proc stays true.
 func Open(config Config) (*Sampler, error) {
 	if err := CheckPrivileges(); err != nil {
 		return nil, err
@@ -44,11 +48,13 @@ func Open(config Config) (*Sampler, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	s := &Sampler{config: config, cpus: map[int]*cpuEvents{}, poller: newPoller()}
+	s := &Sampler{config: config, clock: event.NewClock(), cpus: map[int]*cpuEvents{}, poller: newPoller()}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, err
 	}
+	s.drainer.ready = make(chan struct{}, 1)
+	s.drainer.running.Go(s.keepDraining)
 	return s, nil
 }
 
@@ -61,45 +67,40 @@ func (s *Sampler) open() error {
 	if err := s.load(len(online)); err != nil {
 		return err
 	}
+	for _, b := range []**batch{&s.drainer.filling, &s.drainer.spare} {
+		if *b, err = newBatch(); err != nil {
+			return explainBPFError("set memory aside for samples", err)
+		}
+	}
 	for _, cpu := range online {
 		if err := s.openCPU(cpu); err != nil {
 			return err
 		}
 	}
-	s.cpusCheckedAt = event.Now()
+	s.cpusCheckedAt = s.clock.Now()
+	return s.attachAll(func(source *source) bool { return source.samples == nil })
+}
 
-	for tracepoint, program := range map[string]string{"module_load": bpfProgModuleLoaded, "module_free": bpfProgModuleUnloaded} {
-		// A kernel without modules has no such tracepoints.
-		if err := s.attach(tracepoint, program); err != nil && !errors.Is(err, unix.ENOENT) {
-			s.config.Warn("modules loaded from now on will have no names: %v", err)
+func (s *Sampler) attachAll(chosen func(*source) bool) error {
+	for _, source := range s.sources {
+		if !chosen(source) {
+			continue
 		}
-	}
-	if s.recoversTicks() {
-		if err := s.attach("hrtimer_expire_exit", bpfProgRecoverSample); err != nil {
+		switch err := s.attach(source); {
+		case err == nil, source.optional != "" && errors.Is(err, unix.ENOENT):
+		case source.optional != "":
+			s.config.Warn("%s: %v", source.optional, err)
+		default:
 			return err
 		}
 	}
-	if s.settings.FilterPids {
-		return errors.Join(s.attach("sched_process_fork", bpfProgFollowFork), s.attach("sched_process_exit", bpfProgFollowExit))
-	}
 	return nil
 }
 
-func (s *Sampler) attach(tracepoint, program string) error {
-	attached, err := link.AttachRawTracepoint(link.RawTracepointOptions{Name: tracepoint, Program: s.objects.Programs[program]})
-	if err != nil {
-		return fmt.Errorf("attach to the tracepoint %s: %w", tracepoint, err)
-	}
-	s.links = append(s.links, attached)
-	return nil
-}
-
-// Start begins sampling.
+// Start begins sampling. Call Flush soon after it, to find the threads that were already waiting.
 func (s *Sampler) Start() error {
-	if s.config.OffCPU {
-		if err := s.startWaits(); err != nil {
-			return err
-		}
+	if err := s.attachAll(func(source *source) bool { return source.samples != nil }); err != nil {
+		return err
 	}
 	s.started = true
 	for _, cpu := range s.cpus {
@@ -107,28 +108,31 @@ func (s *Sampler) Start() error {
 			return err
 		}
 	}
+	s.Hurry()
 	return nil
 }
 
-// StopTicks ends the sampling of running threads. What was taken can still be drained.
-func (s *Sampler) StopTicks() {
+// Stop ends the sampling of running threads. What was taken can still be delivered.
+func (s *Sampler) Stop() {
 	s.started = false
 	for _, cpu := range s.cpus {
 		cpu.stop()
 	}
 }
 
-// Wait returns after the timeout, or sooner if a buffer is filling or Interrupt was called.
-func (s *Sampler) Wait(timeout time.Duration) { s.poller.wait(timeout) }
+// Clock returns the clock that events are stamped with.
+func (s *Sampler) Clock() event.Clock { return s.clock }
 
-// Interrupt ends the Wait that is under way, or else the next.
-func (s *Sampler) Interrupt() { s.poller.wake() }
-
-// FiltersPIDs reports whether the kernel applies Config.PIDs and Config.Children. Without BTF it cannot.
-func (s *Sampler) FiltersPIDs() bool { return s.settings.FilterPids }
-
-// AddressMask clears the signature from a user return address.
-func (s *Sampler) AddressMask() uint64 { return s.settings.AddressMask }
+// Machine describes the running machine.
+func (s *Sampler) Machine() event.Machine {
+	var name unix.Utsname
+	_ = unix.Uname(&name)
+	return event.Machine{
+		Host: unix.ByteSliceToString(name.Nodename[:]), Release: unix.ByteSliceToString(name.Release[:]),
+		Arch: nativeArch(), AddressMask: s.settings.AddressMask, MaxKernelFrames: maxKernelFrames(),
+		OwnPID: uint32(os.Getpid()), FiltersPIDs: s.settings.FilterPids,
+	}
+}
 
 // CPUs returns how many CPUs are sampled.
 func (s *Sampler) CPUs() (count int) {
@@ -142,6 +146,9 @@ func (s *Sampler) CPUs() (count int) {
 
 // Close releases everything. Nothing is pinned, so the kernel does the same if kprof is killed.
 func (s *Sampler) Close() {
+	s.drainer.stopped.Store(true)
+	s.poller.wake()
+	s.drainer.running.Wait()
 	for _, attached := range s.links {
 		attached.Close()
 	}
@@ -151,10 +158,17 @@ func (s *Sampler) Close() {
 	for _, ring := range s.rings {
 		ring.close()
 	}
+	for _, b := range []*batch{s.drainer.filling, s.drainer.spare} {
+		if b != nil {
+			_ = unix.Munmap(b.memory)
+		}
+	}
 	if s.cgroup != nil {
 		s.cgroup.close()
 	}
 	if s.objects != nil {
+		s.closing.Lock()
+		defer s.closing.Unlock()
 		s.objects.Close()
 	}
 }

@@ -1,41 +1,63 @@
 package sampler
 
 import (
-	"errors"
-	"fmt"
 	"io"
+	"slices"
 
-	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/schema"
 )
 
-// How much of a waiting thread's stack is read. The read ends early where the stack does.
-const waitingStackSize = 128 << 10
+const (
+	// MaxWaiters is how many threads can be followed off the CPU.
+	MaxWaiters = 32 << 10
+	// How much of a waiting thread's stack is read. The read ends early where the stack does.
+	waitingStackSize = 128 << 10
+)
 
-func (s *Sampler) startWaits() error {
-	if s.settings.HasSchedExit {
-		if err := s.attach("sched_exit_tp", bpfProgAfterSwitch); err != nil {
-			return err
-		}
+// waitSource samples threads as they leave the CPU, and times their waits.
+func waitSource(config *Config, settings *bpfSettings) *source {
+	if !config.OffCPU {
+		return nil
 	}
-	switches, err := link.AttachTracing(link.TracingOptions{Program: s.objects.Programs[bpfProgOnSwitch]})
-	if err != nil {
-		return fmt.Errorf("attach to the tracepoint sched_switch: %w", err)
+	samples := &event.Source{Values: []schema.ValueType{schema.OffCPU}, AtTracepoint: true, Waiting: true}
+	programs := []string{bpfProgOnSwitch, bpfProgSweepWaits}
+	if settings.HasSchedExit {
+		// It finishes what on_switch begins, so it must be attached first.
+		programs = slices.Insert(programs, 0, bpfProgAfterSwitch)
 	}
-	s.links = append(s.links, switches)
-	if s.sweeper, err = link.AttachIter(link.IterOptions{Program: s.objects.Programs[bpfProgSweepWaits]}); err != nil {
-		return fmt.Errorf("attach the task iterator: %w", err)
+	state := func(name string) schema.Labels { return schema.Labels("").With(schema.LabelState, name) }
+	states := [...]schema.Labels{
+		bpfWaitStateWAIT_SLEEPING:        state(schema.StateSleeping),
+		bpfWaitStateWAIT_UNINTERRUPTIBLE: state(schema.StateUninterruptible),
+		bpfWaitStateWAIT_RUNNABLE:        state(schema.StateRunnable),
 	}
-	s.links = append(s.links, s.sweeper)
-	return nil
+	sample := &event.Sample{Source: samples}
+	return &source{
+		samples: samples, programs: programs,
+		maps: map[string]uint32{bpfMapWaiters: MaxWaiters, bpfMapScratches: uint32(bpfScratchSlotSLOT_SWEEP) + 1},
+		decoders: map[bpfRecordKind]decoder{
+			bpfRecordKindRECORD_WAIT_STACK: func(record []byte, handler event.Handler) {
+				header := decodeSample(record, sample)
+				sample.Span, sample.Labels = event.Span{Owner: header.Waiter, Since: header.Value}, states[header.WaitState]
+				handler.Sample(sample)
+			},
+			bpfRecordKindRECORD_WAIT_TIME: func(record []byte, handler event.Handler) {
+				wait := view[bpfWaitTime](record)
+				handler.Interval(event.Interval{
+					Span: event.Span{Owner: wait.Waiter, Since: wait.Since},
+					From: wait.Since + wait.Overhead, Until: wait.Time, Weight: wait.Weight, Ended: wait.Ended,
+				})
+			},
+		},
+	}
 }
 
-// SweepWaits queues a WaitTime for each wait that is going on, and a Sample for each that has had none.
+// sweepWaits queues an Interval for each wait that is going on, and a Sample for each that has had none.
 // The first sweep finds the threads that were already waiting.
-func (s *Sampler) SweepWaits() {
+func (s *Sampler) sweepWaits() {
 	if s.sweeper == nil {
 		return
 	}
@@ -55,27 +77,28 @@ func (s *Sampler) SweepWaits() {
 	}
 }
 
-func (s *Sampler) readWaitingStack(sample *event.Sample) {
-	if !s.stillWaits(sample.Wait) {
-		return
+// ReadStack returns the stack bytes of a sample whose thread was not running, or nil if the thread has run since.
+// It can hang on that process, and may be called from any goroutine.
+func (s *Sampler) ReadStack(sample *event.Sample) []byte {
+	if !s.stillWaits(sample.Span) {
+		return nil
 	}
-	if s.waitingStack == nil {
-		s.waitingStack = make([]byte, waitingStackSize)
+	buffer, _ := s.stackBuffers.Get().(*[waitingStackSize]byte)
+	if buffer == nil {
+		buffer = new([waitingStackSize]byte)
 	}
-	buffer, tid, base := s.waitingStack, int(sample.TID), uintptr(sample.Stack.Base)
-	size, err := deadline.Run(&s.guard, deadline.Subject{Process: sample.PID}, func() (int, error) {
-		return unix.ProcessVMReadv(tid, []unix.Iovec{{Base: &buffer[0], Len: waitingStackSize}}, []unix.RemoteIovec{{Base: base, Len: waitingStackSize}}, 0)
-	})
-	if errors.Is(err, deadline.ErrStuck) {
-		s.waitingStack = nil // the kernel may yet write to it
+	defer s.stackBuffers.Put(buffer)
+	local, remote := unix.Iovec{Base: &buffer[0], Len: waitingStackSize}, unix.RemoteIovec{Base: uintptr(sample.Stack.Base), Len: waitingStackSize}
+	size, err := unix.ProcessVMReadv(int(sample.TID), []unix.Iovec{local}, []unix.RemoteIovec{remote}, 0)
+	if err != nil || !s.stillWaits(sample.Span) {
+		return nil
 	}
-	// If the thread has run since, the bytes are of another stack than the registers.
-	if err == nil && s.stillWaits(sample.Wait) {
-		sample.Stack.Bytes = buffer[:size]
-	}
+	return slices.Clone(buffer[:size])
 }
 
-func (s *Sampler) stillWaits(wait event.Wait) bool {
+func (s *Sampler) stillWaits(wait event.Span) bool {
+	s.closing.RLock()
+	defer s.closing.RUnlock()
 	var waiter bpfWaiter
-	return s.objects.Maps[bpfMapWaiters].Lookup(wait.Waiter, &waiter) == nil && waiter.Since == wait.Since
+	return s.objects.Maps[bpfMapWaiters].Lookup(wait.Owner, &waiter) == nil && waiter.Since == wait.Since
 }

@@ -18,6 +18,14 @@ const (
 	LabelSystemdUnit = "systemd_unit"
 	LabelPodUID      = "pod_uid"
 	LabelState       = "state"
+	LabelTime        = "time"
+)
+
+// Values of LabelState.
+const (
+	StateSleeping        = "sleeping"
+	StateUninterruptible = "uninterruptible"
+	StateRunnable        = "runnable"
 )
 
 // Values of LabelModuleKind.
@@ -43,6 +51,15 @@ const (
 	TypeSamples = "samples"
 	TypeCPU     = "cpu"
 	TypeOffCPU  = "off_cpu"
+)
+
+// ValueType is what one of a sample's values counts.
+type ValueType struct{ Type, Unit string }
+
+// The value types that are the same in every recording.
+var (
+	Samples = ValueType{TypeSamples, "count"}
+	OffCPU  = ValueType{TypeOffCPU, "nanoseconds"}
 )
 
 // Truncated names the root frame of a stack that could not be followed to its end. It has no mapping.

@@ -82,7 +82,8 @@ func Run(rec *recorder.Recorder, config Config, stop <-chan struct{}) error {
 	}
 
 	close(stopping)
-	s.publish(current.EndLast())
+	rec.Stop()
+	s.publish(current.End())
 	ctx, cancel := context.WithTimeout(context.Background(), flushTime)
 	defer cancel()
 	var flushing sync.WaitGroup

@@ -18,6 +18,7 @@ const maxStuck = 1024
 type Subject struct {
 	Process uint32
 	Device  uint64 // of a file system
+	Folder  string // whose file system is not known
 }
 
 // Guard remembers the subjects that do not answer, so that each costs one wait and holds up no other.

@@ -2,6 +2,7 @@
 package debugfile
 
 import (
+	"cmp"
 	"errors"
 	"hash/crc32"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/objfile/elffile"
 )
 
@@ -20,11 +22,15 @@ const SystemDir = "/usr/lib/debug"
 // A file that is known only by its CRC has to be read whole.
 const maxChecksummed = 2 << 30
 
-// Finder searches for debug files.
+// Finder searches for debug files. It is for one goroutine at a time.
 type Finder struct {
 	Dirs    []string // searched before SystemDir
 	Servers *Client  // nil for none
 	Warn    func(format string, args ...any)
+	Mapper  *elffile.Mapper // nil for one of its own
+
+	// MayRecover is set once a file could not be opened for a reason that may pass.
+	MayRecover bool
 }
 
 // candidate is a path, inside root if that is set.
@@ -33,6 +39,8 @@ type candidate struct {
 	path string
 	// namedBy is the file that chose the path, where that may lie in a folder that others can write to.
 	namedBy *elffile.File
+	// under is the folder of debug files that the path lies in, if any.
+	under string
 }
 
 // isPlanted keeps one user from naming another's frames, or from showing a file that they could not read.
@@ -40,16 +48,28 @@ func (c candidate) isPlanted(debug *elffile.File) bool {
 	return c.namedBy != nil && debug.Owner != c.namedBy.Owner && (debug.Owner != 0 || !debug.Public)
 }
 
-func (c candidate) open() (*elffile.File, error) {
-	if c.root == nil {
-		return elffile.Open(c.path)
+func (c candidate) open(mapper *elffile.Mapper) (*elffile.File, error) {
+	subject := deadline.Subject{Folder: cmp.Or(c.under, filepath.Dir(c.path))}
+	if c.namedBy != nil {
+		subject = deadline.Subject{Device: c.namedBy.Device}
 	}
-	file, err := elffile.OpenRegular(int(c.root.Fd()), c.path, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS)
+	file, err := deadline.Run(&mapper.Guard, subject, func() (*os.File, error) {
+		if c.root == nil {
+			return elffile.OpenRegular(unix.AT_FDCWD, c.path, 0)
+		}
+		return elffile.OpenRegular(int(c.root.Fd()), c.path, unix.RESOLVE_IN_ROOT|unix.RESOLVE_NO_MAGICLINKS)
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return elffile.Map(file, c.path)
+	return mapper.Load(file, c.path, subject)
+}
+
+func (f *Finder) mapper() *elffile.Mapper {
+	if f.Mapper == nil {
+		f.Mapper = new(elffile.Mapper)
+	}
+	return f.Mapper
 }
 
 // For returns the debug file of a binary, or nil. root is the root folder of the process that ran it,
@@ -60,9 +80,9 @@ func (f *Finder) For(binary *elffile.File, root *os.File) *elffile.File {
 	if link != "" && link == filepath.Base(link) {
 		dir := filepath.Dir(binary.Name)
 		if link != filepath.Base(binary.Name) {
-			candidates = append(candidates, candidate{root, filepath.Join(dir, link), binary})
+			candidates = append(candidates, candidate{root: root, path: filepath.Join(dir, link), namedBy: binary})
 		}
-		candidates = append(candidates, candidate{root, filepath.Join(dir, ".debug", link), binary})
+		candidates = append(candidates, candidate{root: root, path: filepath.Join(dir, ".debug", link), namedBy: binary})
 		candidates = append(candidates, f.underDirs(filepath.Join(dir, link), root)...)
 		candidates = append(candidates, f.underDirs(link, root)...)
 	}
@@ -91,12 +111,13 @@ func (f *Finder) SupplementFor(debug *elffile.File, root *os.File) *elffile.File
 	}
 	if !filepath.IsAbs(path) {
 		from := debug.Name
-		if resolved, err := filepath.EvalSymlinks(from); err == nil && root == nil {
+		resolved, err := deadline.Run(&f.mapper().Guard, deadline.Subject{Device: debug.Device}, func() (string, error) { return filepath.EvalSymlinks(debug.Name) })
+		if err == nil && root == nil {
 			from = resolved
 		}
 		path = filepath.Join(filepath.Dir(from), path)
 	}
-	candidates := append(f.byBuildID(id, root), candidate{root, path, debug})
+	candidates := append(f.byBuildID(id, root), candidate{root: root, path: path, namedBy: debug})
 	if inside, err := filepath.Rel(SystemDir, path); err == nil && filepath.IsLocal(inside) {
 		candidates = append(candidates, f.underDirs(inside, nil)...)
 	}
@@ -117,17 +138,18 @@ func (f *Finder) byBuildID(id string, root *os.File) []candidate {
 func (f *Finder) underDirs(path string, root *os.File) []candidate {
 	var candidates []candidate
 	for _, dir := range append(slices.Clip(f.Dirs), SystemDir) {
-		candidates = append(candidates, candidate{path: filepath.Join(dir, path)})
+		candidates = append(candidates, candidate{path: filepath.Join(dir, path), under: dir})
 	}
 	if root != nil {
-		candidates = append(candidates, candidate{root: root, path: filepath.Join(SystemDir, path)})
+		candidates = append(candidates, candidate{root: root, path: filepath.Join(SystemDir, path), under: root.Name()})
 	}
 	return candidates
 }
 
 func (f *Finder) first(candidates []candidate, id string, matches func(*elffile.File) bool) *elffile.File {
 	try := func(c candidate) *elffile.File {
-		debug, err := c.open()
+		debug, err := c.open(f.mapper())
+		f.MayRecover = f.MayRecover || deadline.MayPass(err)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ENOTDIR):
 		case err != nil:

@@ -34,7 +34,8 @@ type File struct {
 	BuildID        string
 	BuildIDAddress uint64
 
-	// Owner and Public, which means that anyone may read it, are set for a mapped file.
+	// These are set for a file that was not parsed from memory. Public means that anyone may read it.
+	Device uint64
 	Owner  uint32
 	Public bool
 
@@ -44,7 +45,7 @@ type File struct {
 	fingerprint uint32
 }
 
-// Open maps the regular file at path.
+// Open maps the regular file at path. It is for the few files that the user names, and is subject to no Mapper's limits.
 func Open(path string) (*File, error) {
 	file, err := OpenRegular(unix.AT_FDCWD, path, 0)
 	if err != nil {
@@ -54,26 +55,13 @@ func Open(path string) (*File, error) {
 	return Map(file, path)
 }
 
-// Map maps an open file, which the caller may then close. The mapping ends when the File is collected.
+// Map is Open for an open file, which the caller may then close.
 func Map(file *os.File, name string) (*File, error) {
 	var stat unix.Stat_t
-	if err := unix.Fstat(int(file.Fd()), &stat); err != nil {
+	if err := checkSize(file, &stat); err != nil {
 		return nil, err
 	}
-	if stat.Size < elf.EI_NIDENT {
-		return nil, ErrNotELF
-	}
-	data, err := mapWithinLimits(file, &stat)
-	if err != nil {
-		return nil, err
-	}
-	f := &File{Name: name, Owner: stat.Uid, Public: stat.Mode&unix.S_IROTH != 0, data: data, modified: stat.Mtim}
-	if err := f.Guard(f.parse); err != nil {
-		unmap(data)
-		return nil, err
-	}
-	runtime.AddCleanup(f, unmap, data)
-	return f, nil
+	return new(Mapper).mmap(file, name, &stat)
 }
 
 // Parse reads an ELF file that is in memory.
@@ -107,6 +95,9 @@ func (f *File) Evict() {
 		_ = unix.Madvise(f.data, unix.MADV_DONTNEED) // it is only advice
 	}
 }
+
+// IsMapped reports whether the File holds on to the file itself, and is not a copy.
+func (f *File) IsMapped() bool { return f.mapped }
 
 // Bytes returns the whole file.
 func (f *File) Bytes() []byte { return f.data }

@@ -1,16 +1,18 @@
 package elffile
 
 import (
-	"bytes"
 	"debug/elf"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/base/deadline"
 )
 
 // Limits on address space, which files full of holes could use up for free. Some arm64 kernels give 512 GiB.
@@ -20,20 +22,86 @@ const (
 	maxSparseSize  = 256 << 20
 )
 
-var mappedBytes atomic.Int64
+// Limits on the copies of files that lie on a server. A file past them is mapped like any other.
+const (
+	maxCopiedFile  = 512 << 20
+	maxCopiedBytes = 2 << 30
+)
 
-func mapWithinLimits(file *os.File, stat *unix.Stat_t) ([]byte, error) {
+// Mapper brings other people's files into memory, within limits on their total size, and gives up on
+// file systems that do not answer. Goroutines may share it, and its zero value is ready.
+type Mapper struct {
+	Guard          deadline.Guard
+	mapped, copied atomic.Int64
+}
+
+// Load parses an open file, and closes it. subject is its file system. The memory is given back when the File is collected.
+//
+// A file that a server provides is copied, not mapped. If the server stopped, a page fault would never
+// return, and Go's garbage collector would then wait for that thread with all others stopped.
+func (m *Mapper) Load(file *os.File, name string, subject deadline.Subject) (*File, error) {
+	defer m.Close(file, subject)
+	type description struct {
+		stat   unix.Stat_t
+		served bool
+	}
+	about, err := deadline.Run(&m.Guard, subject, func() (about description, err error) {
+		var system unix.Statfs_t
+		about.served = unix.Fstatfs(int(file.Fd()), &system) == nil && isServed(uint32(system.Type))
+		return about, checkSize(file, &about.stat)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if size := about.stat.Size; !about.served || size > maxCopiedFile || m.copied.Load()+size > maxCopiedBytes {
+		return m.mmap(file, name, &about.stat)
+	}
+	return m.copy(file, name, &about.stat, subject)
+}
+
+// Close closes a file without waiting for ever, since even that asks a FUSE server.
+func (m *Mapper) Close(file *os.File, subject deadline.Subject) {
+	closed := make(chan error, 1)
+	go func() { closed <- file.Close() }()
+	_, _ = deadline.Run(&m.Guard, subject, func() (struct{}, error) { return struct{}{}, <-closed }) // it was only read
+}
+
+func isServed(magic uint32) bool {
+	switch magic {
+	case unix.FUSE_SUPER_MAGIC, unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.SMB_SUPER_MAGIC,
+		unix.CEPH_SUPER_MAGIC, unix.V9FS_MAGIC, unix.AFS_FS_MAGIC, unix.AFS_SUPER_MAGIC, unix.CODA_SUPER_MAGIC:
+		return true
+	}
+	return false
+}
+
+// checkSize fills in stat, and refuses a file that is too small to be ELF or too large to map.
+func checkSize(file *os.File, stat *unix.Stat_t) error {
+	if err := unix.Fstat(int(file.Fd()), stat); err != nil {
+		return err
+	}
+	// A runtime's file for generated code is often over the limits, and is no error.
+	magic := make([]byte, len(elf.ELFMAG))
+	if _, err := file.ReadAt(magic, 0); deadline.MayPass(err) {
+		return errors.Unwrap(err)
+	}
+	if stat.Size < elf.EI_NIDENT || string(magic) != elf.ELFMAG {
+		return ErrNotELF
+	}
 	// Some file systems give no count of blocks at all.
 	if sparse := stat.Blocks > 0 && stat.Blocks*512 < stat.Size/64; stat.Size > MaxFileSize || sparse && stat.Size > maxSparseSize {
-		// A runtime's file for generated code is often this large.
-		magic := make([]byte, len(elf.ELFMAG))
-		if _, _ = file.ReadAt(magic, 0); !bytes.Equal(magic, []byte(elf.ELFMAG)) {
-			return nil, ErrNotELF
-		}
-		return nil, errors.New("it is over the limit of 32 GiB, or of 256 MiB for a file that is nearly all holes")
+		return errors.New("it is over the limit of 32 GiB, or of 256 MiB for a file that is nearly all holes")
 	}
-	if mappedBytes.Load()+stat.Size > maxMappedBytes {
-		return nil, errors.New("the binaries in use are over the limit of 256 GiB")
+	return nil
+}
+
+func newFile(name string, stat *unix.Stat_t, data []byte) *File {
+	return &File{Name: name, Device: stat.Dev, Owner: stat.Uid, Public: stat.Mode&unix.S_IROTH != 0, data: data, modified: stat.Mtim}
+}
+
+func (m *Mapper) mmap(file *os.File, name string, stat *unix.Stat_t) (*File, error) {
+	if m.mapped.Load()+stat.Size > maxMappedBytes {
+		return nil, fmt.Errorf("%w: the binaries in use take more than 256 GiB", deadline.ErrBusy)
 	}
 	data, err := unix.Mmap(int(file.Fd()), 0, int(stat.Size), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
@@ -41,17 +109,44 @@ func mapWithinLimits(file *os.File, stat *unix.Stat_t) ([]byte, error) {
 	}
 	// Lookups touch a few scattered bytes, and each would otherwise map 2 MiB.
 	_ = unix.Madvise(data, unix.MADV_NOHUGEPAGE)
-	mappedBytes.Add(stat.Size)
-	return data, nil
+	m.mapped.Add(stat.Size)
+	unmap := func(data []byte) {
+		m.mapped.Add(-int64(len(data)))
+		_ = unix.Munmap(data)
+	}
+	f := newFile(name, stat, data)
+	f.mapped = true
+	if err := f.Guard(f.parse); err != nil {
+		unmap(data)
+		return nil, err
+	}
+	runtime.AddCleanup(f, unmap, data)
+	return f, nil
 }
 
-func unmap(data []byte) {
-	mappedBytes.Add(-int64(len(data)))
-	_ = unix.Munmap(data)
+// copy reads a piece at a time, so that a slow server has as long as it needs and a silent one has not.
+func (m *Mapper) copy(file *os.File, name string, stat *unix.Stat_t, subject deadline.Subject) (*File, error) {
+	const piece = 1 << 20
+	f := newFile(name, stat, make([]byte, stat.Size))
+	m.copied.Add(stat.Size)
+	runtime.AddCleanup(f, func(size int64) { m.copied.Add(-size) }, stat.Size)
+	for at := 0; at < len(f.data); at += piece {
+		into := f.data[at:min(at+piece, len(f.data))]
+		if _, err := deadline.Run(&m.Guard, subject, func() (int, error) { return file.ReadAt(into, int64(at)) }); err != nil {
+			return nil, err
+		}
+	}
+	if err := f.Guard(f.parse); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 // Rewritten reports whether the file's contents were replaced in place, as cp does, since it was parsed.
 func (f *File) Rewritten() bool {
+	if !f.mapped {
+		return false
+	}
 	same := false
 	_ = f.Guard(func() error { // a file that has shrunk is not the same
 		same = f.sumEnds() == f.fingerprint

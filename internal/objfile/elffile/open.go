@@ -33,6 +33,8 @@ func OpenRegular(dir int, path string, resolve uint64) (*os.File, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
+	// Go would poll a file that has the flag, and on FUSE that asks the server while Go's scheduler waits.
+	_ = unix.SetNonblock(readable, false)
 	return os.NewFile(uintptr(readable), path), nil
 }
 

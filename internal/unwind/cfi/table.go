@@ -53,9 +53,18 @@ func NewTable(file *elffile.File, goFunctions *gopcln.Table, findDebugFile func(
 		if t.debugFile != nil {
 			data, _ = t.debugFile.Data(t.debugFile.Section(".debug_frame")) // without it, the stack says that it is truncated
 		}
+		if data == nil {
+			t.debugFile = nil
+		}
 		return scannedIndex(frameSection{data: data, isDebug: true})
 	})
 	return t
+}
+
+// Load does all the opening, unpacking and indexing that later lookups would otherwise do.
+func (t *Table) Load() {
+	t.ehFrame()
+	t.debugFrame()
 }
 
 func (t *Table) indexEHFrame() *index {

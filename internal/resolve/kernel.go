@@ -1,0 +1,202 @@
+package resolve
+
+import (
+	"iter"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/base/warning"
+	"github.com/kprof/kprof/internal/pprofout"
+	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/symtab/kernel"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+// kernelCode looks kernel addresses up as they are sampled, since modules and BPF programs come and go.
+type kernelCode struct {
+	table     *kernel.Table // nil if its addresses are hidden
+	locations *locations
+	// loaded holds what lies outside the kernel's image, and is emptied whenever that changes.
+	image, loaded frameCache[kernelFrame]
+	core          *pprofout.Mapping
+	mappings      map[mappingKey]*pprofout.Mapping
+	// unknown stands for frames that the kernel hides or did not give.
+	unknown, guest *Location
+	bpfFunctions   iter.Seq2[uint64, uint64] // nil once they have been read
+	frames         []kernelFrame
+}
+
+type mappingKey struct {
+	name    string
+	inImage bool
+}
+
+// kernelFrame is a location, and what its function means for the frames around it.
+type kernelFrame struct {
+	*Location
+	entryStub       bool // its caller did not call it, but was stopped by it
+	beginsInterrupt bool
+	tracing         bool // it lies between a tracepoint and the BPF program
+}
+
+func newKernelCode(config *Config, all *locations) *kernelCode {
+	k := &kernelCode{
+		table: config.Kernel, locations: all, bpfFunctions: config.BPFFunctions,
+		image: frameCache[kernelFrame]{}, loaded: frameCache[kernelFrame]{}, mappings: map[mappingKey]*pprofout.Mapping{},
+	}
+	guest := outsideImage(schema.Guest, schema.ModuleGuest, schema.KindGuest)
+	guest.Modules = []schema.Module{{Name: schema.ModuleGuest, Kind: schema.KindGuest, Description: "Code of KVM guests"}}
+	k.guest = all.named(Kernel, schema.Guest, schema.KernelSpace, guest)
+	// The addresses that the kernel hides must not reach the profile either.
+	k.unknown = all.named(Kernel, "[kernel]", schema.KernelSpace, k.mapping(new(kernel.Symbol), false))
+	if k.table != nil {
+		start, end, anchor := k.table.Text()
+		k.core = &pprofout.Mapping{
+			File: schema.CoreMapping + anchor, BuildID: k.table.BuildID(), Start: start, Limit: end, Offset: start, Module: schema.ModuleCore, Kind: schema.KindCore,
+		}
+		// The first lookup does the inference, which should not show in the profile or hold up its first samples.
+		k.table.Lookup(start)
+	}
+	return k
+}
+
+// outsideImage makes the mapping of code that may be loaded anywhere, so it has the whole of the kernel's space.
+func outsideImage(name, module, kind string) *pprofout.Mapping {
+	return &pprofout.Mapping{File: name, Module: module, Kind: kind, Start: schema.KernelSpace, Limit: math.MaxUint64, Offset: schema.KernelSpace}
+}
+
+func (k *kernelCode) apply(e *event.SideBand) {
+	if k.table == nil {
+		return
+	}
+	switch e.Kind {
+	case event.ModuleLoaded:
+		k.table.ModuleLoaded(e.Name)
+	case event.ModuleUnloaded:
+		k.table.ModuleUnloaded(e.Name)
+	case event.BPFAdded, event.StubAdded:
+		k.table.AddCode(e.Name, e.Start, e.End-e.Start, e.Kind == event.BPFAdded)
+	case event.CodeRemoved:
+		k.table.RemoveCode(e.Start)
+	default:
+		return
+	}
+	clear(k.loaded)
+}
+
+// stack returns a sample's own kernel frames, leaf first. They are valid until the next call.
+func (k *kernelCode) stack(sample *event.Sample) []kernelFrame {
+	only := func(l *Location) []kernelFrame { return append(k.frames[:0], kernelFrame{Location: l}) }
+	switch {
+	case sample.Guest:
+		return only(k.guest)
+	case sample.LeafOnly && len(sample.Kernel) == 0, k.table == nil && len(sample.Kernel) > 0:
+		return only(k.unknown)
+	}
+	k.frames = k.frames[:0]
+	isReturn := false
+	for _, address := range sample.Kernel {
+		frame := k.frame(unwind.Frame{Address: address, IsReturn: isReturn})
+		k.frames, isReturn = append(k.frames, frame), !frame.entryStub
+	}
+	switch {
+	case sample.FromTimer:
+		// What the timer stopped comes after its entry stub. Nothing does, if that was user code.
+		if stub := slices.IndexFunc(k.frames, func(f kernelFrame) bool { return f.entryStub }); stub >= 0 {
+			return k.frames[stub+1:]
+		}
+		return only(k.unknown)
+	case sample.Source.AtTracepoint:
+		return k.frames[max(slices.IndexFunc(k.frames, func(f kernelFrame) bool { return !f.tracing }), 0):]
+	}
+	return k.frames
+}
+
+func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
+	inImage, cache := k.core.Start <= at.Address && at.Address < k.core.Limit, k.loaded
+	if inImage {
+		cache = k.image
+	}
+	if frame, ok := cache[cacheKey(at)]; ok {
+		return frame
+	}
+	symbol, found := k.table.Lookup(at.Instruction())
+	if symbol.Kind == modules.BPF && k.bpfFunctions != nil {
+		k.sizeBPF()
+		symbol, found = k.table.Lookup(at.Instruction())
+	}
+	mapping := k.mapping(&symbol, inImage)
+	if !found {
+		return cache.put(at, kernelFrame{Location: k.locations.named(Kernel, unknownName, at.Address, mapping)})
+	}
+	return cache.put(at, kernelFrame{
+		Location:        k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
+		entryStub:       isEntryStub(symbol.Name),
+		beginsInterrupt: schema.IsInterruptEntry(symtab.FunctionName(symbol.Name)),
+		tracing:         symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to"),
+	})
+}
+
+// isEntryStub recognizes the assembly that an interrupt or exception enters. The frame after it is the very instruction that was stopped.
+func isEntryStub(name string) bool {
+	return strings.HasPrefix(name, "asm_") && !strings.HasPrefix(name, "asm_call_") ||
+		strings.HasPrefix(name, "el1h_64_") && !strings.HasSuffix(name, "_handler") ||
+		name == "el0t_64_irq" || name == "el1_irq" || name == "el0_irq_naked"
+}
+
+func hasAnyPrefix(name string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// sizeBPF gives BPF programs their true ends. Otherwise nameless code, such as a seccomp filter, would take the name of the one before it.
+func (k *kernelCode) sizeBPF() {
+	for address, size := range k.bpfFunctions {
+		if symbol, found := k.table.Lookup(address); found && symbol.Start == address {
+			k.table.AddCode(symbol.Name, address, size, true)
+		}
+	}
+	k.bpfFunctions = nil
+}
+
+func (k *kernelCode) mapping(symbol *kernel.Symbol, inImage bool) *pprofout.Mapping {
+	name, module, kind := schema.ModuleMapping(symbol.Modules), schema.ModuleLabel(symbol.Modules), symbol.Kind.String()
+	if len(symbol.Modules) == 0 {
+		if inImage {
+			return k.core
+		}
+		name, module, kind = schema.CoreMapping, schema.ModuleCore, schema.KindCore
+	}
+	key := mappingKey{name, inImage}
+	if k.mappings[key] == nil {
+		mapping := outsideImage(name, module, kind)
+		if inImage {
+			// A built-in module's functions lie in several places among the core's.
+			mapping.Start, mapping.Limit, mapping.Offset = k.core.Start, k.core.Limit, k.core.Offset
+		}
+		for _, module := range symbol.Modules {
+			mapping.Modules = append(mapping.Modules, schema.Module{Name: module, Kind: kind, Description: k.table.Description(module)})
+		}
+		k.mappings[key] = mapping
+	}
+	return k.mappings[key]
+}
+
+func (*kernelCode) warnings() *warning.Set { return nil }
+
+// symbolize adds source lines to the symbols that were found on sampling.
+func (k *kernelCode) symbolize(n *Namer, locations []*Location) bool {
+	for _, l := range locations {
+		symbol := l.kernel
+		lines := k.table.Lines(*symbol, l.instruction)
+		if lines == nil && symbol.File != "" {
+			lines = []symtab.Line{{File: symbol.File}} // the views take a caller's subsystem from it
+		}
+		n.setFrame(l, symtab.Symbol{Name: symbol.Name, Start: symbol.Start, Size: symbol.End - symbol.Start, Lines: lines})
+		l.frame.Subsystem, l.frame.Helper = symbol.Subsystem, symbol.Helper
+	}
+	return true
+}

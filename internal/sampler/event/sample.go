@@ -1,0 +1,89 @@
+package event
+
+import (
+	"slices"
+
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+// UserStack says what a Sample holds of its user stack.
+type UserStack uint8
+
+// The kinds of UserStack.
+const (
+	// NoUserStack is a kernel thread's, or that of a process between two programs.
+	NoUserStack UserStack = iota
+	// Unwound means that User is complete.
+	Unwound
+	// TooDeep means that User is the first unwind.MaxFrames frames.
+	TooDeep
+	// Copied means that the stack goes on after User, if any, from Registers and Stack.
+	Copied
+	// ShortCopy is Copied with fewer bytes than were wanted, to save room in the ring.
+	ShortCopy
+	// NotRunning is Copied for a thread that was waiting. Stack is empty until it has been read from outside.
+	NotRunning
+	// FramePointers means that User came from following the frame pointer, and may end in junk.
+	FramePointers
+	// Only32BitLeaf means that User is the leaf of a 32-bit process.
+	Only32BitLeaf
+)
+
+// Flags say what is unusual about a Sample.
+type Flags struct {
+	Idle      bool // it is of a CPU's idle task
+	Guest     bool // the thread was running a KVM guest, and Kernel is empty
+	LeafOnly  bool // the kernel gave no stack of its own, and Kernel has at most the leaf
+	FromTimer bool // Kernel begins with the frames of the timer's interrupt, which are not the thread's
+	Adopted   bool // the wait began before the recording, and the kernel has not checked the thread's cgroup
+}
+
+// Sample is a thread's stacks at one moment, and what they count for.
+type Sample struct {
+	Source *Source
+	Time   uint64
+	// Values are in the order of Source.Values. A sample with a Span has none: the Intervals of that span bring them.
+	Values []int64
+	Span   Span
+	Labels schema.Labels
+	Flags
+
+	PID, TID uint32 // zero for the idle task, and outside kprof's PID namespace
+	Comm     [16]byte
+	// LeaderComm is the name of the process's first thread. It may be empty.
+	LeaderComm [16]byte
+	Cgroup     uint64
+
+	Kernel, User []uint64 // leaf first
+	UserStack    UserStack
+	Registers    unwind.Registers
+	// Stack holds other people's secrets. Unwind it, and keep none of it.
+	Stack unwind.Stack
+	// Chain is what the frame pointer led to, for stacks that go on outside the copy.
+	Chain []uint64
+	// Space is the key under which the kernel looks up this process's rules, or zero if it does not unwind.
+	Space uint64
+}
+
+// Clone returns a copy that stays valid after the Handler's call.
+func (s *Sample) Clone() *Sample {
+	clone := *s
+	clone.Values, clone.Kernel, clone.User = slices.Clone(s.Values), slices.Clone(s.Kernel), slices.Clone(s.User)
+	clone.Chain, clone.Stack.Bytes = slices.Clone(s.Chain), slices.Clone(s.Stack.Bytes)
+	return &clone
+}
+
+// Span identifies something that takes time, such as one wait of one thread. An owner has one span at a time.
+type Span struct {
+	Owner uint32
+	Since uint64
+}
+
+// Interval says that a span lasted at least until Until. Its length counts for the first value of the span's source.
+type Interval struct {
+	Span
+	From, Until uint64 // From is a little after Since, where taking the stack added to the span
+	Weight      uint64 // how many spans it stands for
+	Ended       bool
+}
