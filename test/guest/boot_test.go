@@ -9,9 +9,9 @@ import (
 	"encoding/base64"
 	"errors"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -26,14 +26,17 @@ type kernel struct {
 	name, suite, arch string
 	// Newer releases have the image and the modules in two packages.
 	image, modules string
+	// options is added to the kernel's command line.
+	options string
 }
 
 var kernels = []kernel{
-	{"5.10", "bullseye", "amd64", `linux-image-5\.10\.0-[0-9]+-cloud-amd64-unsigned`, ""},
-	{"6.1", "bookworm", "amd64", `linux-image-6\.1\.0-[0-9]+-cloud-amd64-unsigned`, ""},
-	{"6.12", "bookworm-security", "amd64", `linux-image-6\.12\..*-cloud-amd64-unsigned`, ""},
-	{"newest", "trixie-backports", "amd64", `linux-binary-unsigned-.*-cloud-amd64`, `linux-modules-.*-cloud-amd64`},
-	{"arm64", "bookworm", "arm64", `linux-image-6\.1\.0-[0-9]+-cloud-arm64-unsigned`, ""},
+	{"5.10", "bullseye", "amd64", `linux-image-5\.10\.0-[0-9]+-cloud-amd64-unsigned`, "", ""},
+	{"6.1", "bookworm", "amd64", `linux-image-6\.1\.0-[0-9]+-cloud-amd64-unsigned`, "", ""},
+	{"6.12", "bookworm-security", "amd64", `linux-image-6\.12\..*-cloud-amd64-unsigned`, "", ""},
+	{"newest", "trixie-backports", "amd64", `linux-binary-unsigned-.*-cloud-amd64`, `linux-modules-.*-cloud-amd64`, "preempt=full"},
+	{"rt", "bookworm", "amd64", `linux-image-6\.1\.0-[0-9]+-rt-amd64-unsigned`, "", ""},
+	{"arm64", "bookworm", "arm64", `linux-image-6\.1\.0-[0-9]+-cloud-arm64-unsigned`, "", ""},
 }
 
 type machine struct {
@@ -42,10 +45,13 @@ type machine struct {
 }
 
 var machines = map[string]machine{
-	"amd64": {compiler: "x86_64-linux-gnu-gcc", emulator: "qemu-system-x86_64", console: "ttyS0"},
+	"amd64": {
+		compiler: "x86_64-linux-gnu-gcc", emulator: "qemu-system-x86_64", console: "ttyS0",
+		emulatorArgs: []string{"-cpu", "qemu64,+svm,+npt"},
+	},
 	"arm64": {
 		compiler: "aarch64-linux-gnu-gcc", emulator: "qemu-system-aarch64", console: "ttyAMA0",
-		emulatorArgs: []string{"-M", "virt", "-cpu", "max,pauth-impdef=on,sve=off"},
+		emulatorArgs: []string{"-M", "virt,gic-version=3", "-cpu", "max,pauth-impdef=on,sve=off"},
 		compilerArgs: []string{"-mbranch-protection=pac-ret"},
 	},
 }
@@ -67,14 +73,14 @@ func findOne(t *testing.T, root string, patterns ...string) string {
 // results is the files that a guest left in /out.
 type results map[string]string
 
-// boot runs scripts of testdata in a guest, one after another.
-func (k kernel) boot(t *testing.T, scripts ...string) results {
+// boot runs the topics' scripts in a guest, one after another.
+func (k kernel) boot(t *testing.T, topics []topic) results {
 	imagePackage := unpack(t, k.suite, k.arch, k.image)
 	modulePackage := imagePackage
 	if k.modules != "" {
 		modulePackage = unpack(t, k.suite, k.arch, k.modules)
 	}
-	initramfs := k.initramfs(t, findOne(t, modulePackage, "lib/modules/*", "usr/lib/modules/*"), scripts)
+	initramfs := k.initramfs(t, findOne(t, modulePackage, "lib/modules/*", "usr/lib/modules/*"), topics)
 
 	m := machines[k.arch]
 	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
@@ -83,7 +89,7 @@ func (k kernel) boot(t *testing.T, scripts ...string) results {
 	console, err := exec.CommandContext(ctx, testenv.Tool(t, m.emulator), append(m.emulatorArgs,
 		"-accel", "tcg,thread=single", "-smp", "2", "-m", "1024", "-nic", "none", "-nographic", "-no-reboot",
 		"-kernel", findOne(t, imagePackage, "boot/vmlinuz-*", "usr/lib/modules/*/vmlinuz*"), "-initrd", initramfs,
-		"-append", "console="+m.console+" quiet loglevel=1 panic=-1 mitigations=off")...).CombinedOutput()
+		"-append", "console="+m.console+" quiet loglevel=1 panic=-1 mitigations=off "+k.options)...).CombinedOutput()
 	log, rest, began := strings.Cut(string(console), "BEGIN RESULTS")
 	encoded, _, ended := strings.Cut(rest, "END RESULTS")
 	t.Log(log)
@@ -117,6 +123,20 @@ func (r results) profile(t *testing.T, name string) harness.Stacks {
 	return harness.Parse(t, []byte(r[name+".pb.gz"]))
 }
 
+// numbers returns the numbers in a file, and stops the test unless there are that many.
+func (r results) numbers(t *testing.T, name string, count int) (numbers []float64) {
+	t.Helper()
+	for field := range strings.FieldsSeq(r[name]) {
+		number, err := strconv.ParseFloat(field, 64)
+		harness.Must(t, err)
+		numbers = append(numbers, number)
+	}
+	if len(numbers) != count {
+		t.Fatalf("%s holds %q, want %d numbers", name, r[name], count)
+	}
+	return numbers
+}
+
 // refusal returns what a recording that had to fail said.
 func (r results) refusal(t *testing.T, name string) string {
 	t.Helper()
@@ -124,60 +144,4 @@ func (r results) refusal(t *testing.T, name string) string {
 		t.Errorf("recording %s ended with status %s and %d bytes", name, r[name+".status"], len(r[name+".pb.gz"]))
 	}
 	return r[name+".log"]
-}
-
-func (k kernel) initramfs(t *testing.T, moduleDir string, scripts []string) string {
-	root, m := t.TempDir(), machines[k.arch]
-	harness.Must(t, os.Chmod(root, 0o755))
-	harness.Copy(t, findOne(t, unpack(t, "bookworm", k.arch, "busybox-static"), "bin/busybox", "usr/bin/busybox"), root+"/bin/busybox")
-	harness.Copy(t, harness.Go(t, k.arch, "./cmd/kprof"), root+"/bin/kprof")
-	harness.Copy(t, harness.Go(t, k.arch, "./test/workloads/gowork", "-ldflags=-s"), root+"/bin/gowork")
-	for _, name := range []string{"cpu", "kernel", "waits", "limited"} {
-		harness.Copy(t, harness.Compile(t, m.compiler, name+".c", append(m.compilerArgs, "-static")...), root+"/bin/"+name)
-	}
-	harness.Copy(t, "testdata/init", root+"/init")
-	for _, script := range scripts {
-		harness.Copy(t, "testdata/"+script, root+"/scripts/"+script)
-	}
-	addModules(t, moduleDir, root)
-
-	payload := t.TempDir()
-	harness.Copy(t, root+"/bin/cpu", payload+"/on-btrfs")
-	testenv.Run(t, "mkfs.ext4", "-q", root+"/ext4.img", "16M")
-	testenv.Run(t, "truncate", "-s", "32M", root+"/btrfs.img")
-	testenv.Run(t, "mkfs.btrfs", "-q", "--mixed", "--rootdir", payload, root+"/btrfs.img")
-
-	archive := filepath.Join(t.TempDir(), "initramfs")
-	testenv.Tool(t, "cpio")
-	testenv.Run(t, "sh", "-c", `cd "$0" && find . | cpio --quiet -o -H newc -R 0:0 >"$1"`, root, archive)
-	return archive
-}
-
-// addModules puts each module and those that it needs in /modules/NAME, numbered in the order to load them.
-func addModules(t *testing.T, moduleDir, root string) {
-	release, base := filepath.Base(moduleDir), t.TempDir()
-	// The newest packages have it elsewhere, so that guest infers from kallsyms alone, as a container does.
-	if _, err := os.Stat(moduleDir + "/modules.builtin"); err == nil {
-		harness.Copy(t, moduleDir+"/modules.builtin", root+"/lib/modules/"+release+"/modules.builtin")
-	}
-	harness.Must(t, os.MkdirAll(base+"/lib/modules", 0o755))
-	testenv.Run(t, "cp", "-rs", moduleDir, base+"/lib/modules/")
-	testenv.Run(t, "depmod", "-b", base, release)
-	for _, name := range []string{"loop", "brd", "overlay", "btrfs"} {
-		steps := testenv.Run(t, "modprobe", "-d", base, "-S", release, "--show-depends", name)
-		for i, step := range strings.Split(strings.TrimSpace(steps), "\n") {
-			if fields := strings.Fields(step); fields[0] == "insmod" {
-				module := harness.Copy(t, fields[1], filepath.Join(root, "modules", name, string(rune('a'+i))+"-"+filepath.Base(fields[1])))
-				if strings.HasSuffix(module, ".xz") {
-					testenv.Run(t, "xz", "-d", module)
-				}
-			}
-		}
-	}
-
-	// A renamed copy has the same size, so it is loaded where the first one lay. Its signature no longer holds.
-	brd, err := os.ReadFile(findOne(t, root, "modules/brd/*brd.ko"))
-	harness.Must(t, err)
-	twin := strings.NewReplacer("brd", "twn", "~Module signature appended~\n", "").Replace(string(brd))
-	harness.Must(t, os.WriteFile(root+"/modules/twn.ko", []byte(twin), 0o600))
 }

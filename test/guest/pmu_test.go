@@ -1,0 +1,41 @@
+//go:build guest
+
+package guest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kprof/kprof/test/harness"
+)
+
+var pmuChecks = []check{
+	{"cycles", func(t *testing.T, r results) { expectCycles(t, r, "cycles", `^_start;.*;main;(descend;){5}leaf`) }},
+	{"cycles with waits", func(t *testing.T, r results) {
+		all := expectCycles(t, r, "cycles-waits", `^_start;.*;main;compute`)
+		slept := all.By("off_cpu").Matching(`^_start;.*;main;long_sleeps;.*;__schedule$`)
+		harness.ExpectNear(t, "long sleeps", slept.Seconds(), r.numbers(t, "cycles-waits.out", 3)[0], 0.1)
+	}},
+	{"cycles among many switches", func(t *testing.T, r results) {
+		all := r.profile(t, "cycles-switches")
+		all.Where("state", "").ExpectMostly(t, `;(quick_exchanges|echo)\b`, 0.8)
+		all.By("off_cpu").ExpectMostly(t, `;(quick_exchanges|slow_exchange|echo)\b`, 0.9)
+	}},
+	{"no false warning of throttling", func(t *testing.T, r results) {
+		for _, name := range []string{"cycles", "cycles-waits", "cycles-switches"} {
+			if strings.Contains(r[name+".log"], "throttled") {
+				t.Errorf("%s ran far below the kernel's limit, and says:\n%s", name, r[name+".log"])
+			}
+		}
+	}},
+}
+
+// expectCycles checks the recording of a workload that ran under ticks. QEMU counts one cycle in a nanosecond.
+func expectCycles(t *testing.T, r results, name, pattern string) harness.Stacks {
+	t.Helper()
+	all := r.profile(t, name)
+	own := all.Filter(func(row harness.Stack) bool { return row.Tag("comm") != "ticks" })
+	own.InUserMode().ExpectMostly(t, pattern, 0.7)
+	r.cpuTime(t, name).expect(t, "cycles as seconds", own.By("cycles").Seconds(), 0.2)
+	return all
+}
