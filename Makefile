@@ -1,6 +1,6 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
-# Guests to boot, as a pattern of 5.10, 6.1, 6.12, newest and arm64.
+# Guests to boot, as a pattern of 5.10, 6.1, 6.12, newest, rt and arm64.
 KERNELS ?= .
 
 export CGO_ENABLED = 0
