@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/base64"
 	"errors"
+	"flag"
 	"io"
 	"os/exec"
 	"path/filepath"
@@ -19,6 +20,8 @@ import (
 	"github.com/kprof/kprof/internal/testenv"
 	"github.com/kprof/kprof/test/harness"
 )
+
+var patience = flag.Duration("patience", 8*time.Minute, "how long a guest may run")
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
@@ -83,7 +86,7 @@ func (k kernel) boot(t *testing.T, topics []topic) results {
 	initramfs := k.initramfs(t, findOne(t, modulePackage, "lib/modules/*", "usr/lib/modules/*"), topics)
 
 	m := machines[k.arch]
-	ctx, cancel := context.WithTimeout(t.Context(), 8*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), *patience)
 	defer cancel()
 	// With a thread for each CPU, QEMU can run a breakpoint that the kernel has already patched out, and the guest dies.
 	console, err := exec.CommandContext(ctx, testenv.Tool(t, m.emulator), append(m.emulatorArgs,
@@ -94,7 +97,7 @@ func (k kernel) boot(t *testing.T, topics []topic) results {
 	encoded, _, ended := strings.Cut(rest, "END RESULTS")
 	t.Log(log)
 	if err != nil || !began || !ended {
-		t.Fatalf("the guest did not finish: %v", err)
+		t.Fatalf("the guest did not finish: %v; its results end in %q", err, rest[max(0, len(rest)-500):])
 	}
 	return readResults(t, encoded)
 }

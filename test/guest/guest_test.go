@@ -26,13 +26,14 @@ type check struct {
 }
 
 // The oldest and the newest kernel differ most, so they run the slow scripts.
+// PREEMPT_RT runs softirqs in threads, and never in the idle task.
 // The faults come last, because lockdown cannot be undone.
 var topics = []topic{
 	{"basics", "5.10 6.1 6.12 newest arm64", []string{"waits"}, []string{"loop"}, basicChecks},
 	{"locks", "", []string{"contend"}, nil, lockChecks},
-	{"rtlocks", "rt", []string{"packets"}, nil, rtLockChecks},
+	{"rtlocks", "rt", []string{"bursts"}, nil, rtLockChecks},
 	{"skipped", "", []string{"ticks", "bpfmap", "traced"}, nil, skippedTickChecks},
-	{"softirq", "", []string{"packets"}, nil, softirqChecks},
+	{"softirq", "5.10 6.1 6.12 newest arm64", []string{"bursts"}, nil, softirqChecks},
 	{"kvm", "5.10 6.1 6.12 newest", []string{"vcpu"}, []string{"kvm-amd"}, kvmChecks},
 	{"pmu", "arm64", []string{"ticks", "waits"}, nil, pmuChecks},
 	{"pidwrap", "5.10 newest rt", []string{"forks"}, nil, pidWrapChecks},

@@ -37,7 +37,8 @@ func expectEveryTick(t *testing.T, r results, workload string) harness.Stacks {
 	// The timer's handler runs with interrupts off, so no tick can find it running.
 	own.Matching(`hrtimer_interrupt|hrtimer_run_queues|perf_swevent_hrtimer|(timer_interrupt|arch_timer_handler_\w+)$`).
 		ExpectNone(t, "frames of the sampling timer")
-	inSoftirq := own.Matching(`;(__do_softirq|handle_softirqs|_*irq_exit\w*)\b`)
-	without(own, inSoftirq).Matching(`sysvec_apic_timer|el[01]\w*_irq\b`).ExpectNone(t, "frames of the timer's interrupt")
+	// On its way out, the interrupt may run softirqs or the scheduler with interrupts on.
+	leaving := own.Matching(`softirq|irq_exit|schedule`)
+	without(own, leaving).Matching(`sysvec_apic_timer|el[01]\w*_irq\b`).ExpectNone(t, "frames of the timer's interrupt")
 	return own
 }

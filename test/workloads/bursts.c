@@ -1,5 +1,5 @@
 // Sends bursts of UDP packets over loopback to a socket of its own, which reads none.
-// usage: packets SECONDS PAUSE_MICROSECONDS
+// usage: bursts SECONDS PAUSE_MICROSECONDS
 #include "burn.h"
 #include <netinet/in.h>
 #include <unistd.h>
