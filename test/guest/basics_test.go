@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -23,8 +24,12 @@ var basicChecks = []check{
 		all.Matching(`handler;leaf`).ExpectMostly(t, `^_start;.*;main;interrupted;.*;handler;leaf`, 1)
 		all.Matching(`clock_gettime`).Matching(`tell_time`).ExpectMostly(t, `^_start;.*;main;tell_time;`, 1)
 		all.Matching(`main.frameless`).ExpectMostly(t, `^runtime.goexit;runtime.main;main.main;main.compute;main.frameless`, 0.95)
-		if strings.Contains(r["stacks.log"], "warning") {
-			t.Errorf("unexpected warning")
+		// An emulated CPU is often paused, so these losses are true.
+		paused := regexp.MustCompile(`lost because (the timer was late|taking one took longer)`)
+		for line := range strings.Lines(r["stacks.log"]) {
+			if strings.Contains(line, "warning") && !paused.MatchString(line) {
+				t.Errorf("unexpected warning: %s", line)
+			}
 		}
 	}},
 	{"waits", func(t *testing.T, r results) {

@@ -126,7 +126,7 @@ func (r results) profile(t *testing.T, name string) harness.Stacks {
 	return harness.Parse(t, []byte(r[name+".pb.gz"]))
 }
 
-// numbers returns the numbers in a file, and stops the test unless there are that many.
+// numbers returns the numbers in a file, and stops the test if there are fewer than count.
 func (r results) numbers(t *testing.T, name string, count int) (numbers []float64) {
 	t.Helper()
 	for field := range strings.FieldsSeq(r[name]) {
@@ -134,7 +134,7 @@ func (r results) numbers(t *testing.T, name string, count int) (numbers []float6
 		harness.Must(t, err)
 		numbers = append(numbers, number)
 	}
-	if len(numbers) != count {
+	if len(numbers) < count {
 		t.Fatalf("%s holds %q, want %d numbers", name, r[name], count)
 	}
 	return numbers

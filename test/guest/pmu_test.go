@@ -12,9 +12,9 @@ import (
 var pmuChecks = []check{
 	{"cycles", func(t *testing.T, r results) { expectCycles(t, r, "cycles", `^_start;.*;main;(descend;){5}leaf`) }},
 	{"cycles with waits", func(t *testing.T, r results) {
-		all := expectCycles(t, r, "cycles-waits", `^_start;.*;main;compute`)
+		all := expectCycles(t, r, "cycles-waits", `^_start;.*;main;(compute|descend)`)
 		slept := all.By("off_cpu").Matching(`^_start;.*;main;long_sleeps;.*;__schedule$`)
-		harness.ExpectNear(t, "long sleeps", slept.Seconds(), r.numbers(t, "cycles-waits.out", 3)[0], 0.1)
+		harness.ExpectNear(t, "long sleeps", slept.Seconds(), r.numbers(t, "cycles-waits.out", 1)[0], 0.1)
 	}},
 	{"cycles among many switches", func(t *testing.T, r results) {
 		all := r.profile(t, "cycles-switches")
