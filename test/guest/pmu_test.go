@@ -22,7 +22,8 @@ var pmuChecks = []check{
 		all.By("off_cpu").ExpectMostly(t, `;(quick_exchanges|slow_exchange|echo)\b`, 0.9)
 	}},
 	{"no false warning of throttling", func(t *testing.T, r results) {
-		for _, name := range []string{"cycles", "cycles-waits", "cycles-switches"} {
+		// The third recording is near the limit, and may truly be throttled.
+		for _, name := range []string{"cycles", "cycles-waits"} {
 			if strings.Contains(r[name+".log"], "throttled") {
 				t.Errorf("%s ran far below the kernel's limit, and says:\n%s", name, r[name+".log"])
 			}

@@ -17,7 +17,8 @@ var softirqChecks = []check{
 		idling.ExpectMostly(t, `;do_idle\b`, 0.9)
 
 		usual.ExpectMostly(t, `;net_rx_action\b`, 0.03)
-		harness.ExpectNear(t, "ticks in softirq", usual.Matching(inSoftirq).Total(), withIdle.Matching(inSoftirq).Total(), 0.3)
+		// QEMU delivers most ticks as it changes CPU, so two timers agree only roughly.
+		harness.ExpectNear(t, "ticks in softirq", usual.Matching(inSoftirq).Total(), withIdle.Matching(inSoftirq).Total(), 0.5)
 		without(usual, usual.Matching(interrupted)).ExpectNone(t, "idling")
 	}},
 }
