@@ -37,8 +37,8 @@ func expectEveryTick(t *testing.T, r results, workload string) harness.Stacks {
 	// The timer's handler runs with interrupts off, so no tick can find it running.
 	own.Matching(`hrtimer_interrupt|hrtimer_run_queues|perf_swevent_hrtimer|(timer_interrupt|arch_timer_handler_\w+)$`).
 		ExpectNone(t, "frames of the sampling timer")
-	// On its way out, the interrupt may run softirqs or the scheduler with interrupts on.
-	leaving := own.Matching(`softirq|irq_exit|schedule`)
+	// On its way out, the interrupt may run softirqs, the scheduler or work for the task with interrupts on.
+	leaving := own.Matching(`softirq|irq_exit|schedule|irqentry_exit|exit_to_user_mode|do_notify_resume`)
 	without(own, leaving).Matching(`sysvec_apic_timer|el[01]\w*_irq\b`).ExpectNone(t, "frames of the timer's interrupt")
 	return own
 }
