@@ -88,6 +88,17 @@ func TestJITMap(t *testing.T) {
 	}
 }
 
+func TestJITMapHoweverItWasSaved(t *testing.T) {
+	const clean = "1000 10 first\n2000 10 second\n"
+	wide := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
+	for name, lines := range map[string]string{"CR": strings.ReplaceAll(clean, "\n", "\r"), "byte-order mark": "\ufeff" + clean, "UTF-16": wide} {
+		symbols, err := ReadJITMap(strings.NewReader(lines), []uint64{0x1000, 0x2000})
+		if err != nil || symbols[0].Name != "first" || symbols[1].Name != "second" {
+			t.Errorf("%s: got %v, %v", name, symbols, err)
+		}
+	}
+}
+
 func FuzzJITMap(f *testing.F) {
 	f.Add([]byte("1000 100 a b\n0x10 0xffffffffffffffff c\n"))
 	addresses := []uint64{0, 0x1000, 0x1001, 1 << 63}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/symtab"
 )
 
@@ -24,13 +25,14 @@ const (
 func ReadJITMap(r io.Reader, addresses []uint64) ([]symtab.Symbol, error) {
 	symbols := make([]symtab.Symbol, len(addresses))
 	limited := &io.LimitedReader{R: r, N: MaxJITMap + 1}
-	lines := bufio.NewScanner(limited)
+	lines := bufio.NewScanner(text.Decode(limited))
+	lines.Split(text.ScanLines)
 	lines.Buffer(nil, maxJITLine)
 	var malformed error
 	// Real maps cover an address a few times; one that covers all of them on every line would take hours.
 	covers := 1000 * (len(addresses) + 1000)
 	for number := 1; covers > 0 && lines.Scan(); number++ {
-		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		line := bytes.TrimSpace(lines.Bytes())
 		start, rest, startErr := hexField(line)
 		size, name, sizeErr := hexField(rest)
 		if startErr != nil || sizeErr != nil || len(name) == 0 {

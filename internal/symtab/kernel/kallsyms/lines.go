@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/kprof/kprof/internal/base/text"
 )
 
 // MaxLineLength is far above the 511 bytes of the longest symbol name.
@@ -24,52 +23,31 @@ type Lines struct {
 	number  int
 }
 
-// NewLines starts reading text of at most limit bytes.
+// NewLines starts reading text of at most limit bytes. It fails for an ELF file or a compressed one.
 func NewLines(r io.Reader, limit int64) (*Lines, error) {
 	limited := &io.LimitedReader{R: r, N: limit + 1}
-	buffered := bufio.NewReader(limited)
+	buffered := bufio.NewReader(text.Decode(limited))
 	head, err := buffered.Peek(4)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	r = buffered
 	switch start := string(head); {
 	case start == "\x7fELF":
 		return nil, errors.New("an ELF file, not text; give a kernel's debug file with --vmlinux")
 	case start == "\xfd7zX" || start == "\x28\xb5\x2f\xfd" || bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		return nil, errors.New("a compressed file; unpack it first")
-	case bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")):
-		r = transform.NewReader(r, unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder())
 	}
-	scanner := bufio.NewScanner(r)
+	scanner := bufio.NewScanner(buffered)
 	scanner.Buffer(make([]byte, MaxLineLength), MaxLineLength)
-	scanner.Split(splitLines)
+	scanner.Split(text.ScanLines)
 	return &Lines{scanner: scanner, limited: limited, limit: limit}, nil
-}
-
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	end := bytes.IndexByte(data, '\n')
-	if end < 0 {
-		end = len(data)
-	}
-	// A carriage return ends a line by itself, unless only more of them lie before the line feed.
-	if cr := bytes.IndexByte(data[:end], '\r'); cr >= 0 && len(bytes.TrimLeft(data[cr:end], "\r")) > 0 {
-		end = cr
-	}
-	switch {
-	case end < len(data):
-		return end + 1, data[:end], nil
-	case atEOF && end > 0:
-		return end, data, nil
-	}
-	return 0, nil, nil
 }
 
 // Next moves to the next line, and reports whether there is one.
 func (l *Lines) Next() bool {
 	for l.scanner.Scan() && l.limited.N > 0 {
 		l.number++
-		line := bytes.TrimPrefix(l.scanner.Bytes(), []byte("\ufeff"))
+		line := l.scanner.Bytes()
 		if bytes.IndexByte(line, 0xc2) >= 0 {
 			line = bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" "))
 		}
