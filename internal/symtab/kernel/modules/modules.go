@@ -22,16 +22,16 @@ const (
 	None
 )
 
-// SourceNames spells each Source.
-var SourceNames = []string{"auto", "kallmodsyms", "ranges", "dwarf", "inferred", "none"}
+// sourceNames spells each Source.
+var sourceNames = []string{"auto", "kallmodsyms", "ranges", "dwarf", "inferred", "none"}
 
-func (s Source) String() string { return SourceNames[s] }
+func (s Source) String() string { return sourceNames[s] }
 
 // ParseSource is the inverse of Source.String.
 func ParseSource(name string) (Source, error) {
-	i := slices.Index(SourceNames, name)
+	i := slices.Index(sourceNames, name)
 	if i < 0 {
-		return Auto, fmt.Errorf("no module source is called %q; choose one of %s", name, strings.Join(SourceNames, ", "))
+		return Auto, fmt.Errorf("no module source is called %q; choose one of %s", name, strings.Join(sourceNames, ", "))
 	}
 	return Source(i), nil
 }

@@ -1,10 +1,9 @@
 package modules
 
 import (
-	"path"
 	"slices"
-	"strings"
 
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab/kernel/srcindex"
 )
 
@@ -17,32 +16,20 @@ type Origin struct {
 
 // OriginOf describes a file of the source tree.
 func OriginOf(file string) Origin {
-	folders := strings.Split(path.Dir(file), "/")
-	return Origin{
-		File:      file,
-		Subsystem: subsystemOf(path.Dir(file)),
-		Helper:    folders[0] == "lib" || len(folders) >= 3 && folders[0] == "arch" && folders[2] == "lib",
-	}
-}
-
-func subsystemOf(dir string) string {
-	top, rest, _ := strings.Cut(dir, "/")
-	if second, _, deeper := strings.Cut(rest, "/"); deeper {
-		return dir[:len(top)+1+len(second)]
-	}
-	return strings.TrimPrefix(dir, ".")
+	subsystem, helper := schema.SubsystemOf(file)
+	return Origin{File: file, Subsystem: subsystem, Helper: helper}
 }
 
 // LoadableModule places the functions of one loadable module.
 type LoadableModule struct {
-	index   *srcindex.Index
-	objects []srcindex.Object
-	whole   Origin
+	index    *srcindex.Index
+	objects  []srcindex.Object
+	fallback Origin // for a function that the index cannot place
 }
 
 // FindLoadable looks a loadable module up by name. One from outside the tree, or newer than the index, is its own subsystem.
 func FindLoadable(index *srcindex.Index, name string, outOfTree bool) *LoadableModule {
-	m := &LoadableModule{index: index, whole: Origin{Subsystem: name}}
+	m := &LoadableModule{index: index, fallback: Origin{Subsystem: name}}
 	if !outOfTree {
 		m.objects = index.FindModule(name)
 	}
@@ -50,8 +37,8 @@ func FindLoadable(index *srcindex.Index, name string, outOfTree bool) *LoadableM
 	var newest srcindex.ReleaseSet
 	for _, object := range m.objects {
 		if releases := index.Licensed(object); releases > newest {
-			newest, m.whole = releases, OriginOf(index.ObjectPath(object))
-			m.whole.File = ""
+			newest, m.fallback = releases, OriginOf(index.ObjectPath(object))
+			m.fallback.File = ""
 		}
 	}
 	return m
@@ -71,7 +58,7 @@ func (m *LoadableModule) Origin(function string) Origin {
 		}
 	}
 	if best.File == 0 || ambiguous {
-		return m.whole
+		return m.fallback
 	}
 	return OriginOf(m.index.Path(best.File))
 }
