@@ -8,8 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/kprof/kprof/internal/objfile/source/sourcetest"
 	"github.com/kprof/kprof/internal/symtab"
-	"github.com/kprof/kprof/internal/symtab/symtabtest"
 )
 
 // These need a real kernel's debug file and System.map, as in Debian's linux-image-*-dbg.
@@ -64,7 +64,7 @@ func BenchmarkKernelLinesAgree(b *testing.B) {
 	if linked, _ := k.list.Address("_stext"); linked != linkedText(b, options.Vmlinux) {
 		b.Skip("KPROF_KALLSYMS must be the System.map")
 	}
-	symtabtest.ReportAgreement(b, options.Vmlinux, addresses, func(addr uint64) []symtab.Line {
+	sourcetest.ReportAgreement(b, options.Vmlinux, addresses, func(addr uint64) []symtab.Line {
 		symbol, _ := k.Lookup(addr)
 		return k.Lines(symbol, addr)
 	})

@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/objfile/source/sourcetest"
 	"github.com/kprof/kprof/internal/symtab"
-	"github.com/kprof/kprof/internal/symtab/symtabtest"
 )
 
 // BenchmarkUserLinesAgree needs a large program or library with DWARF.
@@ -24,5 +24,5 @@ func BenchmarkUserLinesAgree(b *testing.B) {
 	}
 	slices.Sort(addresses)
 	binary := NewBinary(file, BinaryOptions{Warn: b.Errorf})
-	symtabtest.ReportAgreement(b, file.Name, addresses, func(address uint64) []symtab.Line { return binary.Lookup(address).Lines })
+	sourcetest.ReportAgreement(b, file.Name, addresses, func(address uint64) []symtab.Line { return binary.Lookup(address).Lines })
 }

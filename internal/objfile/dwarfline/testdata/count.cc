@@ -1,0 +1,17 @@
+// A second unit, with templates, lambdas and a cold part, whose code lies in several ranges.
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+#include <vector>
+
+extern "C" int count(int limit)
+{
+	std::vector<int> values;
+	std::map<int, int> seen;
+	if (limit > 1000)
+		throw std::range_error("too many");
+	for (int i = 0; i < limit; i++)
+		values.push_back(i * 7 % 5);
+	std::sort(values.begin(), values.end(), [&](int a, int b) { return seen[a]++, a > b; });
+	return seen.size();
+}
