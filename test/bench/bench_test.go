@@ -63,7 +63,7 @@ func BenchmarkStartup(b *testing.B) {
 	printTable("seconds to profile true", [][]string{{"kprof", spread(ours, "%.2f")}, {"perf dwarf", spread(theirs, "%.2f")}, {"ratio", spread(ratios, "%.2f")}})
 }
 
-func BenchmarkWholeStacks(b *testing.B) {
+func BenchmarkCompleteStacks(b *testing.B) {
 	testenv.NeedRoot(b)
 	rows := [][]string{{"", "kprof %", "in kernel %", "perf dwarf %"}}
 	for _, w := range []workload{
@@ -79,7 +79,7 @@ func BenchmarkWholeStacks(b *testing.B) {
 		script("256 KB of stack", "cpu", h.Workload(b, "cpu.c")+" deep 2 64 4096"),
 	} {
 		ours, theirs := kprof().measure(b, 999, w), perfDWARF.measure(b, 999, w)
-		rows = append(rows, []string{w.name, fmt.Sprintf("%.1f", 100*ours.whole), fmt.Sprintf("%.1f", 100*ours.inKernel), fmt.Sprintf("%.1f", 100*theirs.whole)})
+		rows = append(rows, []string{w.name, fmt.Sprintf("%.1f", 100*ours.complete), fmt.Sprintf("%.1f", 100*ours.inKernel), fmt.Sprintf("%.1f", 100*theirs.complete)})
 	}
 	printTable("user-mode samples that reach their thread's start, at 999 Hz", rows)
 }

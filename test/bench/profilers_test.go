@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { h.Main(m) }
 // cost is what one recording cost. A figure that does not apply is NaN or zero.
 type cost struct {
 	cpu, megabytes, bpfMicroseconds float64
-	whole, inKernel, lost           float64
+	complete, inKernel, lost        float64
 	rate                            float64 // the workload's
 }
 
@@ -118,7 +118,7 @@ func kprof(flags ...string) profiler {
 		c := paced(b, tool, w)
 		all := tool.Profile()
 		judged := all.InUserMode().Filter(func(row h.Stack) bool { return slices.Contains(w.comms, row.Tag(schema.LabelComm)) })
-		c.whole = judged.Whole().Total() / judged.Total()
+		c.complete = judged.Complete().Total() / judged.Total()
 		c.inKernel = numberAfter(all.Fact(schema.KeyUserStacks), `, `) / numberAfter(all.Fact(schema.KeyUserStacks), ` of `)
 		c.lost = numberAfter(all.Fact(schema.KeyLostSamples), "")
 		return c
@@ -134,17 +134,17 @@ func perf(name string, flags ...string) profiler {
 		c.add(b, report)
 		c.lost = numberAfter(report.Out.String(), "Total Lost Samples: ")
 
-		var whole, all float64
+		var complete, all float64
 		script := metered(b, dir, "perf", "script", "-i", "perf.data", "--no-inline", "-F", "comm,ip,sym").Succeed()
 		for sample := range strings.SplitSeq(script.Out.String(), "\n\n") {
 			comm, stack, _ := strings.Cut(sample, "\n")
 			if slices.Contains(w.comms, strings.TrimSpace(comm)) && !strings.HasPrefix(strings.TrimSpace(stack), "ffff") {
 				if all++; threadStart.MatchString(stack) {
-					whole++
+					complete++
 				}
 			}
 		}
-		c.whole = whole / all
+		c.complete = complete / all
 		return c
 	}}
 }

@@ -41,7 +41,7 @@ func compare(b *testing.B, w workload, hz int, profilers ...profiler) {
 			costs[i] = append(costs[i], p.measure(b, hz, w))
 		}
 	}
-	rows := [][]string{{"", "CPU s", "ratio", "peak MB", "ratio", "BPF µs", "slowdown %", "whole %", "in kernel %", "lost"}}
+	rows := [][]string{{"", "CPU s", "ratio", "peak MB", "ratio", "BPF µs", "slowdown %", "complete %", "in kernel %", "lost"}}
 	for i, p := range profilers {
 		column := func(format string, figure func(c, first, unprofiled cost) float64) string {
 			var values []float64
@@ -61,7 +61,7 @@ func compare(b *testing.B, w workload, hz int, profilers ...profiler) {
 			column("%.2f", func(c, first, _ cost) float64 { return c.megabytes / first.megabytes }),
 			column("%.1f", func(c, _, _ cost) float64 { return c.bpfMicroseconds }),
 			column("%.1f", func(c, _, none cost) float64 { return 100 * (none.rate/c.rate - 1) }),
-			column("%.1f", func(c, _, _ cost) float64 { return 100 * c.whole }),
+			column("%.1f", func(c, _, _ cost) float64 { return 100 * c.complete }),
 			column("%.1f", func(c, _, _ cost) float64 { return 100 * c.inKernel }),
 			column("%.0f", func(c, _, _ cost) float64 { return c.lost }),
 		})

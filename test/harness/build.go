@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -63,14 +65,21 @@ func once(t testing.TB, name string, env []string, tool string, args func(output
 // Go builds a main package of the project for an architecture.
 func Go(t testing.TB, arch, pkg string, flags ...string) string {
 	t.Helper()
-	return once(t, filepath.Base(pkg), []string{"GOARCH=" + arch, "CGO_ENABLED=0"}, "go", func(output string) []string {
+	cgo := "CGO_ENABLED=0"
+	if slices.Contains(flags, "-race") {
+		cgo = "CGO_ENABLED=1" // the race detector's runtime needs it
+	}
+	return once(t, filepath.Base(pkg), []string{"GOARCH=" + arch, cgo}, "go", func(output string) []string {
 		return append(append([]string{"build", "-buildvcs=false", "-o", output}, flags...), pkg)
 	})
 }
 
-// Kprof builds the product.
+// Kprof builds the product, with the race detector if the test itself was built with it.
 func Kprof(t testing.TB) string {
 	t.Helper()
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		return Go(t, runtime.GOARCH, "./cmd/kprof", "-race")
+	}
 	return Go(t, runtime.GOARCH, "./cmd/kprof")
 }
 

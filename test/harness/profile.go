@@ -79,8 +79,8 @@ func (s Stacks) Where(label string, value any) Stacks {
 // InUserMode keeps the rows whose leaf is user code.
 func (s Stacks) InUserMode() Stacks { return s.Where(schema.LabelModule, schema.ModuleUser) }
 
-// Whole keeps the rows that are not truncated.
-func (s Stacks) Whole() Stacks {
+// Complete keeps the rows whose stacks are not truncated.
+func (s Stacks) Complete() Stacks {
 	return s.Filter(func(row Stack) bool { return !strings.HasPrefix(row.Path, schema.Truncated) })
 }
 
@@ -122,6 +122,15 @@ func (s Stacks) LostSamples(t testing.TB) float64 {
 	return lost
 }
 
+// UnwoundInKernel returns the share of the profile's user stacks that the BPF unwinder finished.
+func (s Stacks) UnwoundInKernel(t testing.TB) float64 {
+	t.Helper()
+	var complete, all, inKernel int
+	_, err := fmt.Sscanf(s.Fact(schema.KeyUserStacks), "%d whole of %d, %d unwound in the kernel", &complete, &all, &inKernel)
+	Must(t, err)
+	return float64(inKernel) / float64(max(all, 1))
+}
+
 // String lists the heaviest stacks.
 func (s Stacks) String() string {
 	weights := map[string]int64{}
@@ -134,49 +143,4 @@ func (s Stacks) String() string {
 		fmt.Fprintf(&out, "\n%8d %.400s", weights[path], path)
 	}
 	return out.String()
-}
-
-// ExpectShare fails unless s has enough samples to judge by, and part is at least that share of it.
-func (s Stacks) ExpectShare(t testing.TB, what string, part Stacks, least float64) {
-	t.Helper()
-	const enough = 20
-	if share := part.Total() / s.Total(); s.Total() < enough || share < least {
-		inPart := map[*profile.Sample]bool{}
-		for _, row := range part.Rows {
-			inPart[row.Sample] = true
-		}
-		rest := s.Filter(func(row Stack) bool { return !inPart[row.Sample] })
-		t.Errorf("%s: %.1f%% of %.0f, want %.1f%%; the rest:%v", what, 100*share, s.Total(), 100*least, rest)
-	}
-}
-
-// ExpectMostly fails unless that share of the rows match a regular expression.
-func (s Stacks) ExpectMostly(t testing.TB, pattern string, least float64) {
-	t.Helper()
-	s.ExpectShare(t, pattern, s.Matching(pattern), least)
-}
-
-// ExpectNone fails if there are any rows.
-func (s Stacks) ExpectNone(t testing.TB, what string) {
-	t.Helper()
-	if len(s.Rows) > 0 {
-		t.Errorf("%s:%v", what, s)
-	}
-}
-
-// ExpectNear fails unless got is within a share of want.
-func ExpectNear(t testing.TB, what string, got, want, tolerance float64) {
-	t.Helper()
-	t.Logf("%s: %.4g against %.4g (%+.1f%%)", what, got, want, 100*(got/want-1))
-	if near := got >= want*(1-tolerance) && got <= want*(1+tolerance); !near {
-		t.Errorf("%s is %.4g, want %.4g within %.0f%%", what, got, want, 100*tolerance)
-	}
-}
-
-// ExpectText fails unless some output matches a regular expression.
-func ExpectText(t testing.TB, output, pattern string) {
-	t.Helper()
-	if !regexp.MustCompile(pattern).MatchString(output) {
-		t.Errorf("no %q in:\n%s", pattern, output)
-	}
 }

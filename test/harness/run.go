@@ -49,7 +49,7 @@ func Command(t testing.TB, program string, args ...string) *Process {
 	return p
 }
 
-// Begin starts the program. It and its children are ended with the test.
+// Begin starts the program. It and its children are ended with the test, which fails if it reported a data race.
 func (p *Process) Begin() *Process {
 	p.t.Helper()
 	Must(p.t, p.Start())
@@ -57,6 +57,10 @@ func (p *Process) Begin() *Process {
 		if p.ProcessState == nil {
 			_ = syscall.Kill(-p.Process.Pid, syscall.SIGKILL)
 			_ = p.Wait()
+		}
+		// A program that is killed cannot report a race through its exit status.
+		if messages := p.Err.String(); strings.Contains(messages, "WARNING: DATA RACE") {
+			p.t.Errorf("%s has a data race:\n%s", p.Cmd, messages)
 		}
 	})
 	return p

@@ -49,7 +49,7 @@ func TestShortProcesses(t *testing.T) {
 	short := run.Profile().Where("comm", "cpu")
 	h.ExpectNear(t, "samples", short.Total(), 999*timer.Ticks().Of(listedPIDs(t, run)...).Seconds(), 0.1)
 	inUser := short.InUserMode()
-	inUser.ExpectShare(t, "whole", inUser.Whole(), 0.99)
+	inUser.ExpectShare(t, "complete", inUser.Complete(), 0.99)
 	inUser.ExpectMostly(t, fromMain+`(descend;){5}leaf`, 0.95)
 }
 

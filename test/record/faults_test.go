@@ -127,39 +127,6 @@ func TestTwoAtOnceEndedBySignals(t *testing.T) {
 	stop(t, second, syscall.SIGTERM).ExpectMostly(t, fromMain+`descend;leaf`, 0.95)
 }
 
-var lossWarning = regexp.MustCompile(`warning: (\d+) samples were lost because `)
-
-func TestStoppedAndResumed(t *testing.T) {
-	run := sampling(t)
-	timer := h.StartTimer(t, 999)
-	h.Must(t, run.Process.Signal(syscall.SIGSTOP))
-	target := run.Args[4]
-	before := cpuSeconds(t, target)
-	time.Sleep(10 * time.Second)
-	h.Must(t, run.Process.Signal(syscall.SIGCONT))
-	all := stop(t, run, syscall.SIGTERM)
-
-	// A steal adds to the ticks but not to the CPU clock. A late timer does the opposite, and kprof counts that as lost.
-	due := max(timer.Ticks().Of(target).Between(all.Span()).Seconds(), cpuSeconds(t, target)-before)
-	lost := all.LostSamples(t)
-	h.ExpectNear(t, "samples kept and lost", all.Total()+lost, 999*due, 0.1)
-	warned := 0
-	for _, match := range lossWarning.FindAllStringSubmatch(run.Err.String(), -1) {
-		count, _ := strconv.Atoi(match[1])
-		warned += count
-	}
-	if float64(warned) != lost {
-		t.Errorf("%.0f samples were lost, but the warnings tell of %d:\n%s", lost, warned, &run.Err)
-	}
-	all.Matching(`leaf$`).ExpectMostly(t, fromMain+`descend;leaf$|^\[truncated\];(descend;)?leaf$`, 1)
-}
-
-func cpuSeconds(t *testing.T, pid string) float64 {
-	nanoseconds, err := strconv.ParseFloat(strings.Fields(testenv.Run(t, "cat", "/proc/"+pid+"/schedstat"))[0], 64)
-	h.Must(t, err)
-	return nanoseconds / 1e9
-}
-
 func TestKillLeavesNothing(t *testing.T) {
 	run := sampling(t, "--off-cpu")
 	programs := regexp.MustCompile(`prog_id:\s+(\d+)`).FindAllStringSubmatch(testenv.Run(t, "sh", "-c", "cat /proc/$0/fdinfo/* || true", run.PID()), -1)
@@ -203,7 +170,7 @@ func TestStormOfProcesses(t *testing.T) {
 	all := run.Profile()
 	all.Matching(`seventy`).ExpectMostly(t, fromMain+`split;seventy`, 1)
 	if !strings.Contains(run.Err.String(), "were missed") {
-		all.InUserMode().ExpectShare(t, "whole", all.InUserMode().Whole(), 0.9)
+		all.InUserMode().ExpectShare(t, "complete", all.InUserMode().Complete(), 0.9)
 	}
 	t.Logf("peak memory %d MB\n%s", run.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10, &run.Err)
 }

@@ -17,7 +17,7 @@ func TestNamesSurviveANeighbourThatFlipsProtections(t *testing.T) {
 			run := h.Record(t, "--", h.Workload(t, "lives.c"), "spawn", "150", h.Workload(t, "cpu.c"), "deep", "0.005")
 			h.Command(t, h.Workload(t, "mapper.c"), "flip", pages).Begin()
 			short := run.Profile().Where("comm", "cpu").InUserMode()
-			short.ExpectShare(t, "whole", short.Whole(), 0.97)
+			short.ExpectShare(t, "complete", short.Complete(), 0.97)
 		})
 	}
 }

@@ -139,7 +139,7 @@ func TestGoPrograms(t *testing.T) {
 		t.Run(flags, func(t *testing.T) {
 			run := h.Record(t, "--", h.Go(t, runtime.GOARCH, "./test/workloads/gowork", strings.Fields(flags)...))
 			all := run.Profile()
-			all.InUserMode().ExpectShare(t, "whole", all.InUserMode().Whole(), 0.98)
+			all.InUserMode().ExpectShare(t, "complete", all.InUserMode().Complete(), 0.98)
 			all.Matching(`main.mix$`).ExpectMostly(t, `^runtime.goexit;runtime.main;main.main;main.compute;main.frameless;main.mix$`, 1)
 			if flags != "-ldflags=-s" {
 				return

@@ -60,7 +60,7 @@ func TestLibraryTakesAnothersAddress(t *testing.T) {
 	plugin := func(name, room string, flags ...string) string {
 		return h.Workload(t, "plugin.c", append(flags, "-shared", "-fPIC", "-DNAME="+name, "-DROOM="+room)...)
 	}
-	check := func(t *testing.T, run *h.Process, leastWhole float64) {
+	check := func(t *testing.T, run *h.Process, leastComplete float64) {
 		timer := h.StartTimer(t, 999)
 		all := run.Profile().InUserMode().Matching(`apple|lemon`)
 		expectItsWay(t, all)
@@ -69,8 +69,8 @@ func TestLibraryTakesAnothersAddress(t *testing.T) {
 		if calls[0][0] != calls[1][0] || len(all.Rows) == 0 {
 			t.Fatalf("the libraries were loaded at the pages %.0f and %.0f, and have %.0f samples", calls[0][0], calls[1][0], all.Total())
 		}
-		all.Whole().ExpectMostly(t, fromMain+`swap;run;(apple|lemon)`, 1)
-		all.ExpectShare(t, "whole", all.Whole(), leastWhole)
+		all.Complete().ExpectMostly(t, fromMain+`swap;run;(apple|lemon)`, 1)
+		all.ExpectShare(t, "complete", all.Complete(), leastComplete)
 		all.Filter(func(row h.Stack) bool { return !strings.HasPrefix(row.Path, "_start") }).Matching(`^\[truncated\];.+;(apple|lemon)`).ExpectNone(t, "junk callers")
 		ticks := timer.Ticks().Of(all.Rows[0].Tag("pid"))
 		inLemon := ticks.Between(time.UnixMicro(int64(calls[1][1]*1e6)), time.UnixMicro(int64(calls[1][2]*1e6)))
@@ -99,7 +99,7 @@ func TestFileIsFoundWhereverItIs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			run := h.Record(t, "--", "sh", "-c", script, h.Workload(t, "cpu.c"), h.Workload(t, "lives.c"), h.Workload(t, "cpu.c", "-static"))
 			inUser := run.Profile().InUserMode()
-			inUser.ExpectShare(t, "whole and named", inUser.Whole().Matching(`descend;leaf`), 0.95)
+			inUser.ExpectShare(t, "complete and named", inUser.Complete().Matching(`descend;leaf`), 0.95)
 		})
 	}
 }
@@ -129,7 +129,7 @@ func TestThreadLabels(t *testing.T) {
 	all := h.Record(t, "--", h.Workload(t, "cpu.c"), "threads", "0.3").Profile()
 	for _, thread := range []string{"first", "second"} {
 		rows := all.Where("comm", "cpu").Where("thread", thread)
-		rows.ExpectShare(t, thread, rows.Whole().Matching(`worker;(descend;){3}leaf`), 0.97)
+		rows.ExpectShare(t, thread, rows.Complete().Matching(`worker;(descend;){3}leaf`), 0.97)
 		rows.Filter(func(row h.Stack) bool { return row.Tag("pid") == row.Tag("tid") }).ExpectNone(t, "a thread with its process's number")
 	}
 }

@@ -13,23 +13,52 @@ import (
 )
 
 func TestShapesOfStack(t *testing.T) {
-	for _, c := range []struct{ args, want string }{
-		{"deep 0.3 25", `(descend;){25}leaf`},
-		{"signal 0.3", `interrupted;[^;]+;handler;leaf`},
-		{"realign 0.3", `realigned;leaf`},
-		{"vdso 0.3", `tell_time`},
-		{"deep 1 500", `(descend;){500}leaf`},
-		{"deep 1 64 4096", `(descend_wide;){64}leaf`},
+	for _, c := range []struct {
+		args, want string
+		// handsOver marks a shape with a frame whose rule the BPF unwinder cannot hold. It unwinds up to that frame,
+		// and leaves the rest to the Go unwinder.
+		handsOver bool
+	}{
+		{"deep 0.6 25", `(descend;){25}leaf`, false},
+		{"signal 0.3", `interrupted;[^;]+;handler;leaf`, true},
+		{"realign 0.3", `realigned;leaf`, runtime.GOARCH == "amd64"},
+		{"vdso 0.6", `tell_time`, false},
+		{"deep 1 500", `(descend;){500}leaf`, false},
+		{"deep 1 64 4096", `(descend_wide;){64}leaf`, false},
 	} {
 		t.Run(c.args, func(t *testing.T) {
 			bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
-				run := record(append([]string{h.Workload(t, "cpu.c")}, strings.Fields(c.args)...)...)
-				if strings.HasSuffix(c.args, "4096") && slices.Contains(run.Args, "--copy-stacks") {
+				program, args := h.Workload(t, "cpu.c"), strings.Fields(c.args)
+				run := record(append([]string{program}, args...)...)
+				copied := strings.HasSuffix(t.Name(), "copied")
+				if copied && strings.HasSuffix(c.args, "4096") {
 					run.Args[2] = "49" // copying 256 KB a thousand times a second would overrun the ring
 				}
-				run.Profile().ExpectMostly(t, fromMain+c.want, 0.95)
+				all := run.Profile()
+				all.ExpectMostly(t, fromMain+c.want, 0.95)
+				switch {
+				case copied:
+					expectItsWay(t, all)
+				case c.handsOver:
+					// Put 3 MB of frames between that frame and the leaf. No copy holds as much, so these
+					// stacks are complete only if the kernel unwound their first part.
+					want := strings.TrimSuffix(c.want, "leaf") + `(descend_wide;){200}leaf`
+					record(program, args[0], "1", "200", "16384").Profile().ExpectMostly(t, fromMain+want, 0.5)
+				default:
+					// A process gets rules in the kernel only once it has run for 150 ms.
+					expectUnwoundInKernel(t, all, 0.2)
+				}
 			})
 		})
+	}
+}
+
+func expectUnwoundInKernel(t *testing.T, all h.Stacks, least float64) {
+	t.Helper()
+	share := all.UnwoundInKernel(t)
+	t.Logf("the kernel finished %.0f%% of the stacks", 100*share)
+	if share < least {
+		t.Errorf("want at least %.0f%%", 100*least)
 	}
 }
 
@@ -74,7 +103,7 @@ func TestWaysToBuild(t *testing.T) {
 func TestNoWayToUnwindGivesNoJunk(t *testing.T) {
 	run := h.Record(t, "--", h.Workload(t, "cpu.c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"), "deep", "0.3", "4")
 	run.Profile().Matching(`leaf$`).ExpectMostly(t, `^\[truncated\];leaf$`, 1)
-	h.ExpectText(t, run.Err.String(), `User stacks: \d\.\d% whole; .* neither an unwind table nor frame pointers`)
+	h.ExpectText(t, run.Err.String(), `User stacks: \d\.\d% (whole|complete); .* neither an unwind table nor frame pointers`)
 }
 
 func Test32BitLeaf(t *testing.T) {

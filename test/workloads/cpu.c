@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static double length;
-static int frame_bytes;
+static int frame_count, frame_bytes;
 
 FRAME static void seventy(void) { SPIN(700000); }
 FRAME static void thirty(void) { SPIN(300000); }
@@ -45,7 +45,7 @@ FRAME static void descend_wide(int depth)
 FRAME static void handler(int number)
 {
 	(void)number;
-	leaf();
+	frame_bytes ? descend_wide(frame_count) : leaf();
 	_exit(0);
 }
 
@@ -92,7 +92,7 @@ FRAME static void realigned(int size)
 	_Alignas(64) volatile char aligned[64];
 	volatile char sized[size];
 	aligned[0] = sized[0] = 0;
-	leaf();
+	frame_bytes ? descend_wide(frame_count) : leaf();
 	aligned[1] = sized[0];
 }
 
@@ -101,12 +101,13 @@ int main(int count, char **args)
 	check(count >= 3, "usage");
 	const char *shape = args[1];
 	length = atof(args[2]);
+	frame_count = count > 3 ? atoi(args[3]) : 1;
 	frame_bytes = count > 4 ? atoi(args[4]) : 0;
 
 	if (!strcmp(shape, "split"))
 		split();
 	else if (!strcmp(shape, "deep"))
-		(frame_bytes ? descend_wide : descend)(count > 3 ? atoi(args[3]) : 1);
+		(frame_bytes ? descend_wide : descend)(frame_count);
 	else if (!strcmp(shape, "signal"))
 		interrupted();
 	else if (!strcmp(shape, "threads") || !strcmp(shape, "orphans"))
