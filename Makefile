@@ -7,9 +7,11 @@ export CGO_ENABLED = 0
 # Tests load BPF programs, so they are built as you and run as root.
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -H env "PATH=$(PATH)" CI=$(CI) CGO_ENABLED=0')
 MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
+# End-to-end tests that keep many goroutines busy, and do not depend on how fast kprof is.
+RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
 LINTER := $(CURDIR)/.tools/golangci-lint
 
-.PHONY: kprof test test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
+.PHONY: kprof test test-race test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
 
 kprof:
 	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
@@ -19,6 +21,13 @@ test:
 	scripts/install-packages test
 	mkdir -p .tools
 	for module in $(MODULES); do (cd $$module && go test $(AS_ROOT) -p 1 -count 1 ./...) || exit; done
+
+# The race detector needs cgo. Tests that are built with it run a kprof that is built with it too.
+test-race: export CGO_ENABLED = 1
+test-race:
+	scripts/install-packages test
+	go test $(AS_ROOT) -race -p 1 -count 1 ./internal/... ./cmd/...
+	go test $(AS_ROOT) -race -p 1 -count 1 -run '^Test($(RACE_TESTS))$$' ./test/record ./test/serve
 
 test-kernels:
 	scripts/install-packages guest
