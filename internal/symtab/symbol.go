@@ -1,4 +1,5 @@
-// Package symtab is what naming an address gives. The packages below it name user code and the kernel.
+// Package symtab is the stage that turns addresses into function names and source lines. It holds the types of
+// the result, and demangling. Package user names the code of processes, and package kernel that of the kernel.
 package symtab
 
 import (

@@ -34,6 +34,7 @@ func ArchOf(class elf.Class, machine elf.Machine) *Arch {
 	return nil
 }
 
+// RegisterCount bounds the DWARF numbers of the registers that a walk tracks.
 const RegisterCount = 32
 
 // Registers is a thread's state in one frame.

@@ -5,60 +5,75 @@ type Kind uint8
 
 // The kinds of Rule.
 const (
-	// Unknown code cannot be stepped out of.
+	// Unknown means that there is no way to find the caller.
 	Unknown Kind = iota
-	// Start is where a thread begins.
+	// Start marks the function in which a thread begins, which has no caller.
 	Start
-	// Computed is cfa = register + offset, or an expression; the caller's sp is the cfa.
+	// Computed finds the canonical frame address (cfa), which is the caller's sp, as register + offset or
+	// by an expression. The caller's other registers are then restored as Rule.Saved says.
 	Computed
-	// FrameRecord is caller's fp = [fp], caller's pc = [fp + 8].
+	// FrameRecord follows the frame pointer: caller's fp = [fp], caller's pc = [fp + 8].
 	FrameRecord
 )
 
-// Rule says how to get from a frame to its caller. It holds no bytes of a mapped file.
+// Rule says how to get from a frame to its caller. Registers have their DWARF numbers, and [x] is the word at address x.
+// A Rule holds no bytes of a mapped file, so it may outlive the file. Rules are shared, and must not be changed.
 type Rule struct {
 	Kind Kind
-	// Signal marks a signal's trampoline: nothing called it, and its caller was interrupted.
+	// Signal marks a signal's trampoline. No call leads to it, and the next frame's address is that of the
+	// interrupted instruction, not a return address.
 	Signal bool
 
-	NullEnds      bool // a frame pointer of zero is the start of the stack
-	InGo          bool // a saved frame pointer is always part of a frame record
-	CFARegister   uint8
-	ReturnColumn  uint8
-	CFAOffset     int64
+	// NullEnds says of a FrameRecord rule that a frame pointer of zero marks the start of the stack.
+	NullEnds bool
+	// InGo marks Go code, in which a saved frame pointer is always part of a frame record.
+	InGo bool
+
+	// CFARegister and CFAOffset give cfa = register + offset, unless CFAExpression is set.
+	CFARegister uint8
+	// ReturnColumn is the register that holds the caller's pc once Saved has been applied.
+	ReturnColumn uint8
+	CFAOffset    int64
+	// CFAExpression is the bytes of a DWARF expression whose value is the cfa, or "".
 	CFAExpression string
-	Saved         []SavedRegister
+	// Saved lists the registers whose values differ in the caller. The others keep theirs.
+	Saved []SavedRegister
 }
 
+// SavedAs is a way to recover the value that a register had in the caller. These are DWARF's register rules.
 type SavedAs uint8
 
+// Each comment gives the caller's value. An expression starts with the cfa on its stack.
 const (
-	Unchanged    SavedAs = iota
-	Undefined            // the caller's value is lost
-	AtOffset             // [cfa + number]
-	IsOffset             // cfa + number
-	InRegister           // the register of that number
-	AtExpression         // [expression]
-	IsExpression         // expression
+	Unchanged    SavedAs = iota // the same as in this frame
+	Undefined                   // lost
+	AtOffset                    // [cfa + Number]
+	IsOffset                    // cfa + Number
+	InRegister                  // this frame's value of register Number
+	AtExpression                // [Expression]
+	IsExpression                // Expression
 )
 
+// SavedRegister says how to recover one of the caller's registers.
 type SavedRegister struct {
-	Register   uint8
-	As         SavedAs
-	Number     int64
-	Expression string
+	Register   uint8   // the register to recover
+	As         SavedAs // which of the fields below is used, and how
+	Number     int64   // an offset from the cfa, or another register
+	Expression string  // the bytes of a DWARF expression
 }
 
-// Rules that need no table.
+// These rules need no unwind table.
 var (
+	// NoRule ends a walk with a truncated stack.
 	NoRule = &Rule{Kind: Unknown}
-	// FramePointerRule is for code that is made at run time.
+	// FramePointerRule is for code that is generated at run time, which is assumed to keep frame pointers.
 	FramePointerRule = &Rule{Kind: FrameRecord}
-
+	// StartRule ends a walk with a complete stack.
 	StartRule = &Rule{Kind: Start}
 )
 
-// SPRule is cfa = sp + size, with the return address and frame pointer at offsets from it, or zero for unsaved.
+// SPRule returns the rule cfa = sp + size, return address = [cfa + returnAt], caller's fp = [cfa + fpAt].
+// An offset of zero means that the value is still in its register.
 func SPRule(arch *Arch, size, returnAt, fpAt int64) *Rule {
 	rule := &Rule{Kind: Computed, CFARegister: arch.SP, CFAOffset: size, ReturnColumn: arch.Return}
 	if returnAt != 0 {
@@ -70,7 +85,7 @@ func SPRule(arch *Arch, size, returnAt, fpAt int64) *Rule {
 	return rule
 }
 
-// EntryRule holds at a function's first instruction.
+// EntryRule returns the rule that holds at any function's first instruction.
 func EntryRule(arch *Arch) *Rule {
 	if arch.HasLinkRegister {
 		return SPRule(arch, 0, 0, 0)
@@ -78,16 +93,17 @@ func EntryRule(arch *Arch) *Rule {
 	return SPRule(arch, 8, -8, 0)
 }
 
-// SimpleRule is a rule that needs no registers but pc, sp, fp and the link register.
+// SimpleRule is a rule that needs no registers but pc, sp, fp and the link register. The BPF unwinder runs only these.
 type SimpleRule struct {
 	Kind   Kind
 	FromFP bool  // cfa = fp + Offset, not sp + Offset
 	Offset int64 // a multiple of 8
-	// Where the return address and the frame pointer are saved, from the cfa. Zero means that they are not.
+	// ReturnAt and FPAt are the offsets from the cfa at which the return address and the frame pointer are saved.
+	// Zero means that the value is still in its register.
 	ReturnAt, FPAt int64
 }
 
-// Simplify returns a rule of kind Unknown if this one is not simple.
+// Simplify returns the equivalent SimpleRule, or one of kind Unknown if there is none.
 func (r *Rule) Simplify(arch *Arch) SimpleRule {
 	switch {
 	case r.Kind == FrameRecord:

@@ -3,45 +3,10 @@ package unwind
 // MaxFrames is the limit on a user stack's depth.
 const MaxFrames = 1024
 
-// Outcome says why a walk ended.
-type Outcome uint8
-
-// Only Complete is a stack that reached its thread's start.
-const (
-	Complete Outcome = iota
-	NoTable
-	NoFile
-	NotMapped
-	PastCopy
-	BadRule
-	TooDeep
-	Not64Bit
-	NoRoom
-	NoMemory
-	CodeReplaced
-	OutcomeCount
-)
-
-func (o Outcome) String() string {
-	return [...]string{
-		Complete:     "whole",
-		NoTable:      "code with neither an unwind table nor frame pointers",
-		NoFile:       "a binary that could not be opened",
-		NotMapped:    "code whose mapping is unknown",
-		PastCopy:     "a stack that goes on outside the part that was copied",
-		BadRule:      "an unwind table that leads to no caller",
-		TooDeep:      "more than 1,024 frames",
-		Not64Bit:     "a 32-bit process",
-		NoRoom:       "kprof falling behind, which shortens stacks",
-		NoMemory:     "stack memory that could not be read",
-		CodeReplaced: "code that had just been replaced",
-	}[o]
-}
-
-// Site is what is known of the code at a frame.
+// Site is what a walk needs to know of the code at one frame's address.
 type Site struct {
 	Rule *Rule // nil if the file could not be opened
-	// NoCallBefore is set if the code is at hand, and no call could have returned to the frame.
+	// NoCallBefore is set if the code could be read, and the instruction before the address is not a call.
 	NoCallBefore bool
 }
 
@@ -55,7 +20,8 @@ type Walker struct {
 	AddressMask uint64
 }
 
-// Walk follows a stack for at most limit frames, and returns how many of those that it looked up are true.
+// Walk follows a stack for at most limit frames, which the caller sees through its calls of code. It returns how many
+// of those frames are real, since the last one looked up may not be, and why the walk ended.
 func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Outcome) {
 	failure := NotMapped
 	for frames := 0; frames < limit; frames++ {
@@ -85,7 +51,7 @@ func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Ou
 	return limit, TooDeep
 }
 
-// IsJunk reports whether a frame at this site cannot be real.
+// IsJunk reports whether a frame cannot be real, because it has a return address that no call could have pushed.
 func (s Site) IsJunk(frame Frame) bool {
 	return frame.IsReturn && s.NoCallBefore && s.Rule != nil && !s.Rule.Signal && s.Rule.Kind != Start
 }
@@ -186,32 +152,4 @@ func (s *SavedRegister) restore(callee *Registers, stack Stack, cfa uint64) (uin
 		}
 	}
 	return 0, false
-}
-
-// Vet takes the addresses that the kernel found by following frame pointers, and returns how many are true:
-// those up to the first function that keeps no frame record.
-func (w Walker) Vet(addresses []uint64, firstIsReturn bool, code Code) (int, Outcome) {
-	for i, address := range addresses {
-		frame := Frame{address & w.AddressMask, i > 0 || firstIsReturn}
-		site, ok := code(frame)
-		if !ok || site.IsJunk(frame) {
-			return i, NoTable
-		}
-		if outcome, ends := site.ends(); ends {
-			return i + 1, outcome
-		}
-		if !site.Rule.keepsRecord(w.Arch) {
-			return i + 1, NoMemory
-		}
-	}
-	return len(addresses), NoMemory
-}
-
-func (r *Rule) keepsRecord(arch *Arch) bool {
-	simple := r.Simplify(arch)
-	if r.Kind == FrameRecord || r.InGo {
-		return simple.FPAt != 0
-	}
-	// On arm64 a saved pair is the record; on x86-64 the register may be saved for any use.
-	return simple.FPAt != 0 && simple.ReturnAt == simple.FPAt+8 && (simple.FromFP || arch.HasLinkRegister)
 }

@@ -139,7 +139,8 @@ func perf(name string, flags ...string) profiler {
 		for sample := range strings.SplitSeq(script.Out.String(), "\n\n") {
 			comm, stack, _ := strings.Cut(sample, "\n")
 			if slices.Contains(w.comms, strings.TrimSpace(comm)) && !strings.HasPrefix(strings.TrimSpace(stack), "ffff") {
-				if all++; threadStart.MatchString(stack) {
+				all++
+				if threadStart.MatchString(stack) {
 					complete++
 				}
 			}

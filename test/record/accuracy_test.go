@@ -178,7 +178,8 @@ func TestBuiltInModule(t *testing.T) {
 			t.Errorf("%s is in ext4", name)
 		}
 		if strings.HasPrefix(name, "ext4_") || name == "add_dirent_to_buf" || name == "find_inode_bit" {
-			if named++; inExt4 {
+			named++
+			if inExt4 {
 				placed++
 			}
 		}

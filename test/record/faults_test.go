@@ -153,7 +153,8 @@ func TestLowOpenFileLimit(t *testing.T) {
 		status := run.Status()
 		// A late timer has nothing to do with the limit.
 		warned := strings.Contains(lossWarning.ReplaceAllString(run.Err.String(), ""), "warning")
-		if worked = status == 0 && !warned; worked {
+		worked = status == 0 && !warned
+		if worked {
 			run.Profile().ExpectMostly(t, fromMain+`descend;leaf`, 0.9)
 		} else {
 			h.ExpectText(t, run.Err.String(), `open files.*ulimit -n`)

@@ -152,7 +152,8 @@ func charge(symbols []kernelSymbol, chain []uint64) (module string, inInterrupt 
 		if after == 0 {
 			continue
 		}
-		if inInterrupt = isInterruptEntry(symbols[after-1].name); inInterrupt {
+		inInterrupt = isInterruptEntry(symbols[after-1].name)
+		if inInterrupt {
 			break
 		}
 		module = cmp.Or(module, symbols[after-1].module)

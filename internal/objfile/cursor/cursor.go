@@ -82,7 +82,8 @@ func (c *Cursor) SLEB() int64 {
 	for shift := 0; shift < 70; {
 		part := c.Unsigned(1)
 		value |= int64(part&0x7f) << shift
-		if shift += 7; part&0x80 == 0 {
+		shift += 7
+		if part&0x80 == 0 {
 			if part&0x40 != 0 {
 				value |= -1 << shift
 			}
@@ -102,7 +103,8 @@ func (c *Cursor) Text() []byte {
 
 // Length reads the length that starts a unit or entry, which also gives the size of the offsets in it.
 func (c *Cursor) Length() (length, offsetSize uint64) {
-	if length = c.Unsigned(4); length == math.MaxUint32 {
+	length = c.Unsigned(4)
+	if length == math.MaxUint32 {
 		return c.Unsigned(8), 8
 	}
 	return length, 4

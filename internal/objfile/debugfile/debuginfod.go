@@ -134,7 +134,8 @@ func (c *Client) download(server, id, path string) error {
 	var shown time.Time
 	return store(path, id, io.TeeReader(response.Body, writerFunc(func(part []byte) (int, error) {
 		stalled.Reset(c.stall)
-		if received += int64(len(part)); max(received, announced) > c.maxSize {
+		received += int64(len(part))
+		if max(received, announced) > c.maxSize {
 			return 0, fmt.Errorf("the file is over the limit of %d bytes", c.maxSize)
 		}
 		if time.Since(shown) > 200*time.Millisecond {
@@ -145,7 +146,7 @@ func (c *Client) download(server, id, path string) error {
 	})))
 }
 
-// store puts a download in the cache only once it is whole and is the file that was asked for.
+// store puts a download in the cache only once it is complete and has the build ID that was asked for.
 func store(path, id string, body io.Reader) error {
 	partial, err := os.CreateTemp(filepath.Dir(path), "partial")
 	if err != nil {

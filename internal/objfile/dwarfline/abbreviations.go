@@ -6,7 +6,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/cursor"
 )
 
-// attribute is one of the few that lines need.
+// attribute numbers the few DWARF attributes that this package reads.
 type attribute uint8
 
 const (
@@ -41,7 +41,7 @@ var attributes = map[dwarf.Attr]attribute{
 	dwarf.AttrStrOffsetsBase: attrStringsBase, dwarf.AttrAddrBase: attrAddressesBase, dwarf.AttrRnglistsBase: attrRangeListsBase,
 }
 
-// abbreviation is the shape that some entries share.
+// abbreviation gives the tag and the attribute forms of the entries that refer to it.
 type abbreviation struct {
 	tag         dwarf.Tag
 	hasChildren bool

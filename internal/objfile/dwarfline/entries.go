@@ -7,7 +7,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/cursor"
 )
 
-// entry describes one thing, such as a function. Tag zero ends a list of children.
+// entry is a debugging information entry (DIE), such as a function's. A tag of zero ends a list of children.
 type entry struct {
 	unit        *header
 	offset      uint64
@@ -31,7 +31,8 @@ func (e *entry) address(a attribute) uint64 {
 	return e.number(a)
 }
 
-// reference returns nil for what is no reference, or one into a supplement that is missing.
+// reference returns the file and offset that an attribute refers to.
+// The file is nil if the attribute is not a reference, or refers to a supplement that is missing.
 func (e *entry) reference(a attribute) (*debugInfo, uint64) {
 	switch v := e.values[a]; v.form {
 	case formRef1, formRef2, formRef4, formRef8, formRef:
@@ -67,7 +68,8 @@ func (r *reader) next() bool {
 	}
 	r.entry = entry{unit: r.unit, offset: r.Address}
 	code := r.ULEB()
-	if r.unit.budget.spend(1, &r.Cursor); code == 0 {
+	r.unit.budget.spend(1, &r.Cursor)
+	if code == 0 {
 		return r.Err == nil
 	}
 	shape := r.shapes[code]

@@ -86,7 +86,8 @@ func (d *debugInfo) origin(offset uint64) (origin Line) {
 			name = e.text(attrName)
 		}
 		origin.StartLine = cmp.Or(origin.StartLine, int(e.number(attrDeclaredLine)))
-		if d, offset = e.reference(attrOrigin); d == nil {
+		d, offset = e.reference(attrOrigin)
+		if d == nil {
 			break
 		}
 	}

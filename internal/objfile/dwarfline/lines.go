@@ -48,7 +48,8 @@ func readLineTable(root *entry) (*lineTable, error) {
 	all := cursor.At(t.lines, root.number(attrLines))
 	length, offsetSize := all.Length()
 	c := all.Sub(length)
-	if t.offsetSize, t.version = offsetSize, c.Unsigned(2); t.version >= 5 {
+	t.offsetSize, t.version = offsetSize, c.Unsigned(2)
+	if t.version >= 5 {
 		c.Take(2) // the sizes of an address and a segment
 	}
 	head := c.Sub(c.Unsigned(offsetSize))
@@ -77,7 +78,8 @@ func (t *lineTable) readPlainPaths(c *cursor.Cursor, areFiles bool) []pathEntry 
 	paths := make([]pathEntry, 1)
 	for len(c.Data) > 0 && c.Data[0] != 0 && len(paths) < maxFiles {
 		p := pathEntry{name: t.readValue(c, value{form: formString})}
-		if t.budget.spend(4, c); areFiles {
+		t.budget.spend(4, c)
+		if areFiles {
 			p.folder, _, _ = c.ULEB(), c.ULEB(), c.ULEB()
 		}
 		paths = append(paths, p)
@@ -116,7 +118,8 @@ func (t *lineTable) run(c *cursor.Cursor, p *lineProgram) {
 	var rows []row
 	now, count := row{file: 1, line: 1}, 0
 	emit := func() {
-		if rows, count = append(rows, now), count+1; count > maxRows {
+		rows, count = append(rows, now), count+1
+		if count > maxRows {
 			c.Fail(errors.New("a line table is over the limit of 8 million rows"))
 		}
 	}

@@ -5,7 +5,7 @@ import "github.com/kprof/kprof/internal/objfile/cursor"
 // A unit of a program that was compiled as a whole may have a range for each of its functions.
 const maxRanges = 1 << 20
 
-// codeRanges returns where an entry's code lies. Broken ranges cost only that entry.
+// codeRanges returns the address ranges of an entry's code. A malformed list of ranges does not affect other entries.
 func (e *entry) codeRanges() [][2]uint64 {
 	h := e.unit
 	if high := e.values[attrHigh]; e.has(attrLow) && e.has(attrHigh) {
@@ -30,7 +30,8 @@ func (e *entry) codeRanges() [][2]uint64 {
 	var ranges [][2]uint64
 	for c, base := cursor.At(section, offset), h.base; len(ranges) < maxRanges; {
 		r, more := next(&c, &base)
-		if h.budget.spend(4, &c); !more || c.Err != nil {
+		h.budget.spend(4, &c)
+		if !more || c.Err != nil {
 			break
 		}
 		if r[0] < r[1] {
@@ -50,7 +51,7 @@ func (h *header) nextPair(c *cursor.Cursor, base *uint64) (r [2]uint64, more boo
 	return [2]uint64{*base + start, *base + end}, start|end != 0
 }
 
-// nextListed does the same for .debug_rnglists.
+// nextListed is nextPair for the .debug_rnglists of DWARF 5.
 func (h *header) nextListed(c *cursor.Cursor, base *uint64) (r [2]uint64, more bool) {
 	switch c.Unsigned(1) {
 	case 1: // base_addressx

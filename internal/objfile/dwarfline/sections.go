@@ -31,7 +31,7 @@ type header struct {
 	offsetSize, addressSize uint64
 	abbreviationsAt         uint64
 
-	// From its first entry, once root has read it:
+	// These come from the unit's first entry, and are set by root.
 	hasBases                                   bool
 	base, stringsAt, addressesAt, rangeListsAt uint64
 }
@@ -61,11 +61,13 @@ func (d *debugInfo) readHeaders() error {
 	for all := cursor.At(d.entries, 0); len(all.Data) > 0; {
 		h := header{debugInfo: d, offset: all.Address}
 		var length uint64
-		if length, h.offsetSize = all.Length(); length == 0 {
+		length, h.offsetSize = all.Length()
+		if length == 0 {
 			continue
 		}
 		c := all.Sub(length)
-		if h.version = c.Unsigned(2); h.version < 5 {
+		h.version = c.Unsigned(2)
+		if h.version < 5 {
 			h.abbreviationsAt, h.addressSize = c.Unsigned(h.offsetSize), c.Unsigned(1)
 		} else {
 			kind := c.Unsigned(1)
@@ -81,7 +83,8 @@ func (d *debugInfo) readHeaders() error {
 		if c.Err != nil || h.version < 2 || h.version > 5 || h.addressSize != 4 && h.addressSize != 8 {
 			return errors.New("a DWARF unit's header is broken")
 		}
-		if d.headers = append(d.headers, h); len(d.headers) > maxUnits {
+		d.headers = append(d.headers, h)
+		if len(d.headers) > maxUnits {
 			return errors.New("DWARF has more than the limit of a million units")
 		}
 	}
@@ -116,7 +119,8 @@ func (h *header) root() (*entry, error) {
 	return root, r.Err
 }
 
-// budget keeps a small file from costing much time, through entries that point at one another's large parts.
+// budget counts the steps of work that a file may still cost. Without it, a small file whose entries refer
+// many times to one large part could take hours to read.
 type budget struct{ steps int64 }
 
 // Reading a unit once takes under a step a byte.
@@ -129,7 +133,8 @@ const (
 var errTooCostly = errors.New("reading its DWARF takes far more work than its size can need")
 
 func (b *budget) spend(steps int, c *cursor.Cursor) {
-	if b.steps -= int64(steps); b.steps < 0 {
+	b.steps -= int64(steps)
+	if b.steps < 0 {
 		c.Fail(errTooCostly)
 	}
 }

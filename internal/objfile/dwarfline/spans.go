@@ -14,7 +14,7 @@ type span[T any] struct {
 // spans finds the value whose range holds an address. Among equal ranges, the first added wins.
 type spans[T any] []span[T]
 
-// Linkers point the ranges of discarded code at zero or one.
+// discarded reports whether a range belongs to code that the linker left out. Linkers start those at zero or one.
 func discarded(start uint64) bool { return start <= 1 }
 
 func (s *spans[T]) addAll(ranges [][2]uint64, value T) {

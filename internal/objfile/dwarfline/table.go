@@ -52,7 +52,8 @@ func NewLinked(file, supplement *elffile.File, bases map[elf.SectionIndex]uint64
 			return nil, err
 		}
 		if root.tag == dwarf.TagCompileUnit || root.tag == dwarf.TagSkeletonUnit {
-			if t.unitAt.addAll(root.codeRanges(), root.unit); len(t.unitAt) > maxSpans {
+			t.unitAt.addAll(root.codeRanges(), root.unit)
+			if len(t.unitAt) > maxSpans {
 				return nil, errTooManySpans
 			}
 		}
@@ -104,7 +105,8 @@ func (t *Table) Units() iter.Seq[Unit] {
 				}
 				known[span.value] = u
 			}
-			if u.Start, u.End = span.start, span.end; !yield(u) {
+			u.Start, u.End = span.start, span.end
+			if !yield(u) {
 				return
 			}
 		}

@@ -32,7 +32,8 @@ func (u *unit) read() error {
 	r := u.reader(u.first)
 	for r.next() {
 		if r.tag == dwarf.TagSubprogram {
-			if u.functions.addAll(r.codeRanges(), r.offset); len(u.functions) > maxSpans {
+			u.functions.addAll(r.codeRanges(), r.offset)
+			if len(u.functions) > maxSpans {
 				return errTooManySpans
 			}
 		}

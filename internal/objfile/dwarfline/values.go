@@ -26,7 +26,7 @@ const (
 // value is an attribute as stored. The number of a string that is stored in place is its offset. Form zero is no value.
 type value struct{ form, number uint64 }
 
-// readValue folds the sized forms of an index into one, and passes over blocks.
+// readValue reads an attribute's value. It gives all sizes of an index the same form, and skips the contents of blocks.
 func (h *header) readValue(c *cursor.Cursor, v value) value {
 	if v.form == formIndirect {
 		v.form = c.ULEB()
@@ -88,7 +88,8 @@ func (h *header) textOf(v value, inPlace []byte) string {
 		section = h.lineStrings
 	case formStringIndex:
 		c := cursor.At(h.stringOffsets, h.stringsAt+v.number*h.offsetSize)
-		if v.number = c.Unsigned(h.offsetSize); c.Err == nil {
+		v.number = c.Unsigned(h.offsetSize)
+		if c.Err == nil {
 			section = h.strings
 		}
 	case formStrAlt, formStrSup:

@@ -36,11 +36,11 @@ func TestExportsAreFoundWithNoSectionHeaders(t *testing.T) {
 		path := t.TempDir() + "/plugin.so"
 		testenv.Run(t, "gcc", "-shared", "-fPIC", "-DNAME=a", "-DROOM=8", "-Wl,--hash-style="+style, "-o", path, "../../../test/workloads/plugin.c")
 		image := must(os.ReadFile(path))
-		whole := must(Parse(path, slices.Clone(image)))
+		intact := must(Parse(path, slices.Clone(image)))
 		little.PutUint64(image[40:], 1<<62)
 		damaged := must(Parse(path, image))
-		got, want := names(must(damaged.Symbols(elf.SHT_DYNSYM))), names(must(whole.Symbols(elf.SHT_DYNSYM)))
-		if damaged.Damage == nil || damaged.BuildID != whole.BuildID || !slices.Equal(got, want) || !slices.Contains(got, "run") {
+		got, want := names(must(damaged.Symbols(elf.SHT_DYNSYM))), names(must(intact.Symbols(elf.SHT_DYNSYM)))
+		if damaged.Damage == nil || damaged.BuildID != intact.BuildID || !slices.Equal(got, want) || !slices.Contains(got, "run") {
 			t.Errorf("%s: damage %v, symbols %q, want %q", style, damaged.Damage, got, want)
 		}
 	}

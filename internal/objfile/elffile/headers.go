@@ -8,7 +8,7 @@ import (
 	"fmt"
 )
 
-// debug/elf rejects a whole file for one bad section header, and copies names without bound.
+// The headers are parsed here because debug/elf rejects a file for one bad section header, and copies names without bound.
 const (
 	maxSegments    = 2048
 	maxSections    = 1 << 14

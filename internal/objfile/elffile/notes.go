@@ -11,11 +11,12 @@ const (
 	maxNotesSize   = 64 << 10
 )
 
-// A debug file's program headers are rewritten, so sections come first.
+// Notes are looked for in sections first, because a debug file's program headers no longer match its contents.
 func (f *File) findBuildID() {
 	try := func(offset, size, address, align uint64) bool {
 		id, at := BuildIDInNotes(f.slice(offset, min(size, maxNotesSize)), align)
-		if f.BuildID = id; id != "" && address != 0 {
+		f.BuildID = id
+		if id != "" && address != 0 {
 			f.BuildIDAddress = address + at
 		}
 		return id != ""
@@ -25,7 +26,8 @@ func (f *File) findBuildID() {
 		if s.Type != elf.SHT_NOTE {
 			continue
 		}
-		if tried++; tried <= maxSegments && try(s.Offset, s.Size, s.Addr, s.Addralign) {
+		tried++
+		if tried <= maxSegments && try(s.Offset, s.Size, s.Addr, s.Addralign) {
 			return
 		}
 	}

@@ -47,7 +47,8 @@ func (f *File) Relocated(section *elf.SectionHeader, bases map[elf.SectionIndex]
 	return data, nil
 }
 
-// absoluteWidth is zero for the kinds of relocation that only the places of variables need.
+// absoluteWidth returns how many bytes a relocation sets. It returns zero for the kinds that are skipped,
+// which only the locations of variables need.
 func (f *File) absoluteWidth(kind uint32) uint64 {
 	x86, arm := f.Machine == elf.EM_X86_64, f.Machine == elf.EM_AARCH64
 	switch {

@@ -78,7 +78,7 @@ func (f *File) unpack(raw []byte) ([]byte, error) {
 		}
 		stream = inflater
 	case elf.COMPRESS_ZSTD:
-		// With no goroutines of its own, a fault stays inside the caller's Guard.
+		// The decoder must start no goroutines, so that a fault on the mapping happens inside the caller's Guard.
 		decoder, err := zstd.NewReader(input, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
 		if err != nil {
 			return nil, err

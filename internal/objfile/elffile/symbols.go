@@ -74,7 +74,7 @@ func (f *File) Symbols(kind elf.SectionType) (Symbols, error) {
 	return table, nil
 }
 
-// findDynamicSymbols does as the loader does, which needs no section headers.
+// findDynamicSymbols finds the table through the dynamic segment, as the loader does, so it needs no section headers.
 func (f *File) findDynamicSymbols(table *Symbols) {
 	segment := f.Segment(elf.PT_DYNAMIC)
 	if segment == nil || f.Class != elf.ELFCLASS64 {
@@ -102,7 +102,7 @@ func (f *File) findDynamicSymbols(table *Symbols) {
 	table.entries = entries[:min(count*elf.Sym64Size, uint64(len(entries)))]
 }
 
-// The last symbol ends the chain that starts highest.
+// A GNU hash table does not store the number of symbols. The last symbol ends the hash chain that starts highest.
 func countInGNUHash(hash []byte) uint64 {
 	words := uint64(len(hash) / 4)
 	word := func(i uint64) uint64 { return uint64(little.Uint32(hash[4*i:])) }

@@ -15,7 +15,7 @@ var (
 	errXZDamaged  = errors.New("the xz data is damaged")
 )
 
-// Android packs 16 KiB to a block.
+// The limit on blocks must allow for Android, which packs only 16 KiB to a block.
 const maxXZBlocks = 1 << 14
 
 type xzStream struct {
@@ -28,7 +28,7 @@ type xzBlock struct {
 	dictionary, unpackedSize int
 }
 
-// scanXZ walks the headers of an xz stream, to learn what unpacking would cost before any of it is paid.
+// scanXZ reads only the headers of an xz stream, so that its unpacked size is checked before anything is allocated.
 func scanXZ(data []byte) (*xzStream, error) {
 	const streamHeaderSize = 12
 	if len(data) < streamHeaderSize || !bytes.HasPrefix(data, []byte("\xfd7zXZ\x00")) {
@@ -53,14 +53,16 @@ func scanXZ(data []byte) (*xzStream, error) {
 			return nil, err
 		}
 		packedSize, unpackedSize := measureChunks(data[chunksAt:])
-		if stream.unpackedSize += unpackedSize; stream.unpackedSize > MaxMiniDebugInfo {
+		stream.unpackedSize += unpackedSize
+		if stream.unpackedSize > MaxMiniDebugInfo {
 			return nil, fmt.Errorf("it unpacks to more than the limit of %d MiB", MaxMiniDebugInfo>>20)
 		}
 		if len(stream.blocks) == maxXZBlocks {
 			return nil, fmt.Errorf("it has more than the limit of %d xz blocks", maxXZBlocks)
 		}
 		checkAt := (chunksAt + packedSize + 3) &^ 3
-		if at = checkAt + checkSize; at < len(data) {
+		at = checkAt + checkSize
+		if at < len(data) {
 			stream.blocks = append(stream.blocks, xzBlock{data[chunksAt:][:packedSize], data[checkAt:at], dictionary, unpackedSize})
 		}
 	}

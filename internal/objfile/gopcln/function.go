@@ -7,7 +7,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/elffile"
 )
 
-// Words of runtime._func.
+// These are the indexes of fields of runtime._func, in 32-bit words.
 const (
 	fieldName       = 1
 	fieldFrameSizes = 4
@@ -48,7 +48,7 @@ func (f Func) FrameSize(address uint64) (size int32, until uint64, ok bool) {
 	return f.valueAt(f.word(fieldFrameSizes), address)
 }
 
-// A value table is pairs of a zigzag change in the value and a run of instructions.
+// A pc-value table is pairs of varints: a zigzag-encoded change in the value, and the length of code that has it.
 func (f Func) valueAt(offset uint32, address uint64) (value int32, until uint64, ok bool) {
 	data := from(f.table.values, uint64(offset))
 	data = data[:min(len(data), maxValueTable)]
@@ -64,7 +64,8 @@ func (f Func) valueAt(offset uint32, address uint64) (value int32, until uint64,
 		}
 		data = data[n+m:]
 		value += int32(change)
-		if until += run * f.table.quantum; address < until {
+		until += run * f.table.quantum
+		if address < until {
 			return value, until, true
 		}
 	}

@@ -72,7 +72,8 @@ func (f Func) inlinedCall(funcData uint64, index int32) (call inlinedCall, ok bo
 	return call, startsName && uint64(call.callSite) < f.End-f.Start
 }
 
-// findFuncData takes the word of runtime.moduledata under which the first inlined calls make sense.
+// findFuncData finds the base of the function data, whose field in runtime.moduledata differs between Go releases.
+// It tries the candidates, and takes the one under which the first inlined calls are well formed.
 func (t *Table) findFuncData(module []byte) {
 	const witnesses = 16
 	var callers []Func

@@ -138,9 +138,10 @@ func (t *Table) function(i int) Func {
 
 func from(data []byte, offset uint64) []byte { return data[min(offset, uint64(len(data))):] }
 
-// Zero means "none" in all of the table's offsets, so it is also what lies outside.
+// A read outside the table gives zero, which means "none" in all of the table's offsets.
 func uint32At(data []byte, offset uint64) uint32 {
-	if data = from(data, offset); len(data) < 4 {
+	data = from(data, offset)
+	if len(data) < 4 {
 		return 0
 	}
 	return little.Uint32(data)

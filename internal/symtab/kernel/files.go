@@ -11,7 +11,7 @@ import (
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 )
 
-// parseFile names the file in any error.
+// parseFile opens and parses a file, and adds its name to any error.
 func parseFile[T any](path string, parse func(io.Reader) (T, error)) (parsed T, err error) {
 	file, err := os.Open(path)
 	if err == nil {
@@ -26,7 +26,7 @@ func parseFile[T any](path string, parse func(io.Reader) (T, error)) (parsed T, 
 	return parsed, nil
 }
 
-// modulesDir is "" for a saved kernel that was given none.
+// modulesDir returns the folder of the modules.builtin files, or "" for a saved kernel that was given none.
 func (k *Table) modulesDir() string {
 	if k.options.ModulesDir == "" && k.host.running() {
 		return k.host.path("lib/modules/" + k.host.release)

@@ -32,7 +32,7 @@ type moduleDebug struct {
 }
 
 // Lines returns the source lines of an address in a function, innermost first, or nil.
-// It may be called beside the other methods, but not beside itself.
+// One goroutine at a time may call it, even while another calls the other methods.
 func (k *Table) Lines(symbol Symbol, addr uint64) []symtab.Line {
 	if k.options.NoLines || symbol.Kind == modules.BPF || symbol.Name == "" || addr < symbol.Start {
 		return nil

@@ -124,8 +124,8 @@ func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 	return best, best.Name != ""
 }
 
-// rereadModules reads kallsyms, which is ahead of the events. It takes only the modules that the events
-// have announced, and keeps those that are gone already.
+// rereadModules reads kallsyms, which may be newer than the last event handled. It takes only the modules that events
+// have announced, and keeps the symbols of those that kallsyms no longer lists.
 func (k *Table) rereadModules() {
 	k.loaded.unread = false
 	if !k.host.running() {

@@ -35,7 +35,7 @@ type Symbol struct {
 	loadable *moduleBuild
 }
 
-// Table names the addresses of one kernel. Only Lines may be called beside the other methods.
+// Table names the addresses of one kernel. Only Lines may be called concurrently with the other methods.
 type Table struct {
 	options Options
 	host    host // zero for a saved kernel
@@ -95,7 +95,7 @@ func (s *Symbol) setOrigin(origin modules.Origin) {
 	s.File, s.Subsystem, s.Helper = origin.File, origin.Subsystem, origin.Helper
 }
 
-// inImage says whose an address of the kernel image is.
+// inImage returns the modules that own an address of the kernel image.
 func (k *Table) inImage(addr uint64) Symbol {
 	symbol := Symbol{Modules: k.builtins.At(addr)}
 	if symbol.Modules != nil {

@@ -138,15 +138,15 @@ func TestKernelSavedListWhileSampling(t *testing.T) {
 
 func TestKernelHiddenAddresses(t *testing.T) {
 	h := newFakeHost(t, "0000000000000000 T _stext\n")
-	for level, mend := range map[string]string{"1": "CAP_SYSLOG", "2": "sysctl kernel.kptr_restrict=1"} {
+	for level, fix := range map[string]string{"1": "CAP_SYSLOG", "2": "sysctl kernel.kptr_restrict=1"} {
 		h.write("proc/sys/kernel/kptr_restrict", level+"\n")
-		if _, err := Load(Options{root: h.root}); !errors.Is(err, ErrHiddenAddresses) || !strings.Contains(err.Error(), mend) {
+		if _, err := Load(Options{root: h.root}); !errors.Is(err, ErrHiddenAddresses) || !strings.Contains(err.Error(), fix) {
 			t.Errorf("kptr_restrict=%s: %v", level, err)
 		}
 	}
 }
 
-func TestKernelFacts(t *testing.T) {
+func TestKernelMetadata(t *testing.T) {
 	h := newFakeHost(t, kernelImage)
 	h.write("sys/kernel/notes", "\x04\x00\x00\x00\x01\x00\x00\x00\x03\x00\x00\x00Xen\x00x\x00\x00\x00"+"\x04\x00\x00\x00\x04\x00\x00\x00\x03\x00\x00\x00GNU\x00\x01\x02\xab\xcd")
 	h.write("lib/modules/1.0/modules.builtin.modinfo", "jbd2.description=A journal\x00")

@@ -56,7 +56,7 @@ func (k *Table) searchVmlinux(servers *debugfile.Client, paths []string) {
 	})
 }
 
-// searchDebugFile offers files to use until it takes one. Without a build ID, use alone can tell another build's.
+// searchDebugFile calls use with each candidate until it accepts one. Without a build ID, only use can reject another build's file.
 func (k *Table) searchDebugFile(buildID string, servers *debugfile.Client, paths []string, use func(*elffile.File) error) {
 	taken := func(file *elffile.File) bool {
 		if file == nil || !dwarfline.Has(file) {

@@ -37,7 +37,8 @@ func NewBinary(file *elffile.File, options BinaryOptions) *Binary {
 	return &Binary{file: file, options: options}
 }
 
-// Lookup never fails: what is broken in a file costs only the names that it held. Address order is fastest.
+// Lookup names an address. It never fails: a damaged part of the file loses only the names that it held.
+// Looking addresses up in ascending order is fastest.
 func (b *Binary) Lookup(address uint64) symtab.Symbol {
 	var symbol symtab.Symbol
 	b.attempt(b.file, "its functions have no names", func() error {

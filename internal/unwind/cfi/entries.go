@@ -10,7 +10,7 @@ import (
 	"github.com/kprof/kprof/internal/unwind"
 )
 
-// The largest real entries, of huge generated functions, have tens of kilobytes.
+// This limits the size of an entry. The largest real ones, of huge generated functions, have tens of kilobytes.
 const maxEntrySize = 256 << 10
 
 // frameSection is .eh_frame or .debug_frame.
@@ -20,7 +20,7 @@ type frameSection struct {
 	isDebug bool
 }
 
-// common is a CIE: what many functions share.
+// common is a common information entry (CIE), which holds what many functions share.
 type common struct {
 	codeAlign      uint64
 	dataAlign      int64
@@ -31,14 +31,14 @@ type common struct {
 	initialProgram cursor.Cursor
 }
 
-// function is an FDE.
+// function is a frame description entry (FDE), which holds the call-frame program of one function.
 type function struct {
 	start, end uint64
 	common
 	program cursor.Cursor
 }
 
-// entry is the frame of a CIE or FDE.
+// entry is the header and undecoded body of a CIE or FDE.
 type entry struct {
 	body     cursor.Cursor
 	isCommon bool

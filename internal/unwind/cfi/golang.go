@@ -7,7 +7,8 @@ import (
 
 var goStackSwitch = &unwind.Rule{Kind: unwind.FrameRecord, NullEnds: true}
 
-// goRule uses frame sizes, since frame pointers alone would skip the caller of a leaf that has no frame.
+// goRule derives a rule from the frame sizes in Go's function table.
+// Frame pointers alone would skip the caller of a leaf that has no frame.
 func goRule(arch *unwind.Arch, f gopcln.Func, address uint64) (*unwind.Rule, uint64, bool) {
 	grown, until, ok := f.FrameSize(address)
 	size := int64(grown)

@@ -38,7 +38,7 @@ func linkedIndex(address uint64, memory func(uint64) []byte) *index {
 	return &index{section: frameSection{data: memory(frames), address: frames}, linked: table, linkedBase: address}
 }
 
-// scannedIndex keeps the entries before the first whose length is wrong.
+// scannedIndex builds an index by reading every entry of a section. It stops at the first whose length is wrong.
 func scannedIndex(section frameSection) *index {
 	x := &index{section: section}
 	for offset := uint64(0); len(x.scanned) < maxScanned; {

@@ -14,13 +14,14 @@ const maxLookahead = 2000 // instructions
 // path is one way through the code after a frame's address.
 type path struct {
 	pc uint64
-	// sp is relative to the frame's. What is popped from below pushed was pushed on the way, and restores nothing.
+	// sp and pushed are offsets from the frame's own sp. A pop from below pushed takes a value that this path
+	// pushed itself, so it restores none of the caller's registers.
 	sp, pushed int64
 	popped     []unwind.SavedRegister // their offsets are from the frame's sp
 }
 
-// lookAhead finds the rule for x86-64 assembly that has no table, as in GMP and video codecs, by following
-// the code to a return and adding up what it does to the stack. It returns nil if no way there is plain enough.
+// lookAhead finds the rule for x86-64 assembly that has no table, as in GMP and video codecs, by abstract interpretation: it follows
+// the code to a return and adds up what it does to the stack. It returns nil if it can follow no path that far.
 func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
 	seen := map[uint64]bool{}
 	for todo := []path{{pc: frame.Address}}; len(todo) > 0 && len(seen) < maxLookahead; {
@@ -42,7 +43,7 @@ func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
 			}
 			return p.rule()
 		case inst.Op == x86asm.CALL:
-			// The same may follow any call on the way, so go on only where the code cannot be a function's start.
+			// Any call on the path may be one that never returns, so go on only where the code cannot be a function's start.
 			if !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
 				todo = todo[:len(todo)-1]
 			}
@@ -133,7 +134,8 @@ func decode(code []byte) (x86asm.Inst, bool) {
 	if at := bytes.Index(code, []byte("\x0f\x38\xf6")); at == 1 || at == 2 {
 		operandsAt = at + 3
 	} else if len(code) > 4 && code[0] == 0xc4 && code[3] >= 0xf0 {
-		if operandsAt = 4; code[1]&0x1f == 3 {
+		operandsAt = 4
+		if code[1]&0x1f == 3 {
 			immediate = 1
 		}
 	}

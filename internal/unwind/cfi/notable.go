@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// The code at a file's entry point that may call the rest.
+	// This many bytes at a file's entry point are taken to be the code in which a process starts.
 	entryCodeSize = 96
 	// How far to look for signs that code without a table keeps frame pointers.
 	maxGapSearch = 2 << 20
@@ -17,10 +17,11 @@ const (
 	pushFrame = "\x55\x48\x89\xe5" // push %rbp; mov %rsp, %rbp
 )
 
-// unreadAssembly leaves the rule to lookAhead, which is too slow to run for every byte of a block.
+// unreadAssembly is a placeholder for a rule that only lookAhead can find. That search is too slow to run
+// for every byte of a block, so it is put off until a frame needs it.
 var unreadAssembly = &unwind.Rule{Kind: unwind.Unknown}
 
-// guess reads the instructions of code that has no table. The gap between tables runs from start to end.
+// guess infers a rule from the instructions of code that has no table. The code without one runs from start to end.
 func (t *Table) guess(frame unwind.Frame, start, end uint64) *unwind.Rule {
 	address := frame.Instruction()
 	if entry := t.file.Entry; entry != 0 && start <= entry && address-entry < entryCodeSize {
@@ -80,12 +81,13 @@ func (t *Table) guessLeaf(address uint64) *unwind.Rule {
 	return nil
 }
 
-// stp x29, x30, [sp, #-N]!
+// The arm64 instruction stp x29, x30, [sp, #-N]! pushes a frame record.
 func isPushOfRecord(code []byte) bool {
 	return len(code) >= 4 && little.Uint32(code)&0xffc07fff == 0xa9807bfd
 }
 
-// keepsRecords keeps the frame pointer from being followed out of assembly that never set it, which would skip frames.
+// keepsRecords reports whether code without a table appears to set the frame pointer.
+// Following the frame pointer out of assembly that never set it would skip frames.
 func (t *Table) keepsRecords(address, start, end uint64) bool {
 	segment := t.file.SegmentAt(address)
 	if segment == nil {

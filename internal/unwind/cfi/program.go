@@ -99,7 +99,8 @@ func (in *interpreter) extended(opcode uint64, c *cursor.Cursor) {
 	case 0x09: // register
 		in.save(c.ULEB(), unwind.InRegister, int64(c.ULEB()), "")
 	case 0x0a: // remember_state
-		if in.remembered = append(in.remembered, in.row); len(in.remembered) > maxRememberedRows {
+		in.remembered = append(in.remembered, in.row)
+		if len(in.remembered) > maxRememberedRows {
 			c.Fail(errors.New("too many rows are remembered"))
 		}
 	case 0x0b: // restore_state

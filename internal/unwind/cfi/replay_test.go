@@ -121,11 +121,11 @@ func TestReplay(t *testing.T) {
 func TestShortCopyGivesAPrefix(t *testing.T) {
 	forEachArch(t, func(t *testing.T, _ string, f fixture, table *Table) {
 		for _, r := range f.records {
-			whole, _ := f.walk(table, r)
+			complete, _ := f.walk(table, r)
 			for all := r.stack.Bytes; len(r.stack.Bytes) > 0; r.stack.Bytes = all[:len(r.stack.Bytes)/2] {
 				frames, outcome := f.walk(table, r)
-				if !slices.Equal(frames, whole[:min(len(frames), len(whole))]) || (outcome == unwind.Complete) != (len(frames) == len(whole)) {
-					t.Fatalf("%d bytes give %v (%v), and all give %v", len(r.stack.Bytes), frames, outcome, whole)
+				if !slices.Equal(frames, complete[:min(len(frames), len(complete))]) || (outcome == unwind.Complete) != (len(frames) == len(complete)) {
+					t.Fatalf("%d bytes give %v (%v), and all give %v", len(r.stack.Bytes), frames, outcome, complete)
 				}
 			}
 		}

@@ -32,7 +32,7 @@ func signalRule(arch *unwind.Arch) *unwind.Rule {
 		}
 		return rule
 	}
-	// The pc has no number, so it borrows x0's, which no table refers to.
+	// The pc has no DWARF number on arm64, so it is restored into x0, which no table refers to.
 	const firstRegister = 128 + 176 + 8
 	for register := uint8(1); register < unwind.RegisterCount; register++ {
 		save(register, firstRegister+8*int(register))

@@ -88,21 +88,22 @@ func (t *Table) Function(address uint64) (start, end uint64, ok bool) {
 	return f.start, f.end, found
 }
 
-// Site describes a frame. With an error, the site is still good to use: it leads nowhere.
+// Site returns the rule for a frame, and whether a call precedes it. With an error the result is still usable, and ends the walk.
 func (t *Table) Site(frame unwind.Frame) (unwind.Site, error) {
 	rule, _, err := t.ruleAt(frame)
 	if rule == unreadAssembly {
 		rule = cmp.Or(t.lookAhead(frame), unwind.NoRule)
 	}
 	site := unwind.Site{Rule: rule}
-	// Go's runtime makes up calls, to preempt and to panic.
+	// Go's runtime injects calls to preempt and to panic, so its return addresses need not follow a call instruction.
 	if _, inGo := t.goFunction(frame.Instruction()); frame.IsReturn && !inGo {
 		site.NoCallBefore = !t.followsCall(frame.Address)
 	}
 	return site, err
 }
 
-// SimpleRules fills in the rule for each instruction address from start on. Where a leaf and a caller differ, there is none.
+// SimpleRules fills in the rule for each instruction address from start on.
+// The rule is Unknown at an address where a leaf frame and a calling frame would need different ones.
 func (t *Table) SimpleRules(start uint64, rules []unwind.SimpleRule) {
 	for i := 0; i < len(rules); {
 		address := start + uint64(i)
@@ -116,7 +117,8 @@ func (t *Table) SimpleRules(start uint64, rules []unwind.SimpleRule) {
 			until = address + 1
 			if asCaller, _, _ := t.ruleAt(unwind.Frame{Address: address + 1, IsReturn: true}); asCaller.Simplify(t.arch) != simple {
 				// An arm64 leaf is never at an odd address, so the rule for a caller is the one that counts.
-				if simple = (unwind.SimpleRule{}); t.arch == unwind.ARM64 && address%4 != 0 {
+				simple = unwind.SimpleRule{}
+				if t.arch == unwind.ARM64 && address%4 != 0 {
 					simple = asCaller.Simplify(t.arch)
 				}
 			}
@@ -135,7 +137,7 @@ func (t *Table) paddingAt(address uint64) (end uint64, ok bool) {
 	return gap.end, !found && err == nil && address < gap.end && gap.end-gap.start <= maxPadding && !holdsEntry
 }
 
-// ruleAt also returns the address up to which the rule holds, or zero if it is for this frame alone.
+// ruleAt returns the rule for a frame, and the address up to which it holds, or zero if it is for this frame alone.
 func (t *Table) ruleAt(frame unwind.Frame) (rule *unwind.Rule, until uint64, err error) {
 	address := frame.Instruction()
 	if f, ok := t.goFunction(address); ok && !t.isSignalReturn(frame) {

@@ -9,7 +9,7 @@ import (
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 )
 
-// OpenModule lines a .ko file up with the functions of a loaded module, and refuses it if it is another build's.
+// OpenModule matches a .ko file to the functions of a loaded module, and fails if it is from another build.
 // The kernel places each section by itself, and every function in a section must agree on where.
 func OpenModule(file *elffile.File, functions kallsyms.Table) (*Source, error) {
 	const repeated = 0

@@ -67,21 +67,23 @@ func (s *Source) open() (err error) {
 	return nil
 }
 
-// findRoots takes what most often comes before a path that the index knows.
+// findRoots finds the folders in which the kernel was built: the commonest prefixes of the paths that the index knows.
 func (s *Source) findRoots() {
 	const sample = 200
 	type spelling struct{ dir, root string }
 	var best spelling
 	index, votes, units := srcindex.Embedded(), map[spelling]int{}, 0
 	for unit := range s.table.Units() {
-		if units++; units > sample {
+		units++
+		if units > sample {
 			break
 		}
 		name := path.Clean(unit.Name)
 		for rest, more := name, true; more; _, rest, more = strings.Cut(rest, "/") {
 			if index.FindFile(rest) != 0 {
 				this := spelling{unit.Dir, strings.TrimSuffix(name, rest)}
-				if votes[this]++; votes[this] > votes[best] {
+				votes[this]++
+				if votes[this] > votes[best] {
 					best = this
 				}
 				break
@@ -98,7 +100,7 @@ func (s *Source) findRoots() {
 	slices.SortFunc(s.roots, func(a, b string) int { return len(b) - len(a) })
 }
 
-// inTree spells a path from the top of the source tree, if it lies there.
+// inTree makes a path relative to the top of the source tree, if it lies there.
 func (s *Source) inTree(name string) string {
 	if name == "" {
 		return ""

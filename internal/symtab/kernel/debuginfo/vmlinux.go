@@ -22,7 +22,7 @@ type Vmlinux struct {
 	symbols *kallsyms.List // its code, at the addresses it was linked at
 }
 
-// OpenVmlinux lines a file up with a kernel's symbols, and refuses it if it is another build's.
+// OpenVmlinux matches a debug file to a kernel's symbols, and fails if it is from another build.
 // buildID is that kernel's, or "" if it is unknown.
 func OpenVmlinux(file *elffile.File, list *kallsyms.List, buildID string) (*Vmlinux, error) {
 	if buildID != "" && file.BuildID != "" && file.BuildID != buildID {
@@ -94,7 +94,8 @@ func (v *Vmlinux) Units(functions kallsyms.Table) ([]string, error) {
 		next := 0
 		for unit := range v.table.Units() {
 			name, _, _ := strings.Cut(unit.Name, "/@/") // rustc adds the name of its own unit
-			if name = v.inTree(name); path.IsAbs(name) || strings.HasPrefix(name, "../") {
+			name = v.inTree(name)
+			if path.IsAbs(name) || strings.HasPrefix(name, "../") {
 				continue
 			}
 			for ; next < len(functions) && functions[next].Addr-v.slide < unit.End; next++ {

@@ -51,7 +51,8 @@ func (l *Lines) Next() bool {
 		if bytes.IndexByte(line, 0xc2) >= 0 {
 			line = bytes.ReplaceAll(line, []byte("\u00a0"), []byte(" "))
 		}
-		if l.line = bytes.TrimSpace(line); len(l.line) > 0 {
+		l.line = bytes.TrimSpace(line)
+		if len(l.line) > 0 {
 			return true
 		}
 	}
@@ -61,7 +62,7 @@ func (l *Lines) Next() bool {
 // Bytes returns the line, which is valid until the next call of Next.
 func (l *Lines) Bytes() []byte { return l.line }
 
-// Blame names the line as the place of an error.
+// Blame wraps an error with the current line's number and text.
 func (l *Lines) Blame(err error) error {
 	return fmt.Errorf("line %d: cannot read %.80q: %w", l.number, l.line, err)
 }

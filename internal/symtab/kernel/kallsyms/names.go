@@ -22,7 +22,7 @@ func isLabel(name string) bool {
 	return name != "" && name[0] == '$' || strings.HasPrefix(name, ".L")
 }
 
-// isHole recognizes the marks on the code of an overridden weak function.
+// isHole recognizes the symbols that mark the leftover code of an overridden weak function, which belongs to no function.
 func isHole(name string) bool {
 	return name == "" || strings.HasPrefix(name, "__hole_symbol_")
 }

@@ -20,7 +20,7 @@ const (
 // ErrHiddenAddresses means that the kernel printed zeros in place of its addresses.
 var ErrHiddenAddresses = errors.New("the kernel's addresses are hidden")
 
-var errNotSymbol = errors.New(`want "ADDRESS [SIZE] TYPE NAME [MODULE]..."; mend or delete the line`)
+var errNotSymbol = errors.New(`want "ADDRESS [SIZE] TYPE NAME [MODULE]..."; fix or delete the line`)
 
 // Parse reads a list in any dialect. It passes over what surrounds a pasted one, such as a shell's prompts.
 func Parse(r io.Reader) (*List, error) {
@@ -189,7 +189,8 @@ func parseHex(digits []byte) (value uint64, ok bool) {
 	for _, c := range digits {
 		digit := c - '0'
 		if digit > 9 {
-			if digit = c | 0x20 - 'a'; digit > 5 {
+			digit = c | 0x20 - 'a'
+			if digit > 5 {
 				return 0, false
 			}
 			digit += 10

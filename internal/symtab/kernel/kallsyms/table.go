@@ -119,7 +119,8 @@ func (l *List) end(s *Symbol, aliases, after []Symbol) uint64 {
 	if size == 0 {
 		// The last symbol of an allocation has no known end. The next page may be another module's,
 		// since newer kernels pack them with no guard page. A BPF program's true size comes later.
-		if size = pageSize - s.Addr%pageSize; l.Owner(s) != Loadable {
+		size = pageSize - s.Addr%pageSize
+		if l.Owner(s) != Loadable {
 			size += pageSize
 		}
 	}

@@ -71,7 +71,8 @@ func TestFindAgreesWithLinearScan(t *testing.T) {
 			length := 1 + random.Uint64N(60)
 			size := random.Uint64N(length + 1) // zero is unknown
 			lines = append(lines, fmt.Sprintf("%x %x t %s", addr, size, f.name))
-			if f.end = addr + size; size == 0 {
+			f.end = addr + size
+			if size == 0 {
 				f.end = addr + length
 			}
 			functions, addr = append(functions, f), addr+length

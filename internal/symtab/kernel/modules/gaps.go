@@ -72,7 +72,7 @@ func (in *Inference) splitByNames(start, end int) (last, first int) {
 	return last, first
 }
 
-// likeness is the most leading words that a function's name shares with one in the run at an edge.
+// likeness returns the longest prefix, in words, that a function's name shares with a name in the run beside a gap.
 func (in *Inference) likeness(function, edge, step int) (most int) {
 	const reach = 24
 	name := in.functions[function].Name

@@ -91,7 +91,7 @@ func (in *Inference) Origin(start uint64) Origin {
 	return origin
 }
 
-// coldOrphans finds the parts such as foo.cold that have no file yet, by the name of their function.
+// coldOrphans returns the split-off parts, such as foo.cold, that have no file yet, keyed by the name of their function.
 func (in *Inference) coldOrphans() map[string][]int {
 	orphans := map[string][]int{}
 	for i, f := range in.functions {

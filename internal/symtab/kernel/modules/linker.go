@@ -88,7 +88,8 @@ func (l *linker) modules(file srcindex.File) []string {
 			names = l.listedElsewhere(file)
 		}
 		slices.Sort(names)
-		if names = slices.Compact(names); len(names) == 0 {
+		names = slices.Compact(names)
+		if len(names) == 0 {
 			names = nil
 		}
 		l.cache[file] = names

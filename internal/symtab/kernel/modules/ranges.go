@@ -15,7 +15,7 @@ import (
 // MaxFileSize bounds each modules.builtin* file. Real ones are under 1 MiB.
 const MaxFileSize = 16 << 20
 
-// minAlignedPercent of a true file's text ranges start on a symbol. The rest start in a hole.
+// A ranges file is stale unless minAlignedPercent of its text ranges start on a symbol. In a current one, a few start in a hole.
 const minAlignedPercent = 98
 
 var errNotRange = errors.New(`want "SECTION START-END MODULE..."; restore the file from the kernel's package`)

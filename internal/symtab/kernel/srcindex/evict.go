@@ -13,7 +13,8 @@ func Evict() {
 	data, page := unsafe.Slice(unsafe.StringData(embedded), len(embedded)), os.Getpagesize()
 	data = data[page-int(uintptr(unsafe.Pointer(&data[0]))%uintptr(page)):]
 	data = data[:len(data)/page*page]
-	// Only anonymous memory takes this advice. That is where a packer such as UPX puts the index, and it would be lost.
+	// Only anonymous memory accepts this advice, so it tests for an index that a packer such as UPX has unpacked.
+	// Evicting such an index would lose it.
 	if errors.Is(unix.Madvise(data, unix.MADV_WIPEONFORK), unix.EINVAL) {
 		_ = unix.Madvise(data, unix.MADV_DONTNEED)
 	}

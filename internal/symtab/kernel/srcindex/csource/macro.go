@@ -37,7 +37,8 @@ func cutArguments(tokens []string) (arguments [][]string, rest []string) {
 		case "(":
 			depth++
 		case ")":
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return append(arguments, tokens[start:i]), tokens[i+1:]
 			}
 		case ",":

@@ -74,7 +74,8 @@ func (s *scanner) scan(tokens []string, file *parsed) {
 					arguments, rest = cutArguments(rest)
 				}
 			}
-			if tokens = rest; arguments == nil {
+			tokens = rest
+			if arguments == nil {
 				break
 			}
 			if s.call(token, arguments, len(tokens) > 0 && tokens[0] == block, file) {
@@ -188,7 +189,8 @@ func (s *scanner) directive(line string, file *parsed) {
 	if subject, _ := cutWord(rest); subject == createTracePoints {
 		s.creating = keyword == "define"
 	}
-	if rest = strings.TrimSpace(rest); keyword == "include" && s.follow && len(rest) > 2 {
+	rest = strings.TrimSpace(rest)
+	if keyword == "include" && s.follow && len(rest) > 2 {
 		s.include(rest[1:1+strings.IndexAny(rest[1:]+`"`, `">`)], rest[0] == '"')
 	}
 }
