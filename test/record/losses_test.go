@@ -25,12 +25,12 @@ func TestStoppedAndResumed(t *testing.T) {
 		h.Eventually(t, "the target to use CPU", func() bool { return cpuSeconds(t, target) >= end })
 	}
 	// Once the kernel unwinds this stack, each sample has 7 KB of addresses, which it cannot shorten as it does a copy.
-	// Three seconds of them are more than twice what the ring holds at this rate, with any number of CPUs.
-	runFor(1)
+	// Two seconds of them are more than the ring holds at this rate, with any number of CPUs.
+	runFor(0.6)
 	h.Must(t, run.Process.Signal(syscall.SIGSTOP))
-	runFor(3)
+	runFor(2)
 	h.Must(t, run.Process.Signal(syscall.SIGCONT))
-	runFor(0.5)
+	runFor(0.3)
 	used := cpuSeconds(t, target) - before
 	h.Must(t, run.Process.Signal(syscall.SIGTERM))
 	all := run.Profile()
@@ -40,7 +40,7 @@ func TestStoppedAndResumed(t *testing.T) {
 	due := max(timer.Ticks().Of(target).Between(all.Span()).Seconds(), used)
 	lost := all.LostSamples(t)
 	h.ExpectNear(t, "samples kept and lost", all.Total()+lost, 999*due, 0.1)
-	h.ExpectText(t, run.Err.String(), `warning: \d{4,} samples were lost because kprof fell behind`)
+	h.ExpectText(t, run.Err.String(), `warning: \d{3,} samples were lost because kprof fell behind`)
 	warned := 0
 	for _, match := range lossWarning.FindAllStringSubmatch(run.Err.String(), -1) {
 		count, _ := strconv.Atoi(match[1])

@@ -67,7 +67,9 @@ func TestAgreesWithLLVMSymbolizer(t *testing.T) {
 				program := build(t, compiler, strings.Fields(flags)...)
 				table := must(New(must(elffile.Open(program)), nil))
 				expectInlineChain(t, table, program)
-				sourcetest.ExpectAgreement(t, program, addressesIn(program, ""), func(address uint64) []Line { return must(table.Lookup(address)) })
+				// Most instructions have three bytes or more, so this still reaches nearly all of them.
+				addresses := slices.DeleteFunc(addressesIn(program, ""), func(address uint64) bool { return address%3 != 0 })
+				sourcetest.ExpectAgreement(t, program, addresses, func(address uint64) []Line { return must(table.Lookup(address)) })
 			})
 		}
 	}

@@ -1,17 +1,16 @@
 // A second unit, with templates, lambdas and a cold part, whose code lies in several ranges.
 #include <algorithm>
-#include <map>
 #include <stdexcept>
 #include <vector>
 
 extern "C" int count(int limit)
 {
 	std::vector<int> values;
-	std::map<int, int> seen;
+	int comparisons = 0;
 	if (limit > 1000)
 		throw std::range_error("too many");
 	for (int i = 0; i < limit; i++)
 		values.push_back(i * 7 % 5);
-	std::sort(values.begin(), values.end(), [&](int a, int b) { return seen[a]++, a > b; });
-	return seen.size();
+	std::sort(values.begin(), values.end(), [&](int a, int b) { return comparisons++, a > b; });
+	return comparisons;
 }
