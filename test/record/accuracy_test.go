@@ -49,7 +49,7 @@ func TestShortProcesses(t *testing.T) {
 	short := run.Profile().Where("comm", "cpu")
 	h.ExpectNear(t, "samples", short.Total(), 999*timer.Ticks().Of(listedPIDs(t, run)...).Seconds(), 0.1)
 	inUser := short.InUserMode()
-	inUser.ExpectShare(t, "whole", inUser.Whole(), 0.99)
+	inUser.ExpectShare(t, "complete", inUser.Complete(), 0.99)
 	inUser.ExpectMostly(t, fromMain+`(descend;){5}leaf`, 0.95)
 }
 
@@ -178,7 +178,8 @@ func TestBuiltInModule(t *testing.T) {
 			t.Errorf("%s is in ext4", name)
 		}
 		if strings.HasPrefix(name, "ext4_") || name == "add_dirent_to_buf" || name == "find_inode_bit" {
-			if named++; inExt4 {
+			named++
+			if inExt4 {
 				placed++
 			}
 		}
