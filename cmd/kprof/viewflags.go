@@ -41,7 +41,11 @@ func loadProfiles(paths []string, since, until string) (*stacks.Set, error) {
 	if len(paths) == 0 {
 		paths = []string{"cpu.pb.gz"}
 	}
-	return pprof.Load(paths, during, warnf)
+	sum := stacks.NewBuilder()
+	if err := pprof.Load(paths, during, sum.Add, warnf); err != nil {
+		return nil, err
+	}
+	return sum.Set(), nil
 }
 
 // tableFlags shape a table, alike in report and diff.

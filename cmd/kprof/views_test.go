@@ -24,6 +24,7 @@ import (
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 var everyGrouping = []string{"module", "subsystem", "function", "process", "callsite"}
@@ -133,7 +134,7 @@ func checkEveryView(t *testing.T, input string, value stacks.Value, files ...str
 		check("folded", folded, want/1000)
 	}
 
-	root := "<title>all: " + stacks.Measure{Unit: stacks.Nanoseconds}.Format(float64(want)) + " of "
+	root := "<title>all: " + wording.Amount(stacks.Measure{Unit: stacks.Nanoseconds}, float64(want)) + " of "
 	if !strings.Contains(runView(t, "flame", input, flag, "--format", "svg", "-o", "-"), root) {
 		t.Errorf("svg %s lacks %q", flag, root)
 	}

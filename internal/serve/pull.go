@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/formats/pprof"
 )
 
 const (
@@ -59,7 +59,7 @@ func (s *server) serveProfile(w http.ResponseWriter, r *http.Request) {
 	s.annotate(result)
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", `attachment; filename="cpu.pb.gz"`)
-	_, _ = w.Write(export.Pprof(result.Profile))
+	_, _ = w.Write(pprof.Pack(result.Profile))
 }
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {

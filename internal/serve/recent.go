@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
-	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
@@ -32,7 +32,7 @@ type packedWindow struct {
 }
 
 func (r *recent) add(p *profile.Profile) {
-	added := packedWindow{time.Now(), export.Pprof(p)}
+	added := packedWindow{time.Now(), pprof.Pack(p)}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.windows, r.bytes = append(r.windows, added), r.bytes+len(added.pprof)

@@ -7,16 +7,10 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/pprof/profile"
 )
 
-const nameLayout = "kprof-20060102T150405.000Z.pb.gz"
-
-// Name names a profile's file by its start in UTC, so that a folder of them can be searched by time.
-func Name(p *profile.Profile) string { return time.Unix(0, p.TimeNanos).UTC().Format(nameLayout) }
-
-// A name only saves reading a file that is far out of range. The times inside it decide.
+// nameSlack is how far outside a range a file's name must put it for the file to be skipped unread.
+// Any nearer file is read, and the times inside it decide.
 const nameSlack = time.Minute
 
 var endings = []string{".pb.gz", ".pb", ".pprof", ".pprof.gz", ".prof"}
@@ -39,9 +33,9 @@ func listFolder(dir string) ([]file, error) {
 			continue
 		}
 		path := filepath.Join(dir, name)
-		// Opening a pipe would wait for ever.
+		// Only regular files are listed, because opening a pipe would wait for ever.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			start, _ := time.Parse(nameLayout, name)
+			start, _ := ParseName(name)
 			files = append(files, file{path, start})
 		}
 	}

@@ -8,23 +8,24 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/google/pprof/profile"
 )
 
-// Load adds up the profiles, in files and in folders, that overlap a range of time.
+// Load calls add with each profile, in files and in folders, that overlaps a range of time. It fails if there is none,
+// or if add does.
 // A named file that is bad is an error. One that was found in a folder is passed over with a warning.
-func Load(paths []string, during Range, warn func(format string, args ...any)) (*stacks.Set, error) {
-	l := &loader{builder: stacks.NewBuilder(), during: during}
+func Load(paths []string, during Range, add func(*profile.Profile) error, warn func(format string, args ...any)) error {
+	l := &loader{use: add, during: during}
 	for _, path := range paths {
 		if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
 			if err := l.add(path, func(err error) error { return err }); err != nil {
-				return nil, err
+				return err
 			}
 			continue
 		}
 		files, err := listFolder(path)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, file := range files {
 			l.note(file.start)
@@ -38,23 +39,23 @@ func Load(paths []string, during Range, warn func(format string, args ...any)) (
 				return nil
 			})
 			if err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	set := l.builder.Set()
 	switch names := strings.Join(paths, ", "); {
-	case set.Profiles > 0:
-		return set, nil
+	case l.used > 0:
+		return nil
 	case l.first.IsZero():
-		return nil, fmt.Errorf("%s: no profile could be read; record again", names)
+		return fmt.Errorf("%s: no profile could be read; record again", names)
 	default:
-		return nil, fmt.Errorf("nothing was recorded %s; the profiles there run %s", during, Range{l.first, l.last})
+		return fmt.Errorf("nothing was recorded %s; the profiles there run %s", during, Range{l.first, l.last})
 	}
 }
 
 type loader struct {
-	builder     *stacks.Builder
+	use         func(*profile.Profile) error
+	used        int
 	during      Range
 	first, last time.Time // of all profiles, in range or not
 }
@@ -77,9 +78,10 @@ func (l *loader) add(path string, unusable func(error) error) error {
 			return nil
 		}
 	}
-	if err := l.builder.Add(p); err != nil {
+	if err := l.use(p); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	l.used++
 	return nil
 }
 

@@ -142,7 +142,7 @@ func TestLoadFolder(t *testing.T) {
 			recording.Duration = time.Hour
 		}
 		p := recording.Profile(stackstest.Stack("main", 1<<i))
-		store(t, dir, map[bool]string{false: Name(p), true: "saved.pprof"}[i == 4], p)
+		store(t, dir, map[bool]string{false: Name(time.Unix(0, p.TimeNanos)), true: "saved.pprof"}[i == 4], p)
 	}
 	// This is read, and so warned of, only if its name does not rule it out.
 	if err := os.WriteFile(filepath.Join(dir, at(600).Format(nameLayout)), []byte("\x1f\x8b"), 0o600); err != nil {
@@ -164,10 +164,11 @@ func TestLoadFolder(t *testing.T) {
 		{Range{at(100), at(200)}, "nothing was recorded"},
 	} {
 		warnings := 0
-		set, err := Load([]string{dir}, test.during, func(string, ...any) { warnings++ })
+		sum := stacks.NewBuilder()
+		err := Load([]string{dir}, test.during, sum.Add, func(string, ...any) { warnings++ })
 		got := fmt.Sprint(err)
 		if err == nil {
-			got = fmt.Sprintf("%05b, %d warnings", set.Total.Samples, warnings)
+			got = fmt.Sprintf("%05b, %d warnings", sum.Set().Total.Samples, warnings)
 		}
 		if !strings.HasPrefix(got, test.want) {
 			t.Errorf("%v: got %s, want %s", test.during, got, test.want)
@@ -182,13 +183,13 @@ func BenchmarkLoadDay(b *testing.B) {
 	for i := range 8640 {
 		first := random.IntN(len(rows) - 50)
 		p := stackstest.Recording{Start: stackstest.Start.Add(time.Duration(i) * 10 * time.Second)}.Profile(rows[first : first+50]...)
-		store(b, dir, Name(p), p)
+		store(b, dir, Name(time.Unix(0, p.TimeNanos)), p)
 	}
 	noon := stackstest.Start.Add(12 * time.Hour)
 	for name, during := range map[string]Range{"five minutes": {noon, noon.Add(5 * time.Minute)}, "all": {}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := Load([]string{dir}, during, b.Errorf); err != nil {
+				if err := Load([]string{dir}, during, stacks.NewBuilder().Add, b.Errorf); err != nil {
 					b.Fatal(err)
 				}
 			}

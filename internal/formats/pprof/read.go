@@ -1,10 +1,10 @@
-// Package pprof reads pprof files and folders of them, within limits, and says what is wrong with a bad one.
+// Package pprof writes pprof files, and reads them and folders of them. It reads within limits, and its errors say
+// what is wrong with a bad file.
 package pprof
 
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/pprof/profile"
+	"github.com/klauspost/compress/gzip"
 )
 
 // A record takes far more memory than bytes, so both are bounded.
@@ -87,7 +88,7 @@ func unpack(r io.Reader) ([]byte, error) {
 		}
 		buffered = bufio.NewReader(unzipped)
 	}
-	// Such files are often larger than the limit, which would be the wrong thing to say of them.
+	// Other formats are recognized before the size is checked, so that a large perf.data is reported as perf.data.
 	head, err := buffered.Peek(8)
 	if foreign := recognize(head); foreign != nil {
 		return nil, foreign
@@ -140,7 +141,7 @@ func isText(data []byte) bool {
 func checkRecords(data []byte) error {
 	const (
 		varint, delimited = 0, 2 // the only wire types in a profile
-		// Anything parses as a field or two. What gets further was a profile.
+		// Any bytes may parse as a field or two. Input that fails after this many records is taken for a cut profile.
 		convincing = 3
 	)
 	for records := 0; len(data) > 0; records++ {

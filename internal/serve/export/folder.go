@@ -42,14 +42,14 @@ func NewFolder(dir string, keep Retention, warn func(format string, args ...any)
 	if err := outfile.Mkdir(dir); err != nil {
 		return nil, err
 	}
-	trial, err := outfile.Create(filepath.Join(dir, fileName(time.Now())))
+	trial, err := outfile.Create(filepath.Join(dir, pprof.Name(time.Now())))
 	if err != nil {
 		return nil, err
 	}
 	trial.Close()
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if start, ours := startOf(entry.Name()); ours && entry.Type().IsRegular() {
+		if start, ours := pprof.ParseName(entry.Name()); ours && entry.Type().IsRegular() {
 			if info, err := entry.Info(); err == nil {
 				f.note(keptFile{entry.Name(), start, info.Size()})
 			}
@@ -58,25 +58,13 @@ func NewFolder(dir string, keep Retention, warn func(format string, args ...any)
 	return f, err
 }
 
-func fileName(start time.Time) string {
-	return pprof.Name(&profile.Profile{TimeNanos: start.UnixNano()})
-}
-
-// startOf undoes fileName.
-func startOf(name string) (time.Time, bool) {
-	// A layout is the way that this moment is written.
-	layout := fileName(time.Date(2006, 1, 2, 15, 4, 5, 0, time.UTC))
-	start, err := time.Parse(layout, name)
-	return start, err == nil && fileName(start) == name
-}
-
 func (*folder) Name() string { return "dir" }
 
-// An empty window is kept too: it says that the machine was idle, and not that kprof was away.
-func (*folder) Pack(p *profile.Profile) []Parcel { return []Parcel{newParcel(p, Pprof(p))} }
+// Pack keeps an empty window too, because its file shows that the machine was idle, and not that kprof was away.
+func (*folder) Pack(p *profile.Profile) []Parcel { return []Parcel{newParcel(p, pprof.Pack(p))} }
 
 func (f *folder) Deliver(_ context.Context, parcel Parcel) error {
-	file := keptFile{fileName(parcel.Start), parcel.Start, int64(len(parcel.Body))}
+	file := keptFile{pprof.Name(parcel.Start), parcel.Start, int64(len(parcel.Body))}
 	// Deleting comes first, so that a full disk does not stop it.
 	f.prune(parcel.End.Add(-f.keep.Age), f.keep.Bytes-file.size)
 	if err := outfile.Mkdir(f.dir); err != nil {

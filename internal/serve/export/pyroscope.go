@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/formats/pprof"
 )
 
 type pyroscope struct {
@@ -41,7 +43,7 @@ func (d *pyroscope) Pack(p *profile.Profile) []Parcel {
 	for _, sampleType := range reduced.SampleType {
 		sampleType.Type = strings.ReplaceAll(sampleType.Type, "-", "_")
 	}
-	return packWithinLimits(reduced, encodePprof)
+	return packWithinLimits(reduced, pprof.Encode)
 }
 
 func (d *pyroscope) Deliver(ctx context.Context, parcel Parcel) error {

@@ -4,6 +4,7 @@ import (
 	"io"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // pageDiff lets the page work out stacks.Comparison.Change for any frame.
@@ -31,8 +32,8 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 	if c.New.Module != "" {
 		p.Title += " in stacks through " + c.New.Module
 	}
-	p.Facts = [][]string{append([]string{"old"}, c.Old.Header()...), append([]string{"new"}, c.New.Header()...)}
-	p.Warnings = c.Warnings()
+	p.Facts = [][]string{append([]string{"old"}, wording.Header(&c.Old.About)...), append([]string{"new"}, wording.Header(&c.New.About)...)}
+	p.Warnings = wording.DiffWarnings(c)
 	p.Diff = &pageDiff{FirstOld: len(c.New.Stacks), Sigmas: stacks.NoiseSigmas, Sides: map[stacks.Value]pageSides{}}
 	for _, value := range c.Values() {
 		p.Diff.Sides[value] = pageSides{
@@ -40,9 +41,9 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 			New: pageSide{c.New.Seconds(value), c.New.Grain(value)},
 		}
 		weighed := &stacks.Comparison{Old: c.Old, New: c.New, Value: value}
-		view := pageValue{Value: value, Measure: c.New.Measure(value), Headline: weighed.Headline()}
+		view := pageValue{Value: value, Measure: c.New.Measure(value), Headline: wording.DiffHeadline(weighed)}
 		for _, row := range weighed.Tally(stacks.ByModule) {
-			view.Legend = append(view.Legend, legendEntry{p.moduleIndex[row.Name], row.Self.Format(view.Measure), row.Total.Format(view.Measure)})
+			view.Legend = append(view.Legend, legendEntry{p.moduleIndex[row.Name], wording.Delta(view.Measure, row.Self), wording.Delta(view.Measure, row.Total)})
 		}
 		p.addValue(view)
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestFoldedNamesStayNames(t *testing.T) {
 	for _, name := range stackstest.Hostile {
 		line := written(t, graphOf(t, []stackstest.Row{{Frames: []string{name}, Process: name, Samples: 7}}, "", "").WriteFolded)
 		stack, ok := strings.CutSuffix(line, " 7\n")
-		if !ok || strings.Count(stack, ";") != 1 || text.Printable(stack) != stack || trailingNumber.MatchString(stack) {
+		if !ok || strings.Count(stack, ";") != 1 || text.Printable(stack) != stack || regexp.MustCompile(`\s[\d.]+\s*$`).MatchString(stack) {
 			t.Errorf("%q gave %q", name, line)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 //go:embed page
@@ -24,12 +25,12 @@ func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }
 func (g *Graph) page() *page {
 	p := newPage(g.palette, nil, g.set)
 	p.Title, p.Value = g.title(), g.value
-	p.Facts, p.Warnings = [][]string{g.set.Header()}, g.set.Warnings()
+	p.Facts, p.Warnings = [][]string{wording.Header(&g.set.About)}, wording.Warnings(&g.set.About)
 	for _, value := range g.set.Values() {
-		view := pageValue{Value: value, Measure: g.set.Measure(value), Headline: g.set.Headline(value), Whole: value.Of(g.set.Whole)}
+		view := pageValue{Value: value, Measure: g.set.Measure(value), Headline: wording.Headline(g.set, value), Whole: value.Of(g.set.Whole)}
 		for _, row := range g.set.Tally(value, stacks.ByModule.Grouping()) {
 			view.Legend = append(view.Legend, legendEntry{Module: p.moduleIndex[row.Name],
-				Self: stacks.Percent(g.set.Share(value, row.Self)), Total: stacks.Percent(g.set.Share(value, row.Total))})
+				Self: wording.Percent(g.set.Share(value, row.Self)), Total: wording.Percent(g.set.Share(value, row.Total))})
 		}
 		p.addValue(view)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // page is the data that a web page carries. page/profile.js reads it.
@@ -109,7 +110,7 @@ func (p *page) addModules(set *stacks.Set) {
 		p.moduleIndex[name] = len(p.Modules)
 		module := set.Modules[name]
 		p.Modules = append(p.Modules, pageModule{
-			Name: name, Kind: stacks.KindName(module.Kind), Description: module.Description,
+			Name: name, Kind: wording.KindName(module.Kind), Description: module.Description,
 			Frame: p.frame(&stacks.Frame{Function: stacks.Function{Name: "[" + name + "]", Module: name}}),
 		})
 	}

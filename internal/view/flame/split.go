@@ -11,6 +11,7 @@ import (
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const (
@@ -42,9 +43,9 @@ func (g *Graph) Split(dir string) (index string, err error) {
 	index = filepath.Join(dir, indexFile)
 	return index, outfile.Write(index, func(w io.Writer) error {
 		return fill(w, "index.html", "Flame graphs by module",
-			"{{headline}}", html.EscapeString(g.set.Headline(g.value)),
-			"{{facts}}", html.EscapeString(strings.Join(g.set.Header(), " · ")),
-			"{{warnings}}", html.EscapeString(strings.Join(g.set.Warnings(), " · ")),
+			"{{headline}}", html.EscapeString(wording.Headline(g.set, g.value)),
+			"{{facts}}", html.EscapeString(strings.Join(wording.Header(&g.set.About), " · ")),
+			"{{warnings}}", html.EscapeString(strings.Join(wording.Warnings(&g.set.About), " · ")),
 			"{{rows}}", rows.String())
 	})
 }
@@ -75,10 +76,10 @@ func (g *Graph) writeIndexRow(w io.Writer, row *stacks.Row, file string) {
 	if module.Kind == schema.KindCore {
 		module.Description = "Kernel code that is in no module"
 	}
-	fmt.Fprintf(w, `<tr style="--light:%s;--dark:%s"><th>%s</th><td>%s</td>`, colour.Light, colour.Dark, name, html.EscapeString(stacks.KindName(module.Kind)))
+	fmt.Fprintf(w, `<tr style="--light:%s;--dark:%s"><th>%s</th><td>%s</td>`, colour.Light, colour.Dark, name, html.EscapeString(wording.KindName(module.Kind)))
 	for _, weight := range []stacks.Weight{row.Self, row.Total} {
 		fmt.Fprintf(w, `<td class="number">%s</td><td class="number">%s</td>`,
-			g.set.Measure(g.value).Format(float64(g.value.Of(weight))), html.EscapeString(stacks.Percent(g.set.Share(g.value, weight))))
+			wording.Amount(g.set.Measure(g.value), float64(g.value.Of(weight))), html.EscapeString(wording.Percent(g.set.Share(g.value, weight))))
 	}
 	fmt.Fprintf(w, `<td class="bar"><i style="width:%.1f%%"></i><b style="width:%.1f%%"></b></td><td>%s</td></tr>`+"\n",
 		100*g.set.Share(g.value, row.Total), 100*g.set.Share(g.value, row.Self), html.EscapeString(module.Description))

@@ -13,6 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // Sizes in pixels. The font is monospaced, so text can be fitted without measuring it.
@@ -108,7 +109,7 @@ func (g *Graph) drawBox(w io.Writer, b *box, y int) {
 		name += " [" + home + "]"
 	}
 	fmt.Fprintf(w, "<g><title>%s: %s, %s</title>", html.EscapeString(name),
-		html.EscapeString(g.set.Measure(g.value).Phrase(g.value.Of(b.Weight))), html.EscapeString(stacks.Percent(g.set.Share(g.value, b.Weight))))
+		html.EscapeString(wording.Phrase(g.set.Measure(g.value), g.value.Of(b.Weight))), html.EscapeString(wording.Percent(g.set.Share(g.value, b.Weight))))
 	width := max(b.w-0.5, minWidth)
 	drawRect(w, b.x, y, width, g.palette.of(b.Function).Light)
 	if b.Off > 0 {
@@ -124,9 +125,9 @@ func (g *Graph) drawBox(w io.Writer, b *box, y int) {
 // drawHead draws the title, the facts and the legend, and returns where the graph can begin.
 func (g *Graph) drawHead(w io.Writer) (y int) {
 	y = svgMargin
-	drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, g.title()+": "+g.set.Headline(g.value))
+	drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, g.title()+": "+wording.Headline(g.set, g.value))
 	y += rowHeight + 3
-	for _, line := range text.Wrap(slices.Concat(g.set.Header(), g.set.Warnings()), " · ", columnsIn(svgInner)) {
+	for _, line := range text.Wrap(slices.Concat(wording.Header(&g.set.About), wording.Warnings(&g.set.About)), " · ", columnsIn(svgInner)) {
 		drawText(w, svgMargin, y, ` fill="#5b6472"`, line)
 		y += rowHeight
 	}
@@ -145,11 +146,11 @@ func (g *Graph) drawHead(w io.Writer) (y int) {
 	}
 	for _, row := range g.set.Tally(g.value, stacks.ByModule.Grouping()) {
 		label := row.Name
-		if kind := stacks.KindName(g.set.Modules[row.Name].Kind); kind != "" && row.Name != schema.ModuleUser {
+		if kind := wording.KindName(g.set.Modules[row.Name].Kind); kind != "" && row.Name != schema.ModuleUser {
 			label += " (" + kind + ")"
 		}
-		entry(fmt.Sprintf("%s %s self, %s total", label, stacks.Percent(g.set.Share(g.value, row.Self)),
-			stacks.Percent(g.set.Share(g.value, row.Total))), g.palette[row.Name].Light)
+		entry(fmt.Sprintf("%s %s self, %s total", label, wording.Percent(g.set.Share(g.value, row.Self)),
+			wording.Percent(g.set.Share(g.value, row.Total))), g.palette[row.Name].Light)
 	}
 	if g.value != stacks.CPU {
 		entry("waiting", userColours[1].Light, "url(#waiting)")

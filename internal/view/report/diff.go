@@ -5,19 +5,20 @@ import (
 	"slices"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // WriteDiff writes a table of what got dearer or cheaper.
 func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
-	headline := c.Headline()
+	headline := wording.DiffHeadline(c)
 	if c.New.Module != "" {
 		headline = "Through " + c.New.Module + ", " + headline
 	}
 	rows := c.Tally(o.By)
 	lines := slices.Concat(o.Prose(Bold, headline),
-		o.wrap(Faint, append([]string{"old"}, c.Old.Header()...), " · "),
-		o.wrap(Faint, append([]string{"new"}, c.New.Header()...), " · "),
-		warningLines(o.Terminal, c.Warnings()), []string{""})
+		o.wrap(Faint, append([]string{"old"}, wording.Header(&c.Old.About)...), " · "),
+		o.wrap(Faint, append([]string{"new"}, wording.Header(&c.New.About)...), " · "),
+		warningLines(o.Terminal, wording.DiffWarnings(c)), []string{""})
 	if len(rows) == 0 {
 		return writeLines(w, append(lines, "Nothing was sampled."))
 	}
@@ -39,14 +40,14 @@ func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Tab
 	}, keyColumns(by, "")...)}
 	for _, row := range rows {
 		cells := []cell{
-			{measure.Format(row.Self.Old), Plain}, {measure.Format(row.Self.New), Plain},
-			{row.Self.Format(measure), changeStyle(row.Self)}, {}, {},
+			{wording.Amount(measure, row.Self.Old), Plain}, {wording.Amount(measure, row.Self.New), Plain},
+			{wording.Delta(measure, row.Self), changeStyle(row.Self)}, {}, {},
 		}
 		if !row.Self.WithinNoise() {
-			cells[3] = cell{row.Self.Relative(), changeStyle(row.Self)}
+			cells[3] = cell{wording.Relative(row.Self), changeStyle(row.Self)}
 		}
 		if by != stacks.ByProcess && c.HasTotals(by) {
-			cells[4] = cell{row.Total.Format(measure), changeStyle(row.Total)}
+			cells[4] = cell{wording.Delta(measure, row.Total), changeStyle(row.Total)}
 		}
 		table.rows = append(table.rows, append(cells, keyCells(sideOf(c, moduleOf(by, row.Key)), by, row.Key, 0)...))
 	}

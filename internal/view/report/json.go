@@ -10,6 +10,7 @@ import (
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // Users' scripts read these names. Add to them, but change none.
@@ -171,11 +172,11 @@ func (q question) json(set *stacks.Set, o Options) []jsonFinding {
 func newJSONProfile(set *stacks.Set, value stacks.Value) jsonProfile {
 	frequency, _ := strconv.Atoi(set.Frequency()) // left out if the profiles differ in it
 	return jsonProfile{
-		Files: set.Profiles, Host: set.Fact(schema.KeyHost), Kernel: set.Fact(schema.KeyKernel),
+		Files: set.Profiles, Host: set.Metadata(schema.KeyHost), Kernel: set.Metadata(schema.KeyKernel),
 		Start: set.Start.UTC(), End: set.End.UTC(), Duration: int64(set.Duration),
 		OffCPUFiles: set.OffCPUProfiles, OffCPUDuration: int64(set.OffCPUDuration),
-		Frequency: frequency, ModuleSource: set.Fact(schema.KeyModuleSource),
-		Total: value.Of(set.Whole), Samples: value.Keep(set.Whole).Samples, LostSamples: set.Lost, Warnings: set.Warnings(),
+		Frequency: frequency, ModuleSource: set.Metadata(schema.KeyModuleSource),
+		Total: value.Of(set.Whole), Samples: value.Keep(set.Whole).Samples, LostSamples: set.Lost, Warnings: wording.Warnings(&set.About),
 	}
 }
 

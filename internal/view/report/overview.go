@@ -8,6 +8,7 @@ import (
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const maxCharged = 6
@@ -122,7 +123,7 @@ func overviewLines(set *stacks.Set, o Options, room int) []string {
 	var charged []string
 	for _, row := range rows.Rows[:min(len(rows.Rows), maxCharged)] {
 		if o.Value.Of(row.Self) > 0 {
-			charged = append(charged, row.Name+" "+stacks.Percent(set.Share(o.Value, row.Self)))
+			charged = append(charged, row.Name+" "+wording.Percent(set.Share(o.Value, row.Self)))
 		}
 	}
 	charged[0] = "Charged to " + charged[0]

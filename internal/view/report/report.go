@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // Options choose what a report shows, and how.
@@ -43,7 +44,7 @@ func Write(w io.Writer, set *stacks.Set, o Options) error {
 	lines := Header(set, o.Value, o.Terminal)
 	var hint []string
 	if o.Value == stacks.CPU && set.Total.Off > 0 {
-		hint = o.Prose(Faint, "There is also "+set.Measure(stacks.OffCPU).Phrase(set.Total.Off)+": see --value off-cpu.")
+		hint = o.Prose(Faint, "There is also "+wording.Phrase(set.Measure(stacks.OffCPU), set.Total.Off)+": see --value off-cpu.")
 	}
 	room := o.Height - len(lines) - len(hint)
 	switch {
@@ -62,15 +63,15 @@ func Write(w io.Writer, set *stacks.Set, o Options) error {
 
 // Header says what a set holds and where it is from.
 func Header(set *stacks.Set, value stacks.Value, t Terminal) []string {
-	headline := set.Headline(value)
+	headline := wording.Headline(set, value)
 	if set.Module != "" {
 		headline = "Through " + describeModule(set) + ": " + headline
 	}
-	return slices.Concat(t.Prose(Bold, headline), t.wrap(Faint, set.Header(), " · "), warningLines(t, set.Warnings()))
+	return slices.Concat(t.Prose(Bold, headline), t.wrap(Faint, wording.Header(&set.About), " · "), warningLines(t, wording.Warnings(&set.About)))
 }
 
 func describeModule(set *stacks.Set) string {
-	if kind := stacks.KindName(set.Modules[set.Module].Kind); kind != "" {
+	if kind := wording.KindName(set.Modules[set.Module].Kind); kind != "" {
 		return set.Module + " (" + kind + ")"
 	}
 	return set.Module
@@ -88,5 +89,5 @@ func (t Terminal) more(hidden int) []string {
 	if hidden == 0 {
 		return nil
 	}
-	return t.Prose(Faint, fmt.Sprintf("… and %s more; --limit 0 shows all.", stacks.Commas(int64(hidden))))
+	return t.Prose(Faint, fmt.Sprintf("… and %s more; --limit 0 shows all.", wording.Commas(int64(hidden))))
 }

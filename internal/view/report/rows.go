@@ -9,6 +9,7 @@ import (
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const barWidth = 10
@@ -41,7 +42,7 @@ func (r Rows) Table(first, end int) *Table {
 		cells := make([]cell, len(columns))
 		cells[0], cells[1] = r.amount(row.Self)
 		if r.Value == stacks.Wall {
-			cells[2] = cell{measure.Format(float64(row.Self.On)), Faint}
+			cells[2] = cell{wording.Amount(measure, float64(row.Self.On)), Faint}
 		}
 		if !r.SelfOnly {
 			cells[3], cells[4] = r.amount(row.Total)
@@ -61,7 +62,7 @@ func (r Rows) amount(weight stacks.Weight) (amount, share cell) {
 	if r.Value.Of(weight) == 0 {
 		style = Faint
 	}
-	return cell{r.Set.Measure(r.Value).Format(float64(r.Value.Of(weight))), style}, cell{stacks.Percent(r.Set.Share(r.Value, weight)), style}
+	return cell{wording.Amount(r.Set.Measure(r.Value), float64(r.Value.Of(weight))), style}, cell{wording.Percent(r.Set.Share(r.Value, weight)), style}
 }
 
 // bar draws work solid, to an eighth of a column, and waiting shaded.
@@ -99,7 +100,7 @@ func keyCells(set *stacks.Set, by stacks.By, key stacks.Key, pid int64) []cell {
 	switch by {
 	case stacks.ByModule:
 		module := set.Modules[key.Name]
-		return []cell{{key.Name, style}, {stacks.KindName(module.Kind), Faint}, {module.Description, Faint}}
+		return []cell{{key.Name, style}, {wording.KindName(module.Kind), Faint}, {module.Description, Faint}}
 	case stacks.ByFunction:
 		return []cell{{key.Name, Plain}, home}
 	case stacks.ByProcess:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const (
@@ -23,9 +24,9 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 	if err != nil {
 		return err
 	}
-	share := func(value stacks.Value, row *stacks.Row) string { return stacks.Percent(set.Share(value, row.Self)) }
+	share := func(value stacks.Value, row *stacks.Row) string { return wording.Percent(set.Share(value, row.Self)) }
 	waited := func(value stacks.Value, row *stacks.Row) string {
-		return set.Measure(value).Format(float64(row.Self.Off))
+		return wording.Amount(set.Measure(value), float64(row.Self.Off))
 	}
 	var lines []string
 	for _, part := range []struct {

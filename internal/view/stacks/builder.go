@@ -20,7 +20,7 @@ const (
 	MaxFrames = 50_000_000
 	// MaxName is the most bytes kept of a name.
 	MaxName = 4096
-	// Sums of two weights must not overflow.
+	// maxTotal bounds a total, so that the sum of two weights cannot overflow.
 	maxTotal = 1 << 61
 )
 
@@ -45,7 +45,7 @@ func NewBuilder() *Builder {
 	return &Builder{
 		set: Set{
 			Modules: map[string]schema.Module{},
-			About:   About{Event: Measure{schema.TypeCPU, Nanoseconds}, facts: map[string][]string{}},
+			About:   About{Event: Measure{schema.TypeCPU, Nanoseconds}, metadata: map[string][]string{}},
 		},
 		frames: map[Frame]*Frame{},
 		stacks: map[stackKey]*Stack{},
@@ -63,10 +63,12 @@ func From(profiles ...*profile.Profile) (*Set, error) {
 	return b.Set(), nil
 }
 
-// Set returns the sum. The Builder must not be used afterwards.
+// Set returns the sum, which does not depend on the order in which profiles were added.
+// The Builder must not be used afterwards.
 func (b *Builder) Set() *Set {
 	set := b.set
 	set.Whole = set.Total
+	b.sortStacks()
 	set.relateShared()
 	return &set
 }
@@ -90,7 +92,7 @@ func (b *Builder) Add(p *profile.Profile) error {
 		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
 	}
 
-	namer := newNamer(b, p, notes.Functions)
+	namer := newNamer(b, p, &notes)
 	for _, sample := range p.Sample {
 		weight := columns.weigh(sample)
 		if min(weight.Samples, weight.On, weight.Off) < 0 {
@@ -104,7 +106,7 @@ func (b *Builder) Add(p *profile.Profile) error {
 		}
 		b.count(namer, sample, weight)
 		if b.size > MaxFrames {
-			return fmt.Errorf("the stacks have more than the limit of %s frames; view fewer profiles or a shorter time", Commas(MaxFrames))
+			return fmt.Errorf("the stacks have more than the limit of %d million frames; view fewer profiles or a shorter time", MaxFrames/1_000_000)
 		}
 	}
 	return nil
@@ -120,8 +122,8 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
 	if pids := sample.NumLabel[schema.LabelPID]; len(pids) > 0 {
 		pid = pids[0]
 	}
-	running := countRunning(b.path)
-	key := stackKey{string(b.ids), namer.labels(sample, b.path[:running])}
+	running := schema.Running(b.path)
+	key := stackKey{string(b.ids), namer.labels(sample, b.path, weight.Off > 0)}
 	if weight.Off > 0 {
 		key.State = cmp.Or(key.State, "waiting")
 	}
@@ -132,21 +134,16 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
 		b.stacks[key] = stack
 		b.size += len(b.path)
 		b.set.Stacks = append(b.set.Stacks, stack)
-		b.set.learn(schema.Module{Name: key.Module, Kind: label(sample, schema.LabelModuleKind)})
+		b.set.learn(schema.Module{Name: key.Module})
 	} else if stack.PID != pid {
 		stack.PID = 0
 	}
+	if kind := label(sample, schema.LabelModuleKind); kind != stack.kind {
+		stack.kind = kind
+		b.set.learn(schema.Module{Name: key.Module, Kind: kind})
+	}
 	stack.Add(weight)
 	b.set.Total.Add(weight)
-}
-
-func countRunning(frames []*Frame) int {
-	for i, frame := range frames {
-		if frame.InKernel() && schema.IsInterruptEntry(frame.Name) {
-			return i + 1
-		}
-	}
-	return len(frames)
 }
 
 func (b *Builder) intern(frame Frame) *Frame {
@@ -163,6 +160,7 @@ func (b *Builder) intern(frame Frame) *Frame {
 	return interned
 }
 
+// clean cuts a name to MaxName and makes it safe to print.
 func clean(name string) string {
 	if len(name) > MaxName {
 		name = name[:MaxName] + "…"

@@ -12,18 +12,6 @@ type ChangeRow struct {
 	Self, Total Change
 }
 
-// Format writes the difference with its sign, and with ~ in front if it is within noise.
-func (c Change) Format(measure Measure) string {
-	delta := measure.Format(c.Delta())
-	if c.Delta() > 0 {
-		delta = "+" + delta
-	}
-	if c.Delta() != 0 && c.WithinNoise() {
-		delta = "~ " + delta
-	}
-	return delta
-}
-
 // Tally matches the rows of both sides by name. Changes of self beyond noise come first, the greatest first.
 func (c *Comparison) Tally(by By) []ChangeRow {
 	group, shown := by.Grouping(), map[Key]Key{}

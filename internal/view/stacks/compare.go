@@ -10,7 +10,7 @@ import (
 )
 
 // NoiseSigmas is how many standard deviations a difference must exceed to be more than sampling noise.
-// A table has many rows, and at two, one unchanged row in twenty would stand out.
+// Two would be too few: a table has many rows, and one unchanged row in twenty would be marked as changed.
 const NoiseSigmas = 3
 
 // Comparison sets two recordings side by side as rates, so their lengths and frequencies may differ.
@@ -19,7 +19,7 @@ type Comparison struct {
 	Value    Value
 }
 
-// Change compares the rates, a second of wall time, of one thing in two recordings.
+// Change compares one row in two recordings. Its amounts are rates, per second of wall time.
 type Change struct {
 	Old, New float64
 	Noise    float64 // the greatest difference that chance explains
@@ -114,47 +114,4 @@ func (c *Comparison) Through(module string) (*Comparison, error) {
 		narrowed.New.Module = narrowed.Old.Module
 	}
 	return narrowed, nil
-}
-
-// Headline says how the whole changed.
-func (c *Comparison) Headline() string {
-	measure, change := c.New.Measure(c.Value), c.Change(c.Old.Total, c.New.Total)
-	line := fmt.Sprintf("%s a second: %s → %s", measure.Title(), measure.Format(change.Old), measure.Format(change.New))
-	switch {
-	case change.Delta() == 0:
-		return line + " (no change)"
-	case change.WithinNoise():
-		return line + " (" + change.Relative() + ", within noise)"
-	}
-	return line + " (" + change.Relative() + ")"
-}
-
-// Relative writes the difference as a part of the old rate.
-func (c Change) Relative() string {
-	switch {
-	case c.Delta() == 0:
-		return "0%"
-	case c.Old == 0:
-		return "new"
-	case c.New == 0:
-		return "gone"
-	case math.Abs(c.Delta()) < c.Old/10:
-		return fmt.Sprintf("%+.1f%%", 100*c.Delta()/c.Old)
-	}
-	return fmt.Sprintf("%+.0f%%", 100*c.Delta()/c.Old)
-}
-
-// Warnings lists what is missing from either side, and what makes their modules hard to compare.
-func (c *Comparison) Warnings() []string {
-	var warnings []string
-	for _, warning := range c.Old.Warnings() {
-		warnings = append(warnings, "old: "+warning)
-	}
-	for _, warning := range c.New.Warnings() {
-		warnings = append(warnings, "new: "+warning)
-	}
-	if before, after := c.Old.Fact(schema.KeyModuleSource), c.New.Fact(schema.KeyModuleSource); before != after && before != "" && after != "" {
-		warnings = append(warnings, "the module sources differ, so time may seem to move between modules")
-	}
-	return warnings
 }

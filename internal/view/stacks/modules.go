@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,7 +10,7 @@ import (
 	"github.com/kprof/kprof/internal/schema"
 )
 
-// Owns reports whether code with a module label, which names several modules if they share it, is this module's.
+// Owns reports whether code with a module label belongs to a module. The label of shared code names several, as in a:b.
 func Owns(module, label string) bool {
 	for member := range strings.SplitSeq(label, ":") {
 		if member == module {
@@ -89,24 +90,7 @@ func NoSuchModule(module string, sets ...*Set) error {
 		module, strings.Join(slices.Sorted(maps.Keys(present)), ", "))
 }
 
-// KindName spells a module's kind for people.
-func KindName(kind string) string {
-	switch kind {
-	case schema.KindBuiltin:
-		return "built-in"
-	case schema.KindCore:
-		return "core kernel"
-	case schema.KindUser:
-		return "user code"
-	case schema.KindBPF:
-		return "BPF"
-	case schema.KindGuest:
-		return "virtual machine"
-	}
-	return kind
-}
-
-// learn keeps the first that is said of a module.
+// learn records what a profile says of a module. Where profiles disagree, firstByName decides.
 func (s *Set) learn(about schema.Module) {
 	switch about.Name {
 	case schema.ModuleCore:
@@ -120,12 +104,8 @@ func (s *Set) learn(about schema.Module) {
 	}
 	known := s.Modules[about.Name]
 	known.Name = about.Name
-	if known.Kind == "" {
-		known.Kind = about.Kind
-	}
-	if known.Description == "" {
-		known.Description = about.Description
-	}
+	known.Kind = firstByName(known.Kind, about.Kind)
+	known.Description = firstByName(known.Description, about.Description)
 	s.Modules[about.Name] = known
 }
 
@@ -133,8 +113,8 @@ func (s *Set) learn(about schema.Module) {
 func (s *Set) relateShared() {
 	for _, label := range slices.Sorted(maps.Keys(s.Modules)) {
 		for member := range strings.SplitSeq(label, ":") {
-			s.learn(schema.Module{Name: member, Kind: s.Modules[label].Kind})
-			s.learn(schema.Module{Name: label, Kind: s.Modules[member].Kind})
+			s.learn(schema.Module{Name: member, Kind: cmp.Or(s.Modules[member].Kind, s.Modules[label].Kind)})
+			s.learn(schema.Module{Name: label, Kind: cmp.Or(s.Modules[label].Kind, s.Modules[member].Kind)})
 		}
 	}
 }

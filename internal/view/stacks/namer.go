@@ -9,28 +9,27 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 )
 
 // namer turns the locations and labels of one profile into frames and Labels.
 type namer struct {
 	builder *Builder
 	extents map[string][]schema.Function // by system name, which need not be unique
-	// A location has a call site only as a caller.
+	// The frames of a location are cached twice, because they have a call site only when the location is a caller.
 	leaves, callers map[*profile.Location][]*Frame
 	program         string // the process of samples that name none
 }
 
-func newNamer(b *Builder, p *profile.Profile, extents []schema.Function) *namer {
+func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 	n := &namer{
-		builder: b, extents: make(map[string][]schema.Function, len(extents)), program: Unknown,
+		builder: b, extents: make(map[string][]schema.Function, len(notes.Functions)), program: Unknown,
 		leaves: map[*profile.Location][]*Frame{}, callers: make(map[*profile.Location][]*Frame, len(p.Location)),
 	}
-	for _, extent := range extents {
+	for _, extent := range notes.Functions {
 		n.extents[extent.SystemName] = append(n.extents[extent.SystemName], extent)
 	}
 	// Another tool's profile is of one program, whose mapping comes first.
-	isForeign := len(b.set.Facts(schema.KeyFormat)) == 0
+	isForeign := notes.Fact(schema.KeyFormat) == ""
 	if isForeign && len(p.Mapping) > 0 {
 		n.program = cmp.Or(homeOf(p.Mapping[0]).Binary, Unknown)
 	}
@@ -101,18 +100,19 @@ func homeOf(mapping *profile.Mapping) Function {
 	return Function{Module: clean(cmp.Or(schema.ModuleLabel(schema.MappingModules(mapping.File)), schema.ModuleCore))}
 }
 
-// subsystemOf gives "" for a header or a helper, whose time is their users', and for a path outside the source tree.
+// subsystemOf returns the subsystem of a kernel source file. It returns "" for a path outside the source tree,
+// and for a header or a helper, whose time belongs to the subsystem that calls it.
 func subsystemOf(file string) string {
 	if file == "" || path.IsAbs(file) || strings.HasSuffix(file, ".h") {
 		return ""
 	}
-	if origin := modules.OriginOf(path.Clean(file)); !origin.Helper {
-		return origin.Subsystem
+	if subsystem, helper := schema.SubsystemOf(path.Clean(file)); !helper {
+		return subsystem
 	}
 	return ""
 }
 
-// callSite gives "" unless exactly one extent of that name holds the return address.
+// callSite returns symbol+0xOFF/0xSIZE for a return address, or "" unless exactly one function of that name holds it.
 func (n *namer) callSite(function Function, systemName string, address uint64) string {
 	var found schema.Function
 	for _, extent := range n.extents[systemName] {
@@ -127,7 +127,8 @@ func (n *namer) callSite(function Function, systemName string, address uint64) s
 	if found.Size == 0 {
 		return ""
 	}
-	// faddr2line wants the kernel's raw symbol, with its .cold or .isra.0. A mangled name helps nobody.
+	// Kernel code keeps its raw symbol, with any .cold or .isra.0, because faddr2line needs it.
+	// User code keeps such a suffix too, but is never shown by its mangled name.
 	name := function.Name
 	if function.InKernel() || strings.HasPrefix(systemName, name+".") {
 		name = clean(systemName)
@@ -135,8 +136,8 @@ func (n *namer) callSite(function Function, systemName string, address uint64) s
 	return fmt.Sprintf("%s+%#x/%#x", name, address-found.Start, found.Size)
 }
 
-// labels reads a sample's labels, and works out from its running frames those that another tool's profile lacks.
-func (n *namer) labels(sample *profile.Sample, running []*Frame) Labels {
+// labels reads a sample's labels, and fills in those that another tool's profile lacks.
+func (n *namer) labels(sample *profile.Sample, frames []*Frame, waiting bool) Labels {
 	labels := Labels{
 		Process:   cmp.Or(label(sample, schema.LabelComm), n.program),
 		Module:    label(sample, schema.LabelModule),
@@ -144,7 +145,7 @@ func (n *namer) labels(sample *profile.Sample, running []*Frame) Labels {
 		State:     label(sample, schema.LabelState),
 	}
 	if labels.Module == "" {
-		labels.Module = chargedModule(running)
+		labels.Module = schema.ChargeOf(frames, waiting).Module
 	}
 	if labels.Subsystem == "" {
 		labels.Subsystem = Unknown
@@ -153,18 +154,6 @@ func (n *namer) labels(sample *profile.Sample, running []*Frame) Labels {
 		}
 	}
 	return labels
-}
-
-func chargedModule(running []*Frame) string {
-	if !running[0].InKernel() {
-		return schema.ModuleUser
-	}
-	for _, frame := range running {
-		if frame.InKernel() && frame.Module != schema.ModuleCore {
-			return frame.Module
-		}
-	}
-	return schema.ModuleCore
 }
 
 func label(sample *profile.Sample, key string) string {

@@ -1,6 +1,7 @@
 // Package stacks adds profiles up into named, weighed call stacks, which is what every view draws.
 //
 // Stacks are matched by name, never by address, so profiles of different boots and builds add up.
+// The package holds numbers and names only; package wording puts them into words.
 // Every string in a Set is safe to print on a terminal.
 package stacks
 
@@ -15,7 +16,7 @@ const Unknown = "[unknown]"
 
 // Set is the sum of one or more profiles.
 type Set struct {
-	Stacks []*Stack
+	Stacks []*Stack // in an order that depends only on their frames and labels
 	Total  Weight
 	// Whole is the Total of the Set that this one was filtered from. Shares are shares of it.
 	Whole Weight
@@ -42,7 +43,7 @@ type About struct {
 	OffCPUDuration time.Duration
 	untimed        bool // some profile has samples but no duration
 	warnings       warnings
-	facts          map[string][]string
+	metadata       map[string][]string // the values of each comment's key, sorted
 }
 
 // Stack is one call path with one set of labels.
@@ -55,6 +56,7 @@ type Stack struct {
 	Labels
 	Weight
 	modules []string // in whose totals it counts
+	kind    string   // the module_kind label of the last sample that was added
 }
 
 // Labels say who a stack is charged to.
@@ -86,6 +88,11 @@ type Frame struct {
 
 // InKernel reports whether the function is the kernel's or one of its modules'.
 func (f Function) InKernel() bool { return f.Module != "" && f.Module != schema.ModuleUser }
+
+// Code describes the frame to schema.ChargeOf and schema.Running.
+func (f *Frame) Code() schema.Code {
+	return schema.Code{Function: f.Name, Module: f.Module, Subsystem: f.Subsystem, Helper: f.Subsystem == ""}
+}
 
 // Home names the module of kernel code and the binary of user code.
 func (f Function) Home() string {

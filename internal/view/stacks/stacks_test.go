@@ -14,6 +14,7 @@ import (
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // tally spells each row as "self/total", in samples or in seconds of waiting.
@@ -112,7 +113,7 @@ func TestProfilesAddUpByName(t *testing.T) {
 	first, second := stackstest.Profile(stackstest.Mixed()...), stackstest.Recording{Start: stackstest.Start.Add(time.Hour), Base: 0x7000}.Profile(stackstest.Mixed()...)
 	first.Comments, second.Comments = append(first.Comments, "lost samples: 2"), append(second.Comments, "lost samples: 2")
 	set := stackstest.Sum(t, first, second)
-	expect(t, []any{len(set.Stacks), set.Total.Samples, set.Duration, set.End.Sub(set.Start), set.Warnings()},
+	expect(t, []any{len(set.Stacks), set.Total.Samples, set.Duration, set.End.Sub(set.Start), wording.Warnings(&set.About)},
 		[]any{len(stackstest.Mixed()), int64(200), 20 * time.Second, time.Hour + 10*time.Second, []string{"4 samples were lost"}})
 }
 
@@ -152,17 +153,6 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
-func TestFormat(t *testing.T) {
-	var got []string
-	for _, amount := range []float64{0, 999_700, 10_101_010, -2.5e9, 86_400e9} {
-		got = append(got, stacks.Measure{Unit: stacks.Nanoseconds}.Format(amount))
-	}
-	for _, amount := range []float64{7, 0.25, -123_456, 3.2e9} {
-		got = append(got, stacks.Measure{Unit: "count"}.Format(amount))
-	}
-	expect(t, got, []string{"0", "1.00 ms", "10.1 ms", "-2.50 s", "86,400 s", "7", "0.25", "-123,456", "3.20 G"})
-}
-
 func compare(t *testing.T, before, after *profile.Profile) *stacks.Comparison {
 	t.Helper()
 	c, err := stacks.Compare(stackstest.Sum(t, before), stackstest.Sum(t, after), "")
@@ -180,7 +170,7 @@ func TestComparisonIsOfRatesAndByName(t *testing.T) {
 	for _, by := range []stacks.By{stacks.ByFunction, stacks.ByCallSite} {
 		got := map[string]string{}
 		for _, row := range c.Tally(by) {
-			got[strings.TrimPrefix(row.Name+row.Callee, "main")] = row.Self.Format(c.New.Event)
+			got[strings.TrimPrefix(row.Name+row.Callee, "main")] = wording.Delta(c.New.Event, row.Self)
 		}
 		delete(got, "")
 		expect(t, got, map[string]string{"f": "0", "grew": "+500 ms"})

@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"math"
 	"slices"
@@ -14,76 +15,93 @@ import (
 const (
 	// MaxWarnings is the most distinct warnings that a view prints besides the losses. It counts the others.
 	MaxWarnings = 16
-	// A loss with a cause beyond this many is reported with none.
+	// maxCauses bounds the causes of loss that are kept. The amounts of the others count as unexplained.
 	maxCauses = 16
+)
 
-	// A warning of a loss is an amount, one of these phrases, and "because" with the cause.
-	samplesLost = " samples were lost"
-	offCPULost  = " of off-CPU time was lost"
-	because     = " because "
+// A warning of a loss is an amount, SamplesLost or OffCPULost, Because, and the reason.
+const (
+	SamplesLost = " samples were lost"
+	OffCPULost  = " of off-CPU time was lost"
+	Because     = " because "
 )
 
 // warnings adds up the warnings of several profiles.
 type warnings struct {
 	samples, offCPU losses
-	others          []string // the first MaxWarnings
+	others          []otherWarning // at most MaxWarnings, sorted
 	// seen has the digests of all the others, so that those left out can be counted without being kept.
 	seen map[[sha256.Size]byte]bool
 }
 
-// loss is an amount that was lost, and the rest of its warning after "because".
-type loss struct {
-	amount int64
-	reason string
+// otherWarning is a warning that is not of a loss.
+type otherWarning struct {
+	text     string
+	position int // the earliest place that it has among the comments of any profile
+}
+
+// Loss is a number of samples, or nanoseconds of off-CPU time, that were lost.
+type Loss struct {
+	Amount   int64
+	Reason   string // the rest of its warning after Because, or "" if no warning explains it
+	position int    // as in otherWarning
 }
 
 // cause is the reason without its consequence and advice, whose wording differs between releases.
-func (l loss) cause() string {
-	cause, _, _ := strings.Cut(l.reason, ";")
+func (l Loss) cause() string {
+	cause, _, _ := strings.Cut(l.Reason, ";")
 	cause, _, _ = strings.Cut(cause, ", so ")
 	return cause
 }
 
 // losses sums the losses of samples, or those of off-CPU time, by cause.
 type losses struct {
-	explained   []loss
+	explained   []Loss
 	unexplained int64
 }
 
 // add takes one profile's losses, and returns their total. The count is the profile's own, or negative if it has
 // none. It limits the warnings, because stored windows also repeat the warning of the window before.
-func (l *losses) add(count int64, warned []loss) (total int64) {
+func (l *losses) add(count int64, warned []Loss) (total int64) {
 	for _, next := range warned {
 		if count >= 0 {
-			next.amount = min(next.amount, count-total)
+			next.Amount = min(next.Amount, count-total)
 		}
-		total = sum(total, next.amount)
-		switch i := slices.IndexFunc(l.explained, func(known loss) bool { return known.cause() == next.cause() }); {
-		case next.amount == 0:
-		case i >= 0:
-			l.explained[i].amount = sum(l.explained[i].amount, next.amount)
-		case len(l.explained) < maxCauses:
-			l.explained = append(l.explained, next)
-		default:
-			l.unexplained = sum(l.unexplained, next.amount)
+		total = sum(total, next.Amount)
+		if next.Amount > 0 {
+			l.explain(next)
 		}
 	}
 	l.unexplained = sum(l.unexplained, max(count-total, 0))
 	return max(count, total)
 }
 
+// explain adds a loss to the sum for its cause. The causes that sort first are kept, whatever order they come in.
+func (l *losses) explain(next Loss) {
+	at, found := slices.BinarySearchFunc(l.explained, next.cause(), func(known Loss, cause string) int { return strings.Compare(known.cause(), cause) })
+	if found {
+		known := l.explained[at]
+		l.explained[at] = Loss{sum(known.Amount, next.Amount), firstByName(known.Reason, next.Reason), min(known.position, next.position)}
+		return
+	}
+	l.explained = slices.Insert(l.explained, at, next)
+	if len(l.explained) > maxCauses {
+		l.unexplained = sum(l.unexplained, l.explained[maxCauses].Amount)
+		l.explained = l.explained[:maxCauses]
+	}
+}
+
+// list returns the losses in the order in which the profiles warn of them, and last the unexplained one.
+func (l *losses) list() []Loss {
+	list := slices.SortedStableFunc(slices.Values(l.explained), func(a, b Loss) int { return cmp.Compare(a.position, b.position) })
+	if l.unexplained > 0 {
+		list = append(list, Loss{Amount: l.unexplained})
+	}
+	return list
+}
+
 // sum adds two amounts that are not negative, and stops at the greatest that fits.
 func sum(a, b int64) int64 { return a + min(b, math.MaxInt64-a) }
-
-func (l *losses) lines(phrase string, format func(int64) string) (lines []string) {
-	for _, known := range l.explained {
-		lines = append(lines, format(known.amount)+phrase+because+known.reason)
-	}
-	if l.unexplained > 0 {
-		lines = append(lines, format(l.unexplained)+phrase)
-	}
-	return lines
-}
 
 // parseCount returns -1 for what is not a count.
 func parseCount(s string) int64 {
@@ -103,31 +121,33 @@ func parseLength(s string) int64 {
 	return int64(length.Round(time.Microsecond))
 }
 
-func parseLoss(warning, phrase string, parse func(string) int64) (loss, bool) {
-	amount, reason, found := strings.Cut(warning, phrase+because)
-	parsed := loss{parse(amount), reason}
-	return parsed, found && parsed.amount >= 0
+func parseLoss(warning, phrase string, parse func(string) int64) (Loss, bool) {
+	amount, reason, found := strings.Cut(warning, phrase+Because)
+	parsed := Loss{Amount: parse(amount), Reason: reason}
+	return parsed, found && parsed.Amount >= 0
 }
 
 // addWarnings takes the losses and warnings among one profile's comments.
-func (a *About) addWarnings(facts []schema.Fact) {
-	var samples, offCPU []loss
+func (a *About) addWarnings(metadata []schema.Fact) {
+	var samples, offCPU []Loss
 	count, length := int64(-1), int64(-1)
-	for _, fact := range facts {
-		switch fact.Key {
+	for position, entry := range metadata {
+		switch entry.Key {
 		// A profile that pprof has merged has a count from each of its parts.
 		case schema.KeyLostSamples:
-			count = sum(max(count, 0), max(parseCount(fact.Value), 0))
+			count = sum(max(count, 0), max(parseCount(entry.Value), 0))
 		case schema.KeyLostOffCPU:
-			length = sum(max(length, 0), max(parseLength(fact.Value), 0))
+			length = sum(max(length, 0), max(parseLength(entry.Value), 0))
 		case schema.KeyWarning:
-			warning := clean(fact.Value)
-			if lost, ok := parseLoss(warning, samplesLost, parseCount); ok {
+			warning := clean(entry.Value)
+			if lost, ok := parseLoss(warning, SamplesLost, parseCount); ok {
+				lost.position = position
 				samples = append(samples, lost)
-			} else if lost, ok := parseLoss(warning, offCPULost, parseLength); ok {
+			} else if lost, ok := parseLoss(warning, OffCPULost, parseLength); ok {
+				lost.position = position
 				offCPU = append(offCPU, lost)
 			} else {
-				a.warnings.addOther(warning)
+				a.warnings.addOther(otherWarning{warning, position})
 			}
 		}
 	}
@@ -135,29 +155,32 @@ func (a *About) addWarnings(facts []schema.Fact) {
 	a.LostOffCPU = time.Duration(sum(int64(a.LostOffCPU), a.warnings.offCPU.add(length, offCPU)))
 }
 
-func (w *warnings) addOther(warning string) {
+// addOther keeps the warnings that come earliest in their profiles, with ties broken by their text.
+func (w *warnings) addOther(next otherWarning) {
 	if w.seen == nil {
 		w.seen = map[[sha256.Size]byte]bool{}
 	}
-	digest := sha256.Sum256([]byte(warning))
-	if !w.seen[digest] && len(w.others) < MaxWarnings {
-		w.others = append(w.others, warning)
+	w.seen[sha256.Sum256([]byte(next.text))] = true
+	if at := slices.IndexFunc(w.others, func(known otherWarning) bool { return known.text == next.text }); at >= 0 {
+		w.others[at].position = min(w.others[at].position, next.position)
+	} else {
+		w.others = append(w.others, next)
 	}
-	w.seen[digest] = true
+	slices.SortFunc(w.others, func(a, b otherWarning) int {
+		return cmp.Or(cmp.Compare(a.position, b.position), strings.Compare(a.text, b.text))
+	})
+	w.others = w.others[:min(len(w.others), MaxWarnings)]
 }
 
-// Warnings lists what is known to be missing from the profiles: a line for each cause of loss with its amounts
-// added up, one for losses that no warning explains, and then every other warning once.
-func (a *About) Warnings() []string {
-	w := &a.warnings
-	lines := slices.Concat(w.samples.lines(samplesLost, Commas),
-		w.offCPU.lines(offCPULost, func(length int64) string { return time.Duration(length).String() }), w.others)
-	const where = " left out; go tool pprof -comments FILE prints all of a file's"
-	switch leftOut := len(w.seen) - len(w.others); {
-	case leftOut == 1:
-		lines = append(lines, "1 more warning is"+where)
-	case leftOut > 1:
-		lines = append(lines, Commas(int64(leftOut))+" more warnings are"+where)
+// Losses returns the lost samples and the lost off-CPU time, each added up by cause.
+func (a *About) Losses() (samples, offCPU []Loss) {
+	return a.warnings.samples.list(), a.warnings.offCPU.list()
+}
+
+// OtherWarnings returns up to MaxWarnings distinct warnings that are not of losses, and how many more there are.
+func (a *About) OtherWarnings() (kept []string, leftOut int) {
+	for _, warning := range a.warnings.others {
+		kept = append(kept, warning.text)
 	}
-	return lines
+	return kept, len(a.warnings.seen) - len(kept)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // warningsOf adds up a profile for each text, whose lines are its comments.
@@ -20,7 +21,7 @@ func warningsOf(t *testing.T, files ...string) []string {
 		p.Comments = strings.Split(comments, "\n")
 		profiles = append(profiles, p)
 	}
-	return stackstest.Sum(t, profiles...).Warnings()
+	return wording.Warnings(&stackstest.Sum(t, profiles...).About)
 }
 
 func TestEachWarningOnce(t *testing.T) {

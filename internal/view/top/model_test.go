@@ -130,7 +130,9 @@ func TestSaveKeepsCallSitesAndLosses(t *testing.T) {
 	s.press("w")
 	s.expect("Saved kprof-20260131T030000.000Z.pb.gz")
 	paths, _ := filepath.Glob("*")
-	set, err := pprof.Load(paths, pprof.Range{}, t.Errorf)
+	sum := stacks.NewBuilder()
+	err := pprof.Load(paths, pprof.Range{}, sum.Add, t.Errorf)
+	set := sum.Set()
 	if err != nil {
 		t.Fatal(err)
 	}

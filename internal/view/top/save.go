@@ -1,8 +1,10 @@
 package top
 
 import (
+	"io"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -23,8 +25,8 @@ func save(windows []*profile.Profile, sum *stacks.Set) string {
 		return err.Error()
 	}
 	sumLosses(merged, sum)
-	path := pprof.Name(merged)
-	if err := outfile.Write(path, merged.Write); err != nil {
+	path := pprof.Name(time.Unix(0, merged.TimeNanos))
+	if err := outfile.Write(path, func(w io.Writer) error { return pprof.Write(w, merged) }); err != nil {
 		return err.Error()
 	}
 	return "Saved " + path

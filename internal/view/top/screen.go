@@ -9,6 +9,7 @@ import (
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const (
@@ -63,7 +64,7 @@ func (m *model) headline() string {
 	if m.Module != "" {
 		headline += " through " + m.set.Module
 	}
-	headline += ": " + m.set.Headline(m.Value)
+	headline += ": " + wording.Headline(m.set, m.Value)
 	if m.set.Event.Unit == stacks.Nanoseconds && m.Value == stacks.CPU && m.set.Duration > 0 {
 		headline += fmt.Sprintf(", %.2f CPUs busy", float64(m.set.Total.On)/float64(m.set.Duration))
 	}
@@ -77,9 +78,9 @@ func (m *model) facts() string {
 	// The windows are one recording to the user, not several profiles.
 	about := m.set.About
 	about.Profiles, about.Start = 1, about.End
-	facts := about.Header()
+	facts := wording.Header(&about)
 	if about.Lost > 0 {
-		facts = append([]string{stacks.Commas(about.Lost) + " samples lost"}, facts...)
+		facts = append([]string{wording.Commas(about.Lost) + " samples lost"}, facts...)
 	}
 	return m.line(report.Faint, strings.Join(facts, " · "))
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // The tests share one browser, which is slow to start.
@@ -207,7 +208,7 @@ func testDiff(b *browser) {
 	// The page's noise is the table's.
 	noise := comparison.Change(before.Stacks[0].Weight, after.Stacks[0].Weight).Noise
 	b.hover("same")
-	b.expectText("tooltip", "within noise of ±"+after.Event.Format(noise))
+	b.expectText("tooltip", "within noise of ±"+wording.Amount(after.Event, noise))
 	b.click("#width [value=new]")
 	b.expectRow(3, "grew", "same")
 }
