@@ -1,4 +1,5 @@
-// Package text makes other people's strings, such as process names and symbols, safe to show.
+// Package text decodes text inputs, and makes untrusted strings, such as process names and symbols, safe to show
+// and fit for a terminal's width.
 package text
 
 import (

@@ -17,3 +17,21 @@ func TestEscaping(t *testing.T) {
 		}
 	}
 }
+
+func TestWidthAndClipping(t *testing.T) {
+	const family = "👨\u200d👩\u200d👧"
+	for _, c := range []struct {
+		in                    string
+		width                 int
+		clipped, clippedStart string // to four columns
+	}{
+		{"abcd", 4, "abcd", "abcd"},
+		{"abcde", 5, "abc…", "…cde"},
+		{"日本語", 6, "日…", "…語"},
+		{family + "ab" + family, 6, family + "a…", "…b" + family},
+	} {
+		if width, clipped, start := Width(c.in), Clip(c.in, 4), ClipStart(c.in, 4); width != c.width || clipped != c.clipped || start != c.clippedStart {
+			t.Errorf("%q: got %d, %q and %q, want %d, %q and %q", c.in, width, clipped, start, c.width, c.clipped, c.clippedStart)
+		}
+	}
+}

@@ -2,44 +2,28 @@ package text
 
 import (
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/charmbracelet/x/ansi"
 )
 
 // Width returns how many columns of a terminal a Printable string takes.
-func Width(s string) int {
-	columns := 0
-	for _, r := range s {
-		columns += runeWidth(r)
-	}
-	return columns
-}
-
-func runeWidth(r rune) int {
-	if r < unicode.MaxASCII {
-		return 1
-	}
-	if unicode.In(r, unicode.Mn, unicode.Me, unicode.Cf) {
-		return 0
-	}
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
+func Width(s string) int { return ansi.StringWidth(s) }
 
 // Clip cuts the end off a string that is wider than columns, and marks the cut.
-func Clip(s string, columns int) string {
-	if Width(s) <= columns {
+func Clip(s string, columns int) string { return ansi.Truncate(s, columns, "…") }
+
+// ClipStart cuts the start off a string that is wider than columns, and marks the cut.
+func ClipStart(s string, columns int) string {
+	excess := Width(s) - columns
+	if excess <= 0 {
 		return s
 	}
-	for i, r := range s {
-		if columns -= runeWidth(r); columns < 1 {
-			return s[:i] + "…"
-		}
+	// The mark takes a column. TruncateLeft keeps a wide character that the cut falls inside, so then one more goes.
+	clipped := ansi.TruncateLeft(s, excess+1, "")
+	if Width(clipped) >= columns {
+		clipped = ansi.TruncateLeft(s, excess+2, "")
 	}
-	return s
+	return "…" + clipped
 }
 
 // Wrap joins parts into lines of at most columns, and breaks only between parts.

@@ -119,7 +119,7 @@ func (t *Table) Lines(terminal Terminal) []string {
 			}
 			content := clipName(cell.text, widths[i])
 			if t.columns[i].role == path {
-				content = clipStart(cell.text, widths[i])
+				content = text.ClipStart(cell.text, widths[i])
 			}
 			padding := strings.Repeat(" ", max(widths[i]-text.Width(content), 0))
 			if t.columns[i].role <= detail {
@@ -198,16 +198,4 @@ func clipName(s string, columns int) string {
 		return text.Clip(s[:at], columns-text.Width(s[at:])) + s[at:]
 	}
 	return text.Clip(s, columns)
-}
-
-func clipStart(s string, columns int) string {
-	if text.Width(s) <= columns {
-		return s
-	}
-	runes := []rune(s)
-	runes = runes[max(len(runes)-columns, 0):]
-	for text.Width(string(runes)) >= columns {
-		runes = runes[1:]
-	}
-	return "…" + string(runes)
 }
