@@ -1,4 +1,4 @@
-// Package secret reads credentials from a file or the environment, and keeps them out of errors.
+// Package secret reads credentials and PEM files, and keeps them out of errors.
 package secret
 
 import (
@@ -7,11 +7,13 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/kprof/kprof/internal/base/text"
 )
 
 const maxSize = 16 << 10
 
-// Source says where a secret is kept. The file comes first.
+// Source says where a secret is kept. If File is set, Variable is ignored.
 type Source struct{ File, Variable string }
 
 // IsSet reports whether there is a secret to read.
@@ -42,7 +44,8 @@ func (s Source) Read() (string, error) {
 }
 
 func readFile(path string) (string, error) {
-	// The name is left out, in case it is the secret itself, given by mistake. A pipe could be read only once.
+	// A pipe is refused because it could be read only once.
+	// The error leaves the path out, in case the secret itself was given in its place.
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return "", errors.New("there is no regular file of that name; give the path of one that holds the credentials")
 	}
@@ -51,6 +54,6 @@ func readFile(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	contents, err := io.ReadAll(io.LimitReader(file, 2*maxSize))
+	contents, err := io.ReadAll(io.LimitReader(text.Decode(file), 2*maxSize))
 	return string(contents), err
 }

@@ -33,10 +33,10 @@ func Annotate(w io.Writer, table *kernel.Table, trace io.Reader, warn func(forma
 		references: regexp.MustCompile(`[A-Za-z_][\w.$]*\+0x[[:xdigit:]]+(?:/0x[[:xdigit:]]+)?(?: \[[\w-]+[] ])?`),
 		// Bare addresses count only where they are frames, so that a dump of registers stays as it is.
 		addresses: regexp.MustCompile(`(?:\[<|A=|<-|^\s*)(?:0x)?(ff[[:xdigit:]]{14})(?:>\]|\s*$|\s+(?:\*/|ret=))`),
-		// These give the instruction itself. All else in a trace is a return address.
+		// A line with one of these marks gives the address of an instruction. Any other line gives a return address.
 		instructions: regexp.MustCompile(`\b(?:R?IP|pc) ?:|\bPC is at |\bWARNING: `),
 	}
-	in, out := bufio.NewReaderSize(trace, kallsyms.MaxLineLength), bufio.NewWriter(w)
+	in, out := bufio.NewReaderSize(text.Decode(trace), kallsyms.MaxLineLength), bufio.NewWriter(w)
 	for overlong := false; ; {
 		line, err := in.ReadSlice('\n')
 		full := errors.Is(err, bufio.ErrBufferFull)
@@ -79,7 +79,8 @@ func (a *annotator) annotate(line string) string {
 func (a *annotator) notes(line string) string {
 	var notes []string
 	note := func(place string, matches []match, err error, named bool) {
-		if a.seen++; err == nil {
+		a.seen++
+		if err == nil {
 			notes = append(notes, a.describe(matches, named))
 			return
 		}

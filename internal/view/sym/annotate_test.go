@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/symtab/kernel"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 )
@@ -32,11 +35,18 @@ func annotate(t *testing.T, table *kernel.Table, trace string) string {
 	return out.String()
 }
 
-func TestAnnotateKeepsEveryByte(t *testing.T) {
+func TestAnnotateKeepsEveryByteButTheMark(t *testing.T) {
 	long := strings.Repeat("x", kallsyms.MaxLineLength) + " one+0x1\n"
 	got := annotate(t, testKernel(t), "\ufeffone+0x10/0x100\r\n\xff\n"+long+"two+0x2\rtwo+0x1")
-	if want := "\ufeffone+0x10/0x100  # foo (built-in)\r\n\xff\n" + long + "two+0x2  # vmlinux\rtwo+0x1  # vmlinux"; got != want {
+	if want := "one+0x10/0x100  # foo (built-in)\r\n\xff\n" + long + "two+0x2  # vmlinux\rtwo+0x1  # vmlinux"; got != want {
 		t.Errorf("got %.200q", got)
+	}
+}
+
+func TestAnnotateReadsUTF16(t *testing.T) {
+	trace, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("one+0x10/0x100\r\n")
+	if got := annotate(t, testKernel(t), trace); got != "one+0x10/0x100  # foo (built-in)\r\n" {
+		t.Errorf("got %q", got)
 	}
 }
 
@@ -50,7 +60,8 @@ func FuzzQueries(f *testing.F) {
 			t.Error("an error with no words")
 		}
 		split := func(text string) []string { return strings.Split(strings.ReplaceAll(text, "\r", "\n"), "\n") }
-		before, after := split(input), split(annotate(t, table, input))
+		decoded, _ := io.ReadAll(text.Decode(strings.NewReader(input)))
+		before, after := split(string(decoded)), split(annotate(t, table, input))
 		if len(before) != len(after) {
 			t.Fatalf("%d lines became %d", len(before), len(after))
 		}
