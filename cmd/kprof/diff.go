@@ -18,7 +18,7 @@ type diffFlags struct {
 	oldSince, oldUntil, output string
 }
 
-func newDiffCommand() *cobra.Command {
+func newDiffCommand(con *console) *cobra.Command {
 	var f diffFlags
 	cmd := &cobra.Command{
 		Use:   "diff OLD NEW",
@@ -38,7 +38,7 @@ frequency. Code is matched by name. OLD and NEW are each a file or a folder.`,
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error { return f.run(args[0], args[1]) },
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(con, args[0], args[1]) },
 	}
 	flags := cmd.Flags()
 	f.register(flags)
@@ -49,14 +49,14 @@ frequency. Code is matched by name. OLD and NEW are each a file or a folder.`,
 	return cmd
 }
 
-func (f *diffFlags) run(oldPath, newPath string) error {
+func (f *diffFlags) run(con *console, oldPath, newPath string) error {
 	switch {
 	case f.output == "-" && f.table.json:
 		return usageErrorf("-o - and --json both write to standard output; give -o a file's name")
 	case f.output != "" && f.output != "-" && !strings.HasSuffix(f.output, ".html"):
 		return usageErrorf("-o %s: a differential flame graph is a web page; end the name in .html", f.output)
 	}
-	c, err := f.compare(oldPath, newPath)
+	c, err := f.compare(con, oldPath, newPath)
 	if err != nil {
 		return err
 	}
@@ -72,15 +72,15 @@ func (f *diffFlags) run(oldPath, newPath string) error {
 	return outfile.Write("-", func(w io.Writer) error { return write(w, c, f.table.options()) })
 }
 
-func (f *diffFlags) compare(oldPath, newPath string) (*stacks.Comparison, error) {
+func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comparison, error) {
 	if f.oldSince == "" && f.oldUntil == "" {
 		f.oldSince, f.oldUntil = f.since, f.until
 	}
-	before, err := loadProfiles([]string{oldPath}, f.oldSince, f.oldUntil)
+	before, err := loadProfiles(con, []string{oldPath}, f.oldSince, f.oldUntil)
 	if err != nil {
 		return nil, err
 	}
-	after, err := loadProfiles([]string{newPath}, f.since, f.until)
+	after, err := loadProfiles(con, []string{newPath}, f.since, f.until)
 	if err != nil {
 		return nil, err
 	}

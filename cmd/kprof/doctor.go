@@ -6,7 +6,7 @@ import (
 	"github.com/kprof/kprof/internal/doctor"
 )
 
-func newDoctorCommand() *cobra.Command {
+func newDoctorCommand(con *console) *cobra.Command {
 	var f kernelFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
@@ -19,7 +19,7 @@ func newDoctorCommand() *cobra.Command {
 The status is 1 if kprof could not record as this user.`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options, err := f.options()
+			options, err := f.options(con)
 			if err != nil {
 				return err
 			}

@@ -3,9 +3,7 @@ package main
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"fmt"
-	"net"
 	"os"
 	"strings"
 	"time"
@@ -86,7 +84,7 @@ func (f *exportFlags) checkUse(flags *pflag.FlagSet) error {
 	return nil
 }
 
-func (f *exportFlags) receivers(flags *pflag.FlagSet) (labels export.Labels, destinations []export.Destination, err error) {
+func (f *exportFlags) receivers(con *console, flags *pflag.FlagSet) (labels export.Labels, destinations []export.Destination, err error) {
 	if err := f.checkUse(flags); err != nil {
 		return labels, nil, err
 	}
@@ -106,12 +104,13 @@ func (f *exportFlags) receivers(flags *pflag.FlagSet) (labels export.Labels, des
 		if err != nil {
 			return labels, nil, usageErrorf("--%s: %w", receiver.name, err)
 		}
-		destination, err := receiver.open(export.Endpoint{URL: address, Auth: receiver.auth, Tenant: f.tenant, TLS: secure}, labels)
+		endpoint := export.Endpoint{URL: address, Auth: receiver.auth, Tenant: f.tenant, TLS: secure}
+		destination, err := receiver.open(endpoint, labels)
 		if err != nil {
 			return labels, nil, fmt.Errorf("--%s-auth-file: %w", receiver.name, err)
 		}
-		if host := address.Hostname(); receiver.auth.IsSet() && address.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-			warnf("the credentials for --%s will cross the network unencrypted; use https://", receiver.name)
+		if endpoint.ExposesCredentials() {
+			con.warnf("the credentials for --%s will cross the network unencrypted; use https://", receiver.name)
 		}
 		destinations = append(destinations, destination)
 	}
@@ -121,13 +120,11 @@ func (f *exportFlags) receivers(flags *pflag.FlagSet) (labels export.Labels, des
 func (f *exportFlags) clientTLS() (*tls.Config, error) {
 	config := &tls.Config{}
 	if f.caFile != "" {
-		certificates, err := os.ReadFile(f.caFile)
+		authorities, err := secret.ReadCertificates(f.caFile)
 		if err != nil {
 			return nil, fmt.Errorf("--ca-file: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(certificates) {
-			return nil, fmt.Errorf("--ca-file: %s has no certificate; give a PEM file", f.caFile)
-		}
+		config.RootCAs = authorities
 	}
 	load, err := f.clientKeys.loader()
 	if load != nil {
@@ -136,10 +133,10 @@ func (f *exportFlags) clientTLS() (*tls.Config, error) {
 	return config, err
 }
 
-func (f *exportFlags) withFolder(destinations []export.Destination) ([]export.Destination, error) {
+func (f *exportFlags) withFolder(con *console, destinations []export.Destination) ([]export.Destination, error) {
 	if f.dir == "" {
 		return destinations, nil
 	}
-	folder, err := export.NewFolder(f.dir, export.Retention{Age: time.Duration(f.keep), Bytes: int64(f.keepMB) * 1e6}, warnf)
+	folder, err := export.NewFolder(f.dir, export.Retention{Age: time.Duration(f.keep), Bytes: int64(f.keepMB) * 1e6}, con.warnf)
 	return append(destinations, folder), err
 }

@@ -25,7 +25,7 @@ type flameFlags struct {
 	format, split string
 }
 
-func newFlameCommand() *cobra.Command {
+func newFlameCommand(con *console) *cobra.Command {
 	var f flameFlags
 	cmd := &cobra.Command{
 		Use:   "flame [FILE|DIR]...",
@@ -40,7 +40,7 @@ func newFlameCommand() *cobra.Command {
   kprof flame DIR --since 03:00 --until 03:05
 
 Several files, or a folder of them, are added up.`,
-		RunE: func(_ *cobra.Command, paths []string) error { return f.run(paths) },
+		RunE: func(_ *cobra.Command, paths []string) error { return f.run(con, paths) },
 	}
 	flags := cmd.Flags()
 	f.register(flags)
@@ -50,11 +50,11 @@ Several files, or a folder of them, are added up.`,
 	return cmd
 }
 
-func (f *flameFlags) run(paths []string) error {
+func (f *flameFlags) run(con *console, paths []string) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	set, err := loadProfiles(paths, f.since, f.until)
+	set, err := loadProfiles(con, paths, f.since, f.until)
 	if err != nil {
 		return err
 	}

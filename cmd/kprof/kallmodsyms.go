@@ -1,20 +1,13 @@
 package main
 
 import (
-	"bufio"
-	"fmt"
-	"io"
-	"strings"
-
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/symtab/kernel"
-	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
-	"github.com/kprof/kprof/internal/symtab/kernel/modules"
+	"github.com/kprof/kprof/internal/view/sym"
 )
 
-func newKallmodsymsCommand() *cobra.Command {
+func newKallmodsymsCommand(con *console) *cobra.Command {
 	var flags kernelFlags
 	cmd := &cobra.Command{
 		Use:   "kallmodsyms",
@@ -27,7 +20,7 @@ Modules that were inferred are marked by a first line that says so.`,
   kprof kallmodsyms --kallsyms saved-kallsyms --modules-dir saved-modules/`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options, err := flags.options()
+			options, err := flags.options(con)
 			if err != nil {
 				return err
 			}
@@ -35,24 +28,9 @@ Modules that were inferred are marked by a first line that says so.`,
 			if err != nil {
 				return err
 			}
-			return writeKallmodsyms(cmd.OutOrStdout(), symbols)
+			return sym.WriteKallmodsyms(cmd.OutOrStdout(), symbols)
 		},
 	}
 	flags.register(cmd.Flags())
 	return cmd
-}
-
-func writeKallmodsyms(w io.Writer, symbols *kernel.Table) error {
-	out := bufio.NewWriterSize(w, 64<<10)
-	if symbols.Source() == modules.Inferred {
-		fmt.Fprintln(out, kallsyms.InferredMark)
-	}
-	for symbol, modules := range symbols.Symbols() {
-		fmt.Fprintf(out, "%016x %c %s", symbol.Addr, symbol.Type, text.Printable(symbol.Name))
-		if len(modules) > 0 {
-			fmt.Fprintf(out, "\t[%s]", text.Printable(strings.Join(modules, "] [")))
-		}
-		fmt.Fprintln(out)
-	}
-	return out.Flush()
 }

@@ -19,10 +19,10 @@ func (f *kernelFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.source, "module-source", "auto", "the `SOURCE` of built-in modules: auto, kallmodsyms, ranges, dwarf, inferred or none")
 }
 
-func (f *kernelFlags) options() (kernel.Options, error) {
+func (f *kernelFlags) options(con *console) (kernel.Options, error) {
 	source, err := modules.ParseSource(f.source)
 	if err != nil {
 		return kernel.Options{}, usageErrorf("--module-source: %w", err)
 	}
-	return kernel.Options{Kallsyms: f.kallsyms, ModulesDir: f.modulesDir, Vmlinux: f.vmlinux, Source: source, Warn: warnf}, nil
+	return kernel.Options{Kallsyms: f.kallsyms, ModulesDir: f.modulesDir, Vmlinux: f.vmlinux, Source: source, Warn: con.warnf}, nil
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 
@@ -11,10 +12,7 @@ import (
 	"github.com/kprof/kprof/internal/serve/secret"
 )
 
-const (
-	listenNowhere  = "none"
-	minTokenLength = 16
-)
+const listenNowhere = "none"
 
 // listenFlags choose where serve answers, and whom.
 type listenFlags struct {
@@ -39,27 +37,21 @@ func (f *listenFlags) scheme() string {
 
 // listen returns a nil Listener for --listen none.
 func (f *listenFlags) listen() (net.Listener, serve.Access, error) {
-	access := serve.Access{Token: secret.Source{File: f.tokenFile, Variable: "KPROF_TOKEN"}}
 	if f.address == listenNowhere {
-		return nil, access, nil
+		return nil, serve.Access{}, nil
 	}
 	address, err := net.ResolveTCPAddr("tcp", f.address)
 	if err != nil || f.address == "" {
-		return nil, access, usageErrorf("--listen: %q is not an address; give one such as 127.0.0.1:7071 or :7071, or none", f.address)
+		return nil, serve.Access{}, usageErrorf("--listen: %q is not an address; give one such as 127.0.0.1:7071 or :7071, or none", f.address)
 	}
-	switch hasToken := access.Token.IsSet(); {
-	case hasToken && f.noAuth:
-		return nil, access, usageErrorf("--no-auth lets anyone in, but a token is given too; give one of them")
-	case hasToken:
-		if token, err := access.Token.Read(); err != nil {
-			return nil, access, fmt.Errorf("--token-file: %w", err)
-		} else if len(token) < minTokenLength {
-			return nil, access, fmt.Errorf("the token in %s could be guessed; give one of at least %d characters", access.Token, minTokenLength)
-		}
-	case address.IP.IsLoopback():
-		access.LocalNamesOnly = true
-	case !f.noAuth:
-		return nil, access, usageErrorf("--listen %s would show kernel addresses and what runs to the network; give --token-file or $KPROF_TOKEN, or else --no-auth", f.address)
+	access, err := serve.NewAccess(address.IP, secret.Source{File: f.tokenFile, Variable: "KPROF_TOKEN"}, f.noAuth)
+	switch {
+	case errors.Is(err, serve.ErrTokenAndNoAuth):
+		return nil, access, usageError{err}
+	case errors.Is(err, serve.ErrUnprotected):
+		return nil, access, usageErrorf("--listen %s %w", f.address, err)
+	case err != nil:
+		return nil, access, err
 	}
 
 	var secure *tls.Config
@@ -89,7 +81,7 @@ func (f *keyPairFlags) loader() (func() (*tls.Certificate, error), error) {
 		return nil, usageErrorf("--%[1]s-cert and --%[1]s-key go together; give both", f.prefix)
 	}
 	load := func() (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		pair, err := secret.ReadKeyPair(f.cert, f.key)
 		if err != nil {
 			return nil, fmt.Errorf("--%[1]s-cert and --%[1]s-key: %[2]w; give a PEM certificate and its key", f.prefix, err)
 		}

@@ -21,17 +21,12 @@ type exitStatus int
 
 func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-func warnf(format string, args ...any) {
-	statusLine.show("")
-	fmt.Fprintln(os.Stderr, "kprof: warning:", text.Printable(fmt.Sprintf(format, args...)))
-}
-
 func main() {
 	os.Exit(run(os.Args[1:]))
 }
 
 func run(args []string) int {
-	root := newRootCommand()
+	root := newRootCommand(new(console))
 	root.SetArgs(args)
 	cmd, err := root.ExecuteC()
 	if err == nil {

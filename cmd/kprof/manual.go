@@ -10,12 +10,14 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/kprof/kprof/internal/process/command"
 )
 
 // With this tag, "kprof manual" prints kprof(1). cobra's generator would read the help as Markdown, and run its examples together.
 func init() {
 	if len(os.Args) == 2 && os.Args[1] == "manual" {
-		writeManual(os.Stdout, newRootCommand())
+		writeManual(os.Stdout, newRootCommand(new(console)))
 		os.Exit(0)
 	}
 }

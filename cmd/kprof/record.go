@@ -3,13 +3,14 @@ package main
 import (
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kprof/kprof/internal/process/command"
 	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/view/output"
+	"github.com/kprof/kprof/internal/view/summary"
 )
 
 type recordFlags struct {
@@ -20,7 +21,7 @@ type recordFlags struct {
 	quiet    bool
 }
 
-func newRecordCommand() *cobra.Command {
+func newRecordCommand(con *console) *cobra.Command {
 	var f recordFlags
 	cmd := &cobra.Command{
 		Use:   "record [flags] [-- COMMAND [ARG]...]",
@@ -34,7 +35,7 @@ func newRecordCommand() *cobra.Command {
   sudo kprof record --cgroup /system.slice/nginx.service -d 1m
 
 With a command, kprof exits with that command's status.`,
-		RunE: func(_ *cobra.Command, command []string) error { return f.run(command) },
+		RunE: func(_ *cobra.Command, args []string) error { return f.run(con, args) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -47,87 +48,90 @@ With a command, kprof exits with that command's status.`,
 	return cmd
 }
 
-func (f *recordFlags) run(command []string) error {
-	outputs, err := chooseOutputs(f.outputs, f.format)
+func (f *recordFlags) run(con *console, args []string) error {
+	outputs, err := output.Choose(f.outputs, f.format)
+	if err != nil {
+		return usageError{err}
+	}
+	config, err := f.config(con)
 	if err != nil {
 		return err
 	}
-	config, err := f.config()
-	if err != nil {
-		return err
-	}
-	config.Sampler.Children = len(command) > 0 && !f.all && config.Sampler.PIDs == nil && config.Sampler.CgroupDir == ""
+	config.Sampler.Children = len(args) > 0 && !f.all && config.Sampler.PIDs == nil && config.Sampler.CgroupDir == ""
 	commandOutput := os.Stdout
-	if outputs.useStandardOutput() {
+	if outputs.UsesStandardOutput() {
 		commandOutput = os.Stderr
 	}
-	child, err := findChild(command, commandOutput)
+	child, err := command.Find(args, commandOutput)
 	if err != nil {
 		return err
 	}
 	if f.quiet {
-		statusLine.mute()
+		con.mute()
 	}
-	defer outputs.close()
-	if err := outputs.create(); err != nil {
+	defer outputs.Close()
+	if err := outputs.Create(); err != nil {
 		return err
 	}
 
-	result, err := f.record(config, child)
+	result, err := f.record(con, config, child)
 	if err != nil {
 		return err
 	}
-	err = outputs.write(result.Profile)
-	statusLine.show("")
+	err = outputs.Write(result.Profile)
+	con.show("")
 	if err == nil {
 		if len(result.Profile.Sample) == 0 {
-			warnf("the profile is empty: %s", whyEmpty(&config.Sampler, result))
+			con.warnf("the profile is empty: %s", summary.WhyEmpty(&config.Sampler, result))
 		}
 		if !f.quiet {
-			_ = writeSummary(os.Stderr, result, outputs) // the profile is safe, and there is nowhere left to complain
+			_ = summary.Write(os.Stderr, result, outputs) // the profile is safe, and there is nowhere left to complain
 		}
 	}
-	if status := child.finish(); err == nil && status != 0 {
+	status := child.Finish(con.warnf)
+	if err == nil && status != 0 {
 		return exitStatus(status)
 	}
 	return err
 }
 
-func (f *recordFlags) record(config recorder.Config, child *child) (recorder.Result, error) {
+func (f *recordFlags) record(con *console, config recorder.Config, child *command.Command) (recorder.Result, error) {
 	stop := onStopSignal()
-	rec, err := recorder.Open(config)
+	rec, err := openRecorder(config)
 	if err != nil {
 		return recorder.Result{}, err
 	}
 	defer rec.Close()
 	window, err := rec.Start()
 	if err == nil {
-		err = child.start()
+		err = child.Start()
 	}
 	if err != nil {
 		return recorder.Result{}, err
 	}
+	restore := raisePriority()
+	defer restore()
 
 	started := time.Now()
 	var deadline, redraw <-chan time.Time
 	if f.duration > 0 {
 		deadline = time.After(time.Duration(f.duration))
 	}
-	// A command has the terminal to itself.
-	if child == nil && statusLine.visible() {
+	// No progress is shown beside a command, whose own output it would garble.
+	if child == nil && con.visible() {
 		redraw = time.Tick(250 * time.Millisecond)
 	}
 	for {
 		select {
 		case <-redraw:
-			statusLine.show(f.progress(time.Since(started), window.Samples()))
+			con.show(f.progress(time.Since(started), window.Samples()))
 			continue
 		case <-deadline:
 		case <-stop:
 		case <-rec.Done():
-		case <-child.done():
+		case <-child.Done():
 		}
-		statusLine.show("Naming frames...")
+		con.show("Naming frames...")
 		return window.EndLast(), nil
 	}
 }
@@ -138,23 +142,4 @@ func (f *recordFlags) progress(elapsed time.Duration, samples uint64) string {
 		limit = " of " + f.duration.String()
 	}
 	return fmt.Sprintf("Recording: %v%s, %d samples. Ctrl-C stops and writes the profile.", elapsed.Truncate(time.Second), limit, samples)
-}
-
-// onStopSignal returns a channel that is closed at Ctrl-C, SIGTERM or a hang-up.
-// A later Ctrl-C gives up at once. One that follows closely is only sudo or timeout passing the first one on.
-func onStopSignal() <-chan struct{} {
-	signals, stop := make(chan os.Signal, 1), make(chan struct{})
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	// A closed pipe then fails that one write, and does not kill kprof with the profile unwritten.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) {
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	go func() {
-		<-signals
-		close(stop)
-		time.Sleep(time.Second)
-		signal.Reset(syscall.SIGINT)
-	}()
-	return stop
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
-// A module's overview stays short in a pipe too.
+// overviewRows limits each table of a module's overview, so that it stays short in a pipe too.
 const overviewRows = 10
 
-func newReportCommand() *cobra.Command {
+func newReportCommand(con *console) *cobra.Command {
 	var view viewFlags
 	var table tableFlags
 	cmd := &cobra.Command{
@@ -30,14 +30,14 @@ func newReportCommand() *cobra.Command {
 SELF is what is charged to a row. TOTAL is every stack that passes through it.
 Several files, or a folder of them, are added up.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			whole, err := loadProfiles(paths, view.since, view.until)
+			all, err := loadProfiles(con, paths, view.since, view.until)
 			if err != nil {
 				return err
 			}
-			set, o := whole, table.options()
+			set, o := all, table.options()
 			if view.module != "" {
-				if set = whole.Through(view.module); len(set.Stacks) == 0 {
-					return stacks.NoSuchModule(view.module, whole)
+				if set = all.Through(view.module); len(set.Stacks) == 0 {
+					return stacks.NoSuchModule(view.module, all)
 				}
 				if !cmd.Flags().Changed("by") {
 					o.By = ""

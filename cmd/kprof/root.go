@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func newRootCommand() *cobra.Command {
+func newRootCommand(con *console) *cobra.Command {
 	// With no command, kprof records.
-	root := newRecordCommand()
+	root := newRecordCommand(con)
 	root.Use, root.Short = "kprof [flags] [-- COMMAND [ARG]...]", "Profile Linux, and charge kernel time to modules, built-in ones too"
 	root.Long = root.Short + `.
 
@@ -23,15 +23,15 @@ With no command, kprof records.`
 	root.SilenceErrors, root.SilenceUsage, root.SuggestionsMinimumDistance = true, true, 2
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
-		newRecordCommand(),
-		newReportCommand(),
-		newFlameCommand(),
-		newDiffCommand(),
-		newTopCommand(),
-		newServeCommand(),
-		newSymCommand(),
-		newKallmodsymsCommand(),
-		newDoctorCommand(),
+		newRecordCommand(con),
+		newReportCommand(con),
+		newFlameCommand(con),
+		newDiffCommand(con),
+		newTopCommand(con),
+		newServeCommand(con),
+		newSymCommand(con),
+		newKallmodsymsCommand(con),
+		newDoctorCommand(con),
 		newVersionCommand(),
 	)
 	return root

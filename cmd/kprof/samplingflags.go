@@ -13,7 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/sampler"
 )
 
-// The clock cannot tick faster than this many nanoseconds.
+// minClockPeriod is the shortest period of the kernel's cpu-clock event, in nanoseconds.
 const minClockPeriod = 10000
 
 // samplingFlags choose what is sampled and how it is named, alike in record, top and serve.
@@ -46,14 +46,14 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	f.kernelFlags.register(flags)
 }
 
-func (f *samplingFlags) config() (recorder.Config, error) {
+func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	config := recorder.Config{
 		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, CopyStacks: f.copyStacks},
-		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: warnf,
-		Servers: debugfile.ClientFromEnvironment(statusLine.show),
+		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: con.warnf,
+		Servers: debugfile.ClientFromEnvironment(con.show),
 	}
 	var err error
-	if config.Kernel, err = f.options(); err != nil {
+	if config.Kernel, err = f.options(con); err != nil {
 		return config, err
 	}
 	if err := f.chooseEvent(&config.Sampler); err != nil {
@@ -61,7 +61,7 @@ func (f *samplingFlags) config() (recorder.Config, error) {
 	}
 	for _, dir := range f.debugDirs {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			warnf("--debug-dir %s is not a folder", dir)
+			con.warnf("--debug-dir %s is not a folder", dir)
 		}
 	}
 	return config, f.chooseTargets(&config.Sampler)
@@ -86,7 +86,7 @@ func (f *samplingFlags) chooseEvent(config *sampler.Config) (err error) {
 }
 
 func (f *samplingFlags) chooseTargets(config *sampler.Config) (err error) {
-	// pidof and pgrep part their answers with white space.
+	// White space separates PIDs too, so that the output of pidof or pgrep can be given as it is.
 	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(f.pids, " "), ",", " ")) {
 		pid, err := strconv.ParseUint(word, 10, 31)
 		if err != nil || pid == 0 {

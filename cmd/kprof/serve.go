@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/serve"
 )
 
@@ -21,7 +20,7 @@ type serveFlags struct {
 	lines  bool
 }
 
-func newServeCommand() *cobra.Command {
+func newServeCommand(con *console) *cobra.Command {
 	f := serveFlags{window: durationFlag(10 * time.Second)}
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -44,7 +43,7 @@ It answers at these paths:
 Every user of the machine can reach loopback, so give a token where they should not see
 kernel addresses and what runs. SIGTERM or Ctrl-C flushes the last window.`,
 		Args: usageArgs(cobra.NoArgs),
-		RunE: func(*cobra.Command, []string) error { return f.run() },
+		RunE: func(*cobra.Command, []string) error { return f.run(con) },
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
@@ -57,8 +56,8 @@ kernel addresses and what runs. SIGTERM or Ctrl-C flushes the last window.`,
 	return cmd
 }
 
-func (f *serveFlags) run() error {
-	config := serve.Config{Window: time.Duration(f.window), Warn: warnf}
+func (f *serveFlags) run(con *console) error {
+	config := serve.Config{Window: time.Duration(f.window), Warn: con.warnf}
 	switch {
 	case config.Window < minWindow || config.Window > maxWindow:
 		return usageErrorf("--window must be from 1s to 10m")
@@ -68,11 +67,11 @@ func (f *serveFlags) run() error {
 		return usageErrorf("with --listen none the profiles would go nowhere; add --dir, --pyroscope or --otlp")
 	}
 	f.noLines = !f.lines
-	sampling, err := f.config()
+	sampling, err := f.config(con)
 	if err != nil {
 		return err
 	}
-	if config.Labels, config.Destinations, err = f.receivers(f.flags); err != nil {
+	if config.Labels, config.Destinations, err = f.receivers(con, f.flags); err != nil {
 		return err
 	}
 	if config.Listener, config.Access, err = f.listen(); err != nil {
@@ -83,16 +82,18 @@ func (f *serveFlags) run() error {
 	}
 
 	stop := onStopSignal()
-	rec, err := recorder.Open(sampling)
+	rec, err := openRecorder(sampling)
 	if err != nil {
 		return err
 	}
 	defer rec.Close()
 	// The folder comes last, so that a start which fails leaves nothing behind.
-	if config.Destinations, err = f.withFolder(config.Destinations); err != nil {
+	if config.Destinations, err = f.withFolder(con, config.Destinations); err != nil {
 		return err
 	}
 	f.announce(config)
+	restore := raisePriority()
+	defer restore()
 	return serve.Run(rec, config, stop)
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/kprof/kprof/internal/view/sym"
 )
 
-func newSymCommand() *cobra.Command {
+func newSymCommand(con *console) *cobra.Command {
 	var flags kernelFlags
 	var debugDirs []string
 	var noLines bool
@@ -31,7 +31,7 @@ a /proc/PID/stack or a function-graph trace.`,
   sudo dmesg | sudo kprof sym
   kprof sym --kallsyms System.map --vmlinux vmlinux < oops.txt`,
 		RunE: func(cmd *cobra.Command, queries []string) error {
-			options, err := flags.options()
+			options, err := flags.options(con)
 			if err != nil {
 				return err
 			}
@@ -51,7 +51,7 @@ a /proc/PID/stack or a function-graph trace.`,
 			if term.IsTerminal(int(os.Stdin.Fd())) {
 				fmt.Fprintln(cmd.ErrOrStderr(), "Paste a trace, and end it with Ctrl-D.")
 			}
-			return sym.Annotate(cmd.OutOrStdout(), symbols, cmd.InOrStdin(), warnf)
+			return sym.Annotate(cmd.OutOrStdout(), symbols, cmd.InOrStdin(), con.warnf)
 		},
 	}
 	flags.register(cmd.Flags())

@@ -22,7 +22,7 @@ import (
 
 const (
 	minInterval = 100 * time.Millisecond
-	// The screen adds up its window afresh at each interval.
+	// maxIntervalsInWindow bounds the work of a refresh, which adds up every interval of the window again.
 	maxIntervalsInWindow = 600
 )
 
@@ -36,7 +36,7 @@ type topFlags struct {
 	plain                      bool
 }
 
-func newTopCommand() *cobra.Command {
+func newTopCommand(con *console) *cobra.Command {
 	f := topFlags{interval: durationFlag(2 * time.Second), window: durationFlag(10 * time.Second)}
 	cmd := &cobra.Command{
 		Use:   "top",
@@ -51,7 +51,7 @@ Enter opens a module's functions, and then a function's callers; Esc goes back.
 Tab or 1 to 5 chooses the table. / filters, s sorts, p pauses, v weighs by CPU or
 waiting, w saves what is on the screen as a profile, and q quits.`,
 		Args: usageArgs(cobra.NoArgs),
-		RunE: func(*cobra.Command, []string) error { return f.run() },
+		RunE: func(*cobra.Command, []string) error { return f.run(con) },
 	}
 	flags := cmd.Flags()
 	f.register(flags, 99)
@@ -66,14 +66,14 @@ waiting, w saves what is on the screen as a profile, and q quits.`,
 	return cmd
 }
 
-func (f *topFlags) run() error {
+func (f *topFlags) run(con *console) error {
 	terminal, height := stdoutTerminal()
 	o := top.Options{
 		Options: report.Options{By: f.by.value, Value: cmp.Or(f.value.value, stacks.CPU), Limit: int(f.limit), Terminal: terminal},
 		Module:  f.module, Interval: time.Duration(f.interval), Window: time.Duration(f.window),
 	}
 	f.offCPU = f.offCPU || o.Value != stacks.CPU
-	config, err := f.config()
+	config, err := f.config(con)
 	switch {
 	case err != nil:
 		return err
@@ -107,7 +107,7 @@ func (f *topFlags) run() error {
 		return top.Explore(ctx, source, o)
 	})
 	for _, warning := range warnings {
-		warnf("%s", warning)
+		con.warnf("%s", warning)
 	}
 	return err
 }
@@ -120,7 +120,7 @@ func (f *topFlags) sample(config recorder.Config, view func(context.Context, top
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	defer stop()
-	rec, err := recorder.Open(config)
+	rec, err := openRecorder(config)
 	if err != nil {
 		return err
 	}
@@ -129,6 +129,8 @@ func (f *topFlags) sample(config recorder.Config, view func(context.Context, top
 	if err != nil {
 		return err
 	}
+	restore := raisePriority()
+	defer restore()
 	if f.duration > 0 {
 		defer time.AfterFunc(time.Duration(f.duration), stop).Stop()
 	}

@@ -33,7 +33,7 @@ func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
 }
 
 // loadProfiles adds up files and folders, or else the file that record writes by default.
-func loadProfiles(paths []string, since, until string) (*stacks.Set, error) {
+func loadProfiles(con *console, paths []string, since, until string) (*stacks.Set, error) {
 	during, err := pprof.ParseRange(since, until, time.Now())
 	if err != nil {
 		return nil, usageError{err}
@@ -42,7 +42,7 @@ func loadProfiles(paths []string, since, until string) (*stacks.Set, error) {
 		paths = []string{"cpu.pb.gz"}
 	}
 	sum := stacks.NewBuilder()
-	if err := pprof.Load(paths, during, sum.Add, warnf); err != nil {
+	if err := pprof.Load(paths, during, sum.Add, con.warnf); err != nil {
 		return nil, err
 	}
 	return sum.Set(), nil

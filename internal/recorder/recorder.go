@@ -3,9 +3,7 @@ package recorder
 
 import (
 	"errors"
-	"os"
 	"runtime"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -46,7 +44,6 @@ type Recorder struct {
 
 // Open does everything that can fail, and takes no sample yet.
 func Open(config Config) (*Recorder, error) {
-	defer tuneGC()()
 	r := &Recorder{config: config, warnings: newWarnings(config.Warn)}
 	config.Sampler.Warn = r.warnOfSampler
 	var err error
@@ -81,19 +78,6 @@ func (r *Recorder) warnOfSampler(format string, args ...any) {
 	r.warnings.add(warningf(format, args...), sets...)
 }
 
-// tuneGC spares start-up a dozen collections of a heap that only grows. After it the heap is mostly
-// tables that last, so Go's usual room for as much garbage again would be wasted.
-func tuneGC() (started func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	debug.SetGCPercent(400)
-	return func() {
-		debug.FreeOSMemory()
-		debug.SetGCPercent(40)
-	}
-}
-
 // loadKernel returns nil if the kernel hides its addresses: the user frames are still worth having.
 func (r *Recorder) loadKernel() (*kernel.Table, error) {
 	options := r.config.Kernel
@@ -107,7 +91,7 @@ func (r *Recorder) loadKernel() (*kernel.Table, error) {
 	return symbols, err
 }
 
-// Start begins sampling, and the first window. Until Close the process has a raised priority, which a child would inherit.
+// Start begins sampling, and the first window.
 func (r *Recorder) Start() (*Window, error) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
@@ -116,11 +100,7 @@ func (r *Recorder) Start() (*Window, error) {
 	}
 	window := r.begin(event.Now())
 	r.sampler.SweepWaits()
-	restore := raisePriority()
-	r.polling.Go(func() {
-		defer restore()
-		r.poll()
-	})
+	r.polling.Go(r.poll)
 	return window, nil
 }
 

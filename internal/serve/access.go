@@ -3,6 +3,9 @@ package serve
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
+	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -14,10 +17,46 @@ import (
 // Access says who may read profiles, which show kernel addresses and what runs.
 type Access struct {
 	Token secret.Source
-	// LocalNamesOnly keeps out a web page whose own name has been made to resolve to loopback.
+	// LocalNamesOnly refuses a Host header that is not a loopback name, which defeats DNS rebinding.
 	LocalNamesOnly bool
 }
 
+const minTokenLength = 16
+
+// The errors of NewAccess that are mistakes on the command line. ErrUnprotected reads on from the address.
+var (
+	ErrTokenAndNoAuth = errors.New("--no-auth lets anyone in, but a token is given too; give one of them")
+	ErrUnprotected    = errors.New("would show kernel addresses and what runs to the network; give --token-file or $KPROF_TOKEN, or else --no-auth")
+)
+
+// NewAccess decides who may read from a server that listens at an address. If a token is set, it must be readable and
+// long enough, and every client needs it. With none, the address must be loopback unless noAuth lets anyone in.
+func NewAccess(address net.IP, token secret.Source, noAuth bool) (Access, error) {
+	switch {
+	case token.IsSet() && noAuth:
+		return Access{}, ErrTokenAndNoAuth
+	case token.IsSet():
+		return Access{Token: token}, checkToken(token)
+	case address.IsLoopback():
+		return Access{LocalNamesOnly: true}, nil
+	case noAuth:
+		return Access{}, nil
+	}
+	return Access{}, ErrUnprotected
+}
+
+func checkToken(source secret.Source) error {
+	token, err := source.Read()
+	if err != nil {
+		return fmt.Errorf("--token-file: %w", err)
+	}
+	if len(token) < minTokenLength {
+		return fmt.Errorf("the token in %s could be guessed; give one of at least %d characters", source, minTokenLength)
+	}
+	return nil
+}
+
+// guard calls a handler only for the requests that are allowed.
 func (a Access) guard(handler http.HandlerFunc) http.Handler {
 	needsToken := a.Token.IsSet()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -16,7 +16,8 @@ import (
 	"github.com/kprof/kprof/internal/serve/export"
 )
 
-// exposition is Prometheus's text format. The client library would be paid for at every start of kprof.
+// exposition writes Prometheus's text format. It is written here because the client library's init would slow
+// every start of kprof.
 type exposition struct {
 	bytes.Buffer
 	name string
@@ -33,7 +34,7 @@ func (e *exposition) family(name, help string) *exposition {
 	return e
 }
 
-// series takes labels as a name, then its value.
+// series writes one value of the current family. The labels alternate between a name and its value.
 func (e *exposition) series(value float64, labels ...string) {
 	e.WriteString(e.name)
 	separator := "{"
@@ -83,7 +84,7 @@ func (t *totals) expose(e *exposition) {
 	e.family("kprof_lost_samples_total", "Ticks that gave no sample.").series(float64(t.lostSamples))
 	e.family("kprof_lost_off_cpu_seconds_total", "Waiting time lost because kprof fell behind.").series(t.lostWaitTime.Seconds())
 	e.family("kprof_user_stacks_total", "User stacks, by whether they were followed to their end.")
-	e.series(float64(t.wholeStacks), "outcome", "whole")
+	e.series(float64(t.completeStacks), "outcome", "whole")
 	e.series(float64(t.truncatedStacks), "outcome", "truncated")
 }
 

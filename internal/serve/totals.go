@@ -6,10 +6,10 @@ import (
 
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/unwind"
 )
 
-// Modules can be loaded under ever new names, and each is a series. Past this many, the rest are "other".
+// maxModules bounds the series of a metric, since modules can be loaded under ever new names.
+// The modules past it are counted together as "other".
 const maxModules = 1000
 
 // totals adds up all finished windows.
@@ -17,9 +17,9 @@ type totals struct {
 	mutex   sync.Mutex
 	updated time.Time
 
-	windows, samples, lostSamples, wholeStacks, truncatedStacks uint64
-	lostWaitTime                                                time.Duration
-	modules                                                     map[module]*moduleTotal
+	windows, samples, lostSamples, completeStacks, truncatedStacks uint64
+	lostWaitTime                                                   time.Duration
+	modules                                                        map[module]*moduleTotal
 }
 
 type module struct{ name, kind string }
@@ -35,13 +35,8 @@ func (t *totals) add(result recorder.Result) {
 	t.samples += result.Samples
 	t.lostSamples += result.Lost.Samples
 	t.lostWaitTime += result.Lost.WaitTime
-	for outcome, count := range result.UserStacks {
-		if unwind.Outcome(outcome) == unwind.Complete {
-			t.wholeStacks += count
-		} else {
-			t.truncatedStacks += count
-		}
-	}
+	t.completeStacks += result.CompleteStacks()
+	t.truncatedStacks += result.AllUserStacks() - result.CompleteStacks()
 	for _, sample := range result.Profile.Sample {
 		total := t.totalOf(module{first(sample.Label[schema.LabelModule]), first(sample.Label[schema.LabelModuleKind])})
 		for column, value := range sample.Value {

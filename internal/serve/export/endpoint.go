@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -29,6 +30,12 @@ type Endpoint struct {
 	Auth   secret.Source // "Bearer TOKEN" or "Basic USER:PASSWORD"
 	Tenant string
 	TLS    *tls.Config
+}
+
+// ExposesCredentials reports whether credentials would leave the machine unencrypted.
+func (e Endpoint) ExposesCredentials() bool {
+	host := e.URL.Hostname()
+	return e.Auth.IsSet() && e.URL.Scheme == "http" && host != "localhost" && !net.ParseIP(host).IsLoopback()
 }
 
 // ParseURL checks a receiver's address. Its errors never repeat the address, which may hold a password.
@@ -119,7 +126,7 @@ func (c *client) post(ctx context.Context, query url.Values, header http.Header,
 	return nil, classify(response, fmt.Errorf("%s answered %d %q", c.URL, response.StatusCode, quote(string(answer), hidden)))
 }
 
-// quote makes a receiver's words fit for the log. Some repeat the request's headers.
+// quote shortens a receiver's answer for the log, and removes the credentials, since some receivers echo the headers.
 func quote(words string, hidden []string) string {
 	const longest = 300
 	for _, value := range hidden {
@@ -131,7 +138,7 @@ func quote(words string, hidden []string) string {
 func classify(response *http.Response, err error) error {
 	switch status := response.StatusCode; {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		// The credentials are read again at each attempt, so a new token saves the queue.
+		// The credentials are read again at each attempt, so the window stays queued for a new token.
 		return fmt.Errorf("%w (check the credentials and --tenant)", err)
 	case status == http.StatusNotFound || status/100 == 3:
 		return refusal{fmt.Errorf("%w (check the URL)", err)}

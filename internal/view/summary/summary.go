@@ -1,9 +1,9 @@
-package main
+// Package summary writes the lines that follow a recording: what was sampled, what was written, and what to do next.
+package summary
 
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -11,7 +11,7 @@ import (
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
-	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/view/output"
 	"github.com/kprof/kprof/internal/view/report"
 )
 
@@ -23,7 +23,8 @@ var moduleSourceNotes = map[string]string{
 	"none":        "none, so their time counts as vmlinux",
 }
 
-func writeSummary(w io.Writer, result recorder.Result, written outputs) error {
+// Write describes a recording and the outputs that it was written to.
+func Write(w io.Writer, result recorder.Result, written output.List) error {
 	p := result.Profile
 	fmt.Fprintf(w, "%d samples in %v, %d lost.\n", result.Samples, time.Duration(p.DurationNanos).Round(time.Millisecond), result.Lost.Samples)
 	if line := describeStacks(&result.Stats); line != "" {
@@ -39,11 +40,11 @@ func writeSummary(w io.Writer, result recorder.Result, written outputs) error {
 		fmt.Fprintln(w)
 	}
 	for _, o := range written {
-		switch path := shellWord(o.path); {
-		case o.path == "-":
-		case len(p.Sample) == 0 || o.format == "folded":
+		switch path := shellWord(o.Path); {
+		case o.Path == "-":
+		case len(p.Sample) == 0 || o.Format == "folded":
 			fmt.Fprintf(w, "Wrote %s.\n", path)
-		case o.format == "pprof":
+		case o.Format == "pprof":
 			fmt.Fprintf(w, "Wrote %[1]s. Next: kprof report %[1]s, kprof flame %[1]s or go tool pprof %[1]s\n", path)
 		default:
 			fmt.Fprintf(w, "Wrote %s. Open it in a browser.\n", path)
@@ -52,21 +53,21 @@ func writeSummary(w io.Writer, result recorder.Result, written outputs) error {
 	return nil
 }
 
+// describeStacks says how many user stacks are complete, or returns "" if there were none.
+// The line calls them "whole" because scripts match it.
 func describeStacks(stats *recorder.Stats) string {
-	total, byOutcome := stats.AllUserStacks(), stats.UserStacks[:]
-	whole := byOutcome[unwind.Complete]
+	total, complete := stats.AllUserStacks(), stats.CompleteStacks()
 	switch total {
 	case 0:
 		return ""
-	case whole:
+	case complete:
 		return "User stacks: 100% whole."
 	}
-	failures := byOutcome[unwind.Complete+1:]
-	commonest := unwind.Complete + 1 + unwind.Outcome(slices.Index(failures, slices.Max(failures)))
-	// Rounded down, so that only all is 100%.
-	return fmt.Sprintf("User stacks: %.1f%% whole; the commonest reason for the rest is %v.", float64(1000*whole/total)/10, commonest)
+	// The share is rounded down, so that it is never 100% while a stack is incomplete.
+	return fmt.Sprintf("User stacks: %.1f%% whole; the commonest reason for the rest is %s.", float64(1000*complete/total)/10, stats.CommonestFailure())
 }
 
+// shellWord quotes a path so that it can be pasted into a shell.
 func shellWord(path string) string {
 	if strings.ContainsAny(path, " \t\n'\"\\$`*?[]()<>|&;#~!{}") {
 		path = "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
@@ -74,7 +75,8 @@ func shellWord(path string) string {
 	return text.Printable(path)
 }
 
-func whyEmpty(config *sampler.Config, result recorder.Result) string {
+// WhyEmpty gives the likeliest reason that a recording has no samples, and what to try instead.
+func WhyEmpty(config *sampler.Config, result recorder.Result) string {
 	var subject string
 	switch {
 	case config.Children:

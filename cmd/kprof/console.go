@@ -1,0 +1,46 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/term"
+
+	"github.com/kprof/kprof/internal/base/text"
+)
+
+// console writes to standard error: warnings, and one line of progress that is shown only on a terminal.
+// Goroutines may share it.
+type console struct {
+	mutex sync.Mutex
+	shown bool
+	muted atomic.Bool
+}
+
+// warnf prints a warning, in place of any line of progress.
+func (c *console) warnf(format string, args ...any) {
+	c.show("")
+	fmt.Fprintln(os.Stderr, "kprof: warning:", text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// show replaces the line of progress, or with "" clears it.
+func (c *console) show(line string) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if line == "" && !c.shown || !c.visible() {
+		return
+	}
+	if width, _, _ := term.GetSize(int(os.Stderr.Fd())); width > 1 {
+		line = text.Clip(line, width-1)
+	}
+	fmt.Fprint(os.Stderr, "\r\x1b[K", line)
+	c.shown = line != ""
+}
+
+func (c *console) visible() bool {
+	return !c.muted.Load() && term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb"
+}
+
+func (c *console) mute() { c.muted.Store(true) }

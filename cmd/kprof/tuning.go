@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os"
+	"runtime/debug"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/recorder"
+)
+
+// openRecorder opens a recorder, and tunes the garbage collector for it unless the user has set GOGC.
+//
+// While the recorder opens the heap only grows, so collections are made rare. Afterwards the heap is mostly
+// long-lived tables, so Go's usual room for as much garbage again would be wasted.
+func openRecorder(config recorder.Config) (*recorder.Recorder, error) {
+	if os.Getenv("GOGC") != "" {
+		return recorder.Open(config)
+	}
+	debug.SetGCPercent(400)
+	rec, err := recorder.Open(config)
+	debug.FreeOSMemory()
+	debug.SetGCPercent(40)
+	return rec, err
+}
+
+// samplingNiceness lets kprof drain its buffers on a busy machine. Among a thousand runnable threads,
+// a reader of ordinary priority waits a second for its turn, and loses samples.
+const samplingNiceness = -10
+
+// raisePriority gives the process samplingNiceness until restore is called, which may be done more than once.
+// It does nothing without CAP_SYS_NICE, or where the user has chosen a niceness.
+// A child would inherit the priority, so start any command first.
+func raisePriority() (restore func()) {
+	const ordinary = 20 // as the system call gives niceness zero
+	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, os.Getpid()); err != nil || priority != ordinary {
+		return func() {}
+	}
+	setNiceness(samplingNiceness)
+	return func() { setNiceness(0) }
+}
+
+// setNiceness sets every thread, because Linux keeps a niceness for each. New threads inherit it.
+func setNiceness(niceness int) {
+	threads, _ := os.ReadDir("/proc/self/task")
+	for _, thread := range threads {
+		if tid, err := strconv.Atoi(thread.Name()); err == nil {
+			_ = unix.Setpriority(unix.PRIO_PROCESS, tid, niceness)
+		}
+	}
+}

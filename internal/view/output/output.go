@@ -1,0 +1,114 @@
+// Package output writes a recording to the files that the user chose, each in the format that its name asks for.
+package output
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+	"golang.org/x/term"
+
+	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/view/flame"
+)
+
+var profileWriters = map[string]func(io.Writer, ...*profile.Profile) error{
+	"pprof": func(w io.Writer, p ...*profile.Profile) error { return pprof.Write(w, p[0]) },
+	"html":  flame.WriteHTML, "svg": flame.WriteSVG, "folded": flame.WriteFolded,
+}
+
+// Output is one place where a recording goes.
+type Output struct {
+	Path   string // "-" is standard output
+	Format string // pprof, html, svg or folded
+	file   *outfile.File
+}
+
+// List is all the outputs of a recording.
+type List []*Output
+
+// Choose gives each path the format, or with "" the one that its ending names. With no paths, it chooses a default.
+// It opens nothing, and any error is a mistake on the command line.
+func Choose(paths []string, format string) (List, error) {
+	if format != "" && profileWriters[format] == nil {
+		return nil, fmt.Errorf("--format: %q is not one of pprof, html, svg and folded", format)
+	}
+	if len(paths) == 0 {
+		paths = []string{"cpu.pb.gz"}
+		if format != "" && format != "pprof" {
+			paths[0] = "cpu." + format
+		}
+	}
+	var chosen List
+	for _, path := range paths {
+		ending := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+		if format == "" && (ending == "json" || ending == "txt") {
+			return nil, fmt.Errorf("-o %s: .%s is reserved; record to a .pb.gz file, and use kprof report on it", path, ending)
+		}
+		if profileWriters[ending] == nil {
+			ending = "pprof"
+		}
+		o := &Output{Path: path, Format: cmp.Or(format, ending)}
+		if path == "-" && o.Format == "pprof" && term.IsTerminal(int(os.Stdout.Fd())) {
+			return nil, fmt.Errorf("a pprof profile is binary, and standard output is a terminal; redirect it, or add --format folded")
+		}
+		chosen = append(chosen, o)
+	}
+	return chosen, nil
+}
+
+// Create prepares every output, so that one which cannot be written is found before sampling begins.
+// Call Close afterwards, even if it fails.
+func (list List) Create() (err error) {
+	for _, o := range list {
+		if o.file, err = outfile.Create(o.Path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close discards the outputs that were not written.
+func (list List) Close() {
+	for _, o := range list {
+		if o.file != nil {
+			o.file.Close()
+		}
+	}
+}
+
+// UsesStandardOutput reports whether some output is standard output, as "-" or by another name.
+func (list List) UsesStandardOutput() bool {
+	standard, _ := os.Stdout.Stat()
+	return slices.ContainsFunc(list, func(o *Output) bool {
+		file, _ := os.Stat(o.Path)
+		return o.Path == "-" || os.SameFile(file, standard) && o.Path != os.DevNull
+	})
+}
+
+// Write tries every output. If none can be written, the recording is saved in the folder for temporary files.
+func (list List) Write(p *profile.Profile) error {
+	var failures []string
+	for _, o := range list {
+		if err := o.file.Write(func(w io.Writer) error { return profileWriters[o.Format](w, p) }); err != nil {
+			failures = append(failures, err.Error())
+		}
+	}
+	if len(failures) == len(list) {
+		spare := filepath.Join(os.TempDir(), fmt.Sprintf("kprof-%d.pb.gz", p.TimeNanos))
+		if outfile.Write(spare, func(w io.Writer) error { return pprof.Write(w, p) }) == nil {
+			failures = append(failures, "the profile is saved as "+spare)
+		}
+	}
+	if failures != nil {
+		return errors.New(strings.Join(failures, "; "))
+	}
+	return nil
+}
