@@ -10,8 +10,8 @@ func newDoctorCommand(con *console) *cobra.Command {
 	var f kernelFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say what works on this machine, and how to mend what does not",
-		Long: `Say what works on this machine, and how to mend what does not.
+		Short: "Say what works on this machine, and how to fix what does not",
+		Long: `Say what works on this machine, and how to fix what does not.
 
   sudo kprof doctor    every check, as kprof would record
   kprof doctor         those that need no privilege

@@ -10,8 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/kprof/kprof/internal/process/command"
 )
 
 // With this tag, "kprof manual" prints kprof(1). cobra's generator would read the help as Markdown, and run its examples together.

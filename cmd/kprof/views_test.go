@@ -106,7 +106,8 @@ func checkEveryView(t *testing.T, input string, value stacks.Value, files ...str
 	for _, by := range everyGrouping {
 		var self int64
 		for _, row := range viewJSON[struct{ Rows []struct{ Self, Total int64 } }](t, "report", input, flag, "--by", by).Rows {
-			if self += row.Self; row.Total > want {
+			self += row.Self
+			if row.Total > want {
 				t.Errorf("report --by %s %s: a total of %d is more than all %d", by, flag, row.Total, want)
 			}
 		}

@@ -28,10 +28,10 @@ func Examine(options kernel.Options) []Finding {
 	}
 }
 
-// fromError splits one of kprof's errors, which read "cause; mend".
+// fromError splits one of kprof's errors, which read "cause; fix".
 func fromError(verdict Verdict, topic string, err error) Finding {
-	cause, mend, _ := strings.Cut(err.Error(), "; ")
-	return Finding{verdict, topic, cause, mend}
+	cause, fix, _ := strings.Cut(err.Error(), "; ")
+	return Finding{verdict, topic, cause, fix}
 }
 
 func kernelRelease() Finding {
@@ -39,7 +39,7 @@ func kernelRelease() Finding {
 	_ = unix.Uname(&name)
 	f := Finding{OK, "kernel", unix.ByteSliceToString(name.Release[:]) + " on " + runtime.GOARCH, ""}
 	if !sampler.KernelIsAtLeast(5, 10) {
-		f.Verdict, f.Mend = Limited, "kprof is tested on Linux 5.10 and later; upgrade if the ring buffer check fails"
+		f.Verdict, f.Fix = Limited, "kprof is tested on Linux 5.10 and later; upgrade if the ring buffer check fails"
 	}
 	return f
 }

@@ -1,4 +1,4 @@
-// Package doctor says what works on this machine, and how to mend what does not.
+// Package doctor says what works on this machine, and how to fix what does not.
 package doctor
 
 import (
@@ -22,7 +22,7 @@ const (
 type Finding struct {
 	Verdict       Verdict
 	Topic, Detail string
-	Mend          string
+	Fix           string
 }
 
 // Write prints findings, and returns whether kprof can record.
@@ -30,8 +30,8 @@ func Write(w io.Writer, findings []Finding) (canRecord bool) {
 	canRecord = true
 	for _, f := range findings {
 		fmt.Fprintf(w, "%-4s  %-19s  %s\n", f.Verdict, f.Topic, text.Printable(f.Detail))
-		if f.Verdict != OK && f.Mend != "" {
-			fmt.Fprintf(w, "%27s%s\n", "", "Mend: "+text.Printable(f.Mend))
+		if f.Verdict != OK && f.Fix != "" {
+			fmt.Fprintf(w, "%27s%s\n", "", "Fix: "+text.Printable(f.Fix))
 		}
 		canRecord = canRecord && f.Verdict != Broken
 	}

@@ -21,7 +21,7 @@ func (s *server) httpServer() *http.Server {
 	routes.Handle("GET /{$}", s.Access.guard(s.serveFlame))
 	routes.Handle("GET /debug/pprof/profile", s.Access.guard(s.serveProfile))
 	routes.Handle("GET /metrics", s.Access.guard(s.serveMetrics))
-	// It reveals nothing, and a kubelet's probe has no token.
+	// The health check is not guarded: it reveals nothing, and a kubelet's probe has no token.
 	routes.HandleFunc("GET /healthz", s.serveHealth)
 	return &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

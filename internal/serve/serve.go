@@ -26,7 +26,7 @@ type Config struct {
 	Warn         func(format string, args ...any)
 }
 
-// sampling is the part of a recorder that requests use.
+// sampling opens a window for a request. It is all that requests need of a recorder.
 type sampling func() window
 
 type window interface {
@@ -41,7 +41,7 @@ type server struct {
 	queues   []*export.Queue
 	recent   recent
 	totals   totals
-	// Each holds an element for a request under way.
+	// These are semaphores, which bound the requests under way for profiles and for flame graphs.
 	pulls, drawing chan struct{}
 }
 
@@ -96,7 +96,8 @@ func Run(rec *recorder.Recorder, config Config, stop <-chan struct{}) error {
 	return err
 }
 
-// publish uses a window's profile from one goroutine, since even writing a profile changes it.
+// publish hands a finished window to each destination in turn. They must not use it at the same time,
+// because even encoding a profile changes it.
 func (s *server) publish(result recorder.Result) {
 	s.annotate(result)
 	for _, queue := range s.queues {

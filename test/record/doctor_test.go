@@ -11,7 +11,7 @@ func TestDoctor(t *testing.T) {
 	kprof := h.Record(t).Path
 	report := h.Command(t, kprof, "doctor").Succeed().Out.String()
 	for _, topic := range []string{"kernel", "privileges", "BTF", "ring buffer", "perf_event_paranoid", "kptr_restrict", "lockdown", "PMU", "module source", "kernel debug info", "user debug info"} {
-		h.ExpectText(t, report, `(?m)^(ok +`+topic+`  .+|note +`+topic+`  .+\n +Mend: .+)$`)
+		h.ExpectText(t, report, `(?m)^(ok +`+topic+`  .+|note +`+topic+`  .+\n +Fix: .+)$`)
 	}
 
 	plain := h.Command(t, kprof, "doctor")
@@ -19,5 +19,5 @@ func TestDoctor(t *testing.T) {
 	if plain.Status() != 1 {
 		t.Error("it says that any user can record")
 	}
-	h.ExpectText(t, plain.Out.String(), `FAIL +privileges.*\n +Mend: .*sudo`)
+	h.ExpectText(t, plain.Out.String(), `FAIL +privileges.*\n +Fix: .*sudo`)
 }

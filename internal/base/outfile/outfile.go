@@ -67,7 +67,7 @@ func (f *File) open() error {
 		return err
 	}
 	f.file = os.NewFile(uintptr(fd), f.path)
-	// Some file systems have no owners or modes, and the file is still worth having.
+	// A failure to set the owner or mode is ignored, because some file systems have neither.
 	if uid, gid, ok := sudoer(); ok {
 		_ = f.file.Chown(uid, gid)
 	}

@@ -37,7 +37,8 @@ func locate(path string) (*place, error) {
 		switch {
 		case err != nil:
 		case target != "":
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				err = unix.ELOOP
 			}
 			todo = append(components(target), todo...)

@@ -23,13 +23,13 @@ func NewCollector(endpoint Endpoint, labels Labels) (Destination, error) {
 
 func (*collector) Name() string { return "otlp" }
 
-func (d *collector) Pack(p *profile.Profile) []Parcel {
+func (d *collector) Pack(p *profile.Profile) []Payload {
 	return packWithinLimits(d.labels.Reduce(p), func(part *profile.Profile) []byte { return otlp.Encode(part, d.labels.Fixed) })
 }
 
-func (d *collector) Deliver(ctx context.Context, parcel Parcel) error {
+func (d *collector) Deliver(ctx context.Context, payload Payload) error {
 	header := http.Header{"Content-Type": {"application/x-protobuf"}, "Content-Encoding": {"gzip"}}
-	answer, err := d.client.post(ctx, nil, header, parcel.Body)
+	answer, err := d.client.post(ctx, nil, header, payload.Body)
 	if rejected, why := otlp.Rejected(answer); rejected > 0 {
 		_, hidden, _ := d.client.credentials()
 		return refusal{fmt.Errorf("%s rejected %d profiles: %q", d.client.URL, rejected, quote(why, hidden))}

@@ -52,7 +52,7 @@ func ParseURL(address string) (*url.URL, error) {
 	return parsed, nil
 }
 
-// client posts parcels to one path of an Endpoint.
+// client posts payloads to one path of an Endpoint.
 type client struct {
 	Endpoint
 	http http.Client

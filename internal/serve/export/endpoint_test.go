@@ -48,7 +48,7 @@ func TestAnswersAreClassified(t *testing.T) {
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(c.status)
 		})
-		err, got := must(NewPyroscope(endpoint, usualLabels())).Deliver(t.Context(), Parcel{}), "retried"
+		err, got := must(NewPyroscope(endpoint, usualLabels())).Deliver(t.Context(), Payload{}), "retried"
 		if asked, ok := errors.AsType[postponement](err); ok {
 			got = fmt.Sprint("wait ", asked.wait.Round(time.Minute))
 		} else if errors.As(err, new(refusal)) {
@@ -78,7 +78,7 @@ func TestCredentialsAreSentAfreshAndNeverShown(t *testing.T) {
 
 	for line, want := range map[string]string{"bearer hunter2\n": "Bearer hunter2", "Basic me:hunter2\n": "Basic bWU6aHVudGVyMg=="} {
 		write(line)
-		message := destination.Deliver(t.Context(), Parcel{}).Error()
+		message := destination.Deliver(t.Context(), Payload{}).Error()
 		if header := <-seen; header.Get("Authorization") != want || header.Get("X-Scope-OrgID") != "team-a" {
 			t.Errorf("%q sent %v", line, header)
 		}
@@ -104,7 +104,7 @@ func TestPathIsAddedOnce(t *testing.T) {
 
 func TestPartialSuccessIsARefusal(t *testing.T) {
 	endpoint := receiver(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "\x0a\x07\x08\x02\x12\x03old") })
-	err := must(NewCollector(endpoint, usualLabels())).Deliver(t.Context(), Parcel{})
+	err := must(NewCollector(endpoint, usualLabels())).Deliver(t.Context(), Payload{})
 	if !errors.As(err, new(refusal)) || !strings.Contains(err.Error(), `rejected 2 profiles: "old"`) {
 		t.Error(err)
 	}

@@ -61,17 +61,17 @@ func NewFolder(dir string, keep Retention, warn func(format string, args ...any)
 func (*folder) Name() string { return "dir" }
 
 // Pack keeps an empty window too, because its file shows that the machine was idle, and not that kprof was away.
-func (*folder) Pack(p *profile.Profile) []Parcel { return []Parcel{newParcel(p, pprof.Pack(p))} }
+func (*folder) Pack(p *profile.Profile) []Payload { return []Payload{newPayload(p, pprof.Pack(p))} }
 
-func (f *folder) Deliver(_ context.Context, parcel Parcel) error {
-	file := keptFile{pprof.Name(parcel.Start), parcel.Start, int64(len(parcel.Body))}
+func (f *folder) Deliver(_ context.Context, payload Payload) error {
+	file := keptFile{pprof.Name(payload.Start), payload.Start, int64(len(payload.Body))}
 	// Deleting comes first, so that a full disk does not stop it.
-	f.prune(parcel.End.Add(-f.keep.Age), f.keep.Bytes-file.size)
+	f.prune(payload.End.Add(-f.keep.Age), f.keep.Bytes-file.size)
 	if err := outfile.Mkdir(f.dir); err != nil {
 		return err
 	}
 	err := outfile.Write(filepath.Join(f.dir, file.name), func(w io.Writer) error {
-		_, err := w.Write(parcel.Body)
+		_, err := w.Write(payload.Body)
 		return err
 	})
 	if err == nil {

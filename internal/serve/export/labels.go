@@ -20,7 +20,7 @@ const (
 )
 
 const (
-	// With the samples' own and those that Pyroscope adds, this stays within its 30.
+	// Pyroscope allows 30 labels. This limit leaves room for the samples' labels and those that Pyroscope adds.
 	maxFixedLabels = 14
 	maxLabelValue  = 1024
 )
@@ -48,7 +48,7 @@ func ParseLabels(host string, pairs, ofSamples []string) (Labels, error) {
 			return l, fmt.Errorf("--push-labels: %q is not one of %s", name, strings.Join(pushableLabels, ", "))
 		}
 	}
-	// Pyroscope's syntax for names has no escapes.
+	// Some characters are refused because Pyroscope's syntax for a series has no way to escape them.
 	validName, validService := regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_]{0,127}$`), regexp.MustCompile(`^[\w./-]+$`)
 	const reserved = `{},="`
 	l.Fixed[LabelHost] = strings.Map(func(r rune) rune {
@@ -109,7 +109,7 @@ func steadyValue(name, value string) string {
 
 // withSamples returns a profile like p, with those samples and what they refer to. It shares nothing with p.
 func withSamples(p *profile.Profile, samples []*profile.Sample) *profile.Profile {
-	// Compact copies all but the types.
+	// Compact copies everything except the sample and period types, so those are copied here.
 	var types []*profile.ValueType
 	for _, sampleType := range p.SampleType {
 		types = append(types, new(*sampleType))

@@ -34,7 +34,7 @@ func NewPyroscope(endpoint Endpoint, labels Labels) (Destination, error) {
 
 func (*pyroscope) Name() string { return "pyroscope" }
 
-func (d *pyroscope) Pack(p *profile.Profile) []Parcel {
+func (d *pyroscope) Pack(p *profile.Profile) []Payload {
 	reduced := d.labels.Reduce(p)
 	// Pyroscope refuses a type such as page-faults.
 	for _, name := range []*string{&reduced.DefaultSampleType, &reduced.PeriodType.Type} {
@@ -46,11 +46,11 @@ func (d *pyroscope) Pack(p *profile.Profile) []Parcel {
 	return packWithinLimits(reduced, pprof.Encode)
 }
 
-func (d *pyroscope) Deliver(ctx context.Context, parcel Parcel) error {
+func (d *pyroscope) Deliver(ctx context.Context, payload Payload) error {
 	query := url.Values{
 		"name": {d.series}, "format": {"pprof"}, "spyName": {"kprof"},
-		"from": {strconv.FormatInt(parcel.Start.Unix(), 10)}, "until": {strconv.FormatInt(parcel.End.Unix(), 10)},
+		"from": {strconv.FormatInt(payload.Start.Unix(), 10)}, "until": {strconv.FormatInt(payload.End.Unix(), 10)},
 	}
-	_, err := d.client.post(ctx, query, http.Header{"Content-Type": {"application/octet-stream"}}, parcel.Body)
+	_, err := d.client.post(ctx, query, http.Header{"Content-Type": {"application/octet-stream"}}, payload.Body)
 	return err
 }

@@ -19,8 +19,8 @@ func ingest(t *testing.T, p *profile.Profile, labels Labels) (queries []url.Valu
 	destination := must(NewPyroscope(receiver(t, func(_ http.ResponseWriter, r *http.Request) {
 		queries, parts = append(queries, r.URL.Query()), append(parts, must(profile.Parse(r.Body)))
 	}), labels))
-	for _, parcel := range destination.Pack(p) {
-		must(0, destination.Deliver(t.Context(), parcel))
+	for _, payload := range destination.Pack(p) {
+		must(0, destination.Deliver(t.Context(), payload))
 	}
 	return queries, parts
 }
@@ -70,7 +70,8 @@ func TestLargeWindowsArriveWholeInParts(t *testing.T) {
 		total := 0
 		for _, part := range parts {
 			var unpacked bytes.Buffer
-			if must(0, part.WriteUncompressed(&unpacked)); unpacked.Len() > 4<<20 || len(part.Sample) > 16000 {
+			must(0, part.WriteUncompressed(&unpacked))
+			if unpacked.Len() > 4<<20 || len(part.Sample) > 16000 {
 				t.Errorf("%s: a part has %d bytes and %d samples", name, unpacked.Len(), len(part.Sample))
 			}
 			for _, sample := range part.Sample {

@@ -9,23 +9,23 @@ import (
 	"github.com/google/pprof/profile"
 )
 
-// Parcel is one request or one file: a window, or a part of one that is too large for its receiver.
-type Parcel struct {
+// Payload is one request or one file: a window, or a part of one that is too large for its receiver.
+type Payload struct {
 	Start, End time.Time
 	Body       []byte
 }
 
-func newParcel(p *profile.Profile, body []byte) Parcel {
-	return Parcel{time.Unix(0, p.TimeNanos), time.Unix(0, p.TimeNanos+p.DurationNanos), body}
+func newPayload(p *profile.Profile, body []byte) Payload {
+	return Payload{time.Unix(0, p.TimeNanos), time.Unix(0, p.TimeNanos+p.DurationNanos), body}
 }
 
 // Destination is somewhere that windows go.
 type Destination interface {
 	Name() string
-	// Pack must not keep the profile.
-	Pack(*profile.Profile) []Parcel
-	// Deliver is tried again after an error, unless that is a refusal.
-	Deliver(context.Context, Parcel) error
+	// Pack encodes a window as the payloads to deliver. It must not keep the profile.
+	Pack(*profile.Profile) []Payload
+	// Deliver sends one payload. It is called again after an error, unless that is a refusal.
+	Deliver(context.Context, Payload) error
 }
 
 const (
@@ -34,7 +34,7 @@ const (
 	maxQueuedAge = 55 * time.Minute
 )
 
-// Counts are of windows, but for Failures, which is of attempts.
+// Counts says how delivery has gone. Failures counts attempts, and the other counters count windows.
 type Counts struct {
 	Delivered, Failures        uint64
 	Refused, Overflow, Expired uint64 // dropped
@@ -42,10 +42,10 @@ type Counts struct {
 }
 
 type queuedWindow struct {
-	parcels []Parcel
-	size    int
-	added   time.Time
-	refused bool
+	payloads []Payload
+	size     int
+	added    time.Time
+	refused  bool
 }
 
 // Queue delivers windows to one destination in order, and drops the oldest when too many wait.
@@ -60,7 +60,7 @@ type Queue struct {
 	windows []*queuedWindow
 	counts  Counts
 
-	// The sender's own: when it last warned of each kind of failure.
+	// These say when each kind of failure was last warned of. Only the sending goroutine uses them.
 	warnedOfFailure, warnedOfRefusal time.Time
 }
 
@@ -74,12 +74,12 @@ func NewQueue(to Destination, warn func(format string, args ...any)) *Queue {
 
 // Add queues a window, and never waits for the destination.
 func (q *Queue) Add(p *profile.Profile) {
-	window := &queuedWindow{parcels: q.Pack(p), added: time.Now()}
-	if len(window.parcels) == 0 {
+	window := &queuedWindow{payloads: q.Pack(p), added: time.Now()}
+	if len(window.payloads) == 0 {
 		return
 	}
-	for _, parcel := range window.parcels {
-		window.size += cap(parcel.Body)
+	for _, payload := range window.payloads {
+		window.size += cap(payload.Body)
 	}
 	q.mutex.Lock()
 	defer q.mutex.Unlock()

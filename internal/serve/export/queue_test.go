@@ -27,15 +27,15 @@ type scripted struct {
 
 func (*scripted) Name() string { return "scripted" }
 
-func (s *scripted) Pack(p *profile.Profile) []Parcel {
-	return slices.Repeat([]Parcel{newParcel(p, make([]byte, s.size))}, max(s.parts, 1))
+func (s *scripted) Pack(p *profile.Profile) []Payload {
+	return slices.Repeat([]Payload{newPayload(p, make([]byte, s.size))}, max(s.parts, 1))
 }
 
-func (s *scripted) Deliver(ctx context.Context, parcel Parcel) error {
+func (s *scripted) Deliver(ctx context.Context, payload Payload) error {
 	s.attempts = append(s.attempts, time.Now())
 	err := s.answer(ctx, len(s.attempts))
 	if err == nil {
-		s.delivered = append(s.delivered, parcel.Start.UnixNano())
+		s.delivered = append(s.delivered, payload.Start.UnixNano())
 	}
 	return err
 }

@@ -12,7 +12,7 @@ const (
 	maxPostponement       = 10 * time.Minute
 )
 
-// refusal is a failure that trying again would not mend.
+// refusal is a failure that trying again would not fix.
 type refusal struct{ error }
 
 // postponement is a failure that came with a time to wait.
@@ -32,7 +32,7 @@ func (q *Queue) send(ctx context.Context) {
 			}
 			continue
 		}
-		err := q.Deliver(ctx, window.parcels[0])
+		err := q.Deliver(ctx, window.payloads[0])
 		if ctx.Err() != nil {
 			return
 		}
@@ -55,7 +55,7 @@ func (q *Queue) send(ctx context.Context) {
 	}
 }
 
-// awaitWindow returns false once there will be no more.
+// awaitWindow waits for a window to be queued. It returns false once the queue is closed and empty.
 func (q *Queue) awaitWindow() bool {
 	select {
 	case <-q.added:
@@ -65,20 +65,21 @@ func (q *Queue) awaitWindow() bool {
 	}
 }
 
-// settle records an attempt on a window's first parcel, and reports whether that parcel is done with.
+// settle records an attempt on a window's first payload, and reports whether that payload is done with.
 func (q *Queue) settle(window *queuedWindow, err error) bool {
 	refused := errors.As(err, new(refusal))
 	q.report(err, refused)
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	if err != nil {
-		if q.counts.Failures++; !refused {
+		q.counts.Failures++
+		if !refused {
 			return false
 		}
 	}
-	window.parcels, window.refused = window.parcels[1:], window.refused || refused
+	window.payloads, window.refused = window.payloads[1:], window.refused || refused
 	switch {
-	case len(window.parcels) > 0 || len(q.windows) == 0 || q.windows[0] != window:
+	case len(window.payloads) > 0 || len(q.windows) == 0 || q.windows[0] != window:
 	case window.refused:
 		q.removeOldest(&q.counts.Refused)
 	default:
@@ -87,7 +88,7 @@ func (q *Queue) settle(window *queuedWindow, err error) bool {
 	return true
 }
 
-// report keeps a long outage to a few lines of the log.
+// report warns of a failed delivery, and of recovery. It repeats a warning only every ten minutes.
 func (q *Queue) report(err error, refused bool) {
 	const repeatAfter = 10 * time.Minute
 	switch {

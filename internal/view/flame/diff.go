@@ -32,7 +32,7 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 	if c.New.Module != "" {
 		p.Title += " in stacks through " + c.New.Module
 	}
-	p.Facts = [][]string{append([]string{"old"}, wording.Header(&c.Old.About)...), append([]string{"new"}, wording.Header(&c.New.About)...)}
+	p.Metadata = [][]string{append([]string{"old"}, wording.Header(&c.Old.About)...), append([]string{"new"}, wording.Header(&c.New.About)...)}
 	p.Warnings = wording.DiffWarnings(c)
 	p.Diff = &pageDiff{FirstOld: len(c.New.Stacks), Sigmas: stacks.NoiseSigmas, Sides: map[stacks.Value]pageSides{}}
 	for _, value := range c.Values() {

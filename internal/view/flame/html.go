@@ -25,7 +25,7 @@ func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }
 func (g *Graph) page() *page {
 	p := newPage(g.palette, nil, g.set)
 	p.Title, p.Value = g.title(), g.value
-	p.Facts, p.Warnings = [][]string{wording.Header(&g.set.About)}, wording.Warnings(&g.set.About)
+	p.Metadata, p.Warnings = [][]string{wording.Header(&g.set.About)}, wording.Warnings(&g.set.About)
 	for _, value := range g.set.Values() {
 		view := pageValue{Value: value, Measure: g.set.Measure(value), Headline: wording.Headline(g.set, value), Whole: value.Of(g.set.Whole)}
 		for _, row := range g.set.Tally(value, stacks.ByModule.Grouping()) {
@@ -52,7 +52,8 @@ func writePage(w io.Writer, p *page) error {
 		"{{digest}}", base64.StdEncoding.EncodeToString(digest[:]), "{{data}}", string(data), "{{script}}", script)
 }
 
-// fill writes a template with its blanks replaced, in one pass, so that a name which looks like a blank stays a name.
+// fill writes a template with its placeholders replaced. It makes one pass, so a name that looks like a placeholder
+// is not replaced in turn.
 func fill(w io.Writer, template, title string, blanks ...string) error {
 	blanks = append(blanks, "{{title}}", html.EscapeString(title), "{{style}}", asset("style.css"))
 	_, err := strings.NewReplacer(blanks...).WriteString(w, asset(template))

@@ -12,7 +12,7 @@ import (
 // page is the data that a web page carries. page/profile.js reads it.
 type page struct {
 	Title     string         `json:"title"`
-	Facts     [][]string     `json:"facts"` // a line each
+	Metadata  [][]string     `json:"metadata"` // a line each
 	Warnings  []string       `json:"warnings,omitempty"`
 	Index     string         `json:"index,omitempty"` // the address of a page that lists this one
 	Value     stacks.Value   `json:"value"`

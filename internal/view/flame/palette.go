@@ -38,7 +38,7 @@ var (
 // palette holds the colour of each module.
 type palette map[string]colour
 
-// newPalette deals each kind's colours out by weight, so that only light modules ever share one.
+// newPalette gives each kind's colours to its modules, the heaviest first, so that no two of the heaviest share one.
 func newPalette(sets ...*stacks.Set) palette {
 	weights, kinds := map[string]float64{}, map[string]string{}
 	var modules []string

@@ -44,7 +44,7 @@ func (g *Graph) Split(dir string) (index string, err error) {
 	return index, outfile.Write(index, func(w io.Writer) error {
 		return fill(w, "index.html", "Flame graphs by module",
 			"{{headline}}", html.EscapeString(wording.Headline(g.set, g.value)),
-			"{{facts}}", html.EscapeString(strings.Join(wording.Header(&g.set.About), " · ")),
+			"{{metadata}}", html.EscapeString(strings.Join(wording.Header(&g.set.About), " · ")),
 			"{{warnings}}", html.EscapeString(strings.Join(wording.Warnings(&g.set.About), " · ")),
 			"{{rows}}", rows.String())
 	})

@@ -90,7 +90,8 @@ func compareBoxes(a, b *box) int {
 	return cmp.Or(cmp.Compare(waiting(a), waiting(b)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Home(), b.Home()))
 }
 
-// functionAt counts from the process, through the frames, to the state of a wait.
+// functionAt returns what is drawn at a depth of a stack: first its process, then its frames from the root,
+// and last the state of a wait.
 func functionAt(stack *stacks.Stack, depth int) (stacks.Function, bool) {
 	switch frames := len(stack.Frames); {
 	case depth == 0:
@@ -122,7 +123,7 @@ func (g *Graph) drawBox(w io.Writer, b *box, y int) {
 	fmt.Fprintln(w, "</g>")
 }
 
-// drawHead draws the title, the facts and the legend, and returns where the graph can begin.
+// drawHead draws the title, the metadata and the legend, and returns where the graph can begin.
 func (g *Graph) drawHead(w io.Writer) (y int) {
 	y = svgMargin
 	drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, g.title()+": "+wording.Headline(g.set, g.value))

@@ -130,7 +130,7 @@ func overviewLines(set *stacks.Set, o Options, room int) []string {
 	lines := o.wrap(Plain, charged, ", ")[:1]
 	questions, blank := []question{whereTimeGoes, entryPoints, users}, []string{""}
 	each := (room - len(lines)) / len(questions)
-	// A small terminal has better use for the blank lines.
+	// On a small terminal, the blank lines between the tables give way to rows.
 	if o.Height > 0 && each < tableFrame+2*fewestRows {
 		each, blank = each+1, nil
 	}

@@ -58,7 +58,8 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 	return writeLines(w, lines)
 }
 
-// byWaiter names a module's wait after the module's own function, since many waits end in the same few of the core's.
+// byWaiter groups waits by the innermost function of the charged module. The leaf would say little,
+// since most waits end in the same few functions of the core kernel.
 func byWaiter(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	answer, _ := lastFunction(stack, stack.Module)
 	return answer.Key()

@@ -29,7 +29,7 @@ func (e unknownError) Error() string {
 
 func isUnknown(err error) bool { return errors.As(err, new(unknownError)) }
 
-// nearNames returns a few names that are a slip of the hand away, and then those that contain the name.
+// nearNames returns a few names that differ by a likely typing mistake, and then those that contain the name.
 func nearNames(table *kernel.Table, name string) []string {
 	const most, longestName = 5, 511
 	if len(name) > longestName {

@@ -139,7 +139,7 @@ func findReference(table *kernel.Table, ref reference) ([]match, error) {
 	return matches, nil
 }
 
-// owner spells whose a symbol is: "ext4 (built-in, inferred)".
+// owner names the module that a symbol belongs to: "ext4 (built-in, inferred)".
 func owner(table *kernel.Table, symbol kernel.Symbol) string {
 	names := strings.Join(symbol.Modules, ", ")
 	switch {

@@ -98,7 +98,7 @@ func (m *model) command(key string) {
 	}
 }
 
-// after steps through choices, round and round.
+// after steps through the choices, and wraps around at the end.
 func after[T comparable](choices []T, current T, steps int) T {
 	return choices[(slices.Index(choices, current)+steps)%len(choices)]
 }

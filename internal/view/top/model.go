@@ -87,7 +87,7 @@ func (m *model) catchUp() {
 	m.retally()
 }
 
-// retally makes the rows afresh, and keeps the cursor on the same one.
+// retally computes the rows again, and keeps the cursor on the row that it was on.
 func (m *model) retally() {
 	if m.set == nil {
 		return

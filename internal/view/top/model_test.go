@@ -157,13 +157,15 @@ func TestViewConservesTotals(t *testing.T) {
 	s := newScreen(t, rows...)
 	s.press("v v")
 	for _, tab := range []string{"1", "2", "3", "4", "5"} {
-		if s.press(tab); self(s) != want {
+		s.press(tab)
+		if self(s) != want {
 			t.Errorf("tab %s has %v, want %v", tab, self(s), want)
 		}
 		// Below a row is its total. Below a call site is all of its function.
 		for opened := s.rows.Rows[0]; tab != "5" && len(s.levels) < 4 && opened.Key != noCaller; opened = s.rows.Rows[0] {
 			narrowed := s.level().within == stacks.ByModule && len(s.level().callees) == 0 // to the calls below its entry
-			if s.press("enter"); self(s) != opened.Total && !narrowed {
+			s.press("enter")
+			if self(s) != opened.Total && !narrowed {
 				t.Errorf("%s has %v, want %v", s.level().trail(), self(s), opened.Total)
 			}
 		}
@@ -173,7 +175,8 @@ func TestViewConservesTotals(t *testing.T) {
 func TestPrintEndsWithTheSource(t *testing.T) {
 	ended, cuts := make(chan struct{}), 0
 	cut := func() *profile.Profile {
-		if cuts++; cuts == 2 {
+		cuts++
+		if cuts == 2 {
 			close(ended)
 		}
 		return stackstest.Profile(stackstest.Mixed()...)

@@ -16,7 +16,7 @@ type (
 // Explore takes over the terminal until the user quits or the context ends, and restores it.
 func Explore(ctx context.Context, source Source, o Options) error {
 	ctx, stop := context.WithCancel(ctx)
-	// Signals are the caller's to turn into the end of the context.
+	// The caller handles signals, and ends the context when one arrives.
 	program := tea.NewProgram(newModel(o), tea.WithoutSignalHandler())
 	var senders sync.WaitGroup
 	senders.Go(func() {

@@ -57,8 +57,8 @@ func alignMappings(windows []*profile.Profile) {
 // sumLosses replaces the windows' counts of losses, of which Merge keeps one of each value, with their sums.
 func sumLosses(merged *profile.Profile, sum *stacks.Set) {
 	notes := schema.ParseComments(merged.Comments)
-	notes.Facts = slices.DeleteFunc(notes.Facts, func(fact schema.Fact) bool {
-		return fact.Key == schema.KeyLostSamples || fact.Key == schema.KeyLostOffCPU
+	notes.Facts = slices.DeleteFunc(notes.Facts, func(entry schema.Fact) bool {
+		return entry.Key == schema.KeyLostSamples || entry.Key == schema.KeyLostOffCPU
 	})
 	notes.Facts = append(notes.Facts, schema.Fact{Key: schema.KeyLostSamples, Value: strconv.FormatInt(sum.Lost, 10)})
 	if sum.HasOffCPU {

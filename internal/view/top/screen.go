@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// Lines that are not rows: the headline, the facts, the tabs, the trail, the headings and the last line.
+	// Lines that are not rows: the headline, the metadata, the tabs, the trail, the headings and the last line.
 	otherLines = 6
 	// The cursor's mark, which shows without colour too, and a space.
 	gutter = 2
@@ -32,7 +32,7 @@ func (m *model) View() tea.View {
 }
 
 func (m *model) lines() []string {
-	lines := []string{m.line(report.Bold, m.headline()), m.facts(), m.tabs(), m.trail()}
+	lines := []string{m.line(report.Bold, m.headline()), m.metadata(), m.tabs(), m.trail()}
 	switch l := m.level(); {
 	case m.set == nil:
 		lines = append(lines, m.line(report.Faint, "  Sampling…"))
@@ -71,18 +71,18 @@ func (m *model) headline() string {
 	return headline
 }
 
-func (m *model) facts() string {
+func (m *model) metadata() string {
 	if m.set == nil {
 		return ""
 	}
-	// The windows are one recording to the user, not several profiles.
+	// The header describes the windows as one recording, since that is what the user sees.
 	about := m.set.About
 	about.Profiles, about.Start = 1, about.End
-	facts := wording.Header(&about)
+	metadata := wording.Header(&about)
 	if about.Lost > 0 {
-		facts = append([]string{wording.Commas(about.Lost) + " samples lost"}, facts...)
+		metadata = append([]string{wording.Commas(about.Lost) + " samples lost"}, metadata...)
 	}
-	return m.line(report.Faint, strings.Join(facts, " · "))
+	return m.line(report.Faint, strings.Join(metadata, " · "))
 }
 
 func (m *model) tabs() string {

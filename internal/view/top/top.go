@@ -51,7 +51,7 @@ func feed(ctx context.Context, source Source, o Options, deliver func(*profile.P
 func Print(ctx context.Context, w io.Writer, source Source, o Options) error {
 	printed := false
 	return feed(ctx, source, o, func(p *profile.Profile) error {
-		// The sliver of time between the last interval and the end would only mislead.
+		// A very short last interval is not printed, because its few samples would give misleading shares.
 		if printed && time.Duration(p.DurationNanos) < o.Interval/10 {
 			return nil
 		}

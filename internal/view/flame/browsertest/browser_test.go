@@ -116,7 +116,8 @@ func (b *browser) expect(expression, want string) {
 	b.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		var got string
-		if b.eval("String("+expression+")", &got); strings.Contains(got, want) {
+		b.eval("String("+expression+")", &got)
+		if strings.Contains(got, want) {
 			return
 		} else if time.Now().After(deadline) {
 			b.Fatalf("%s is %q, want %q in it", expression, got, want)

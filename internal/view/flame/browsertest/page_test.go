@@ -35,8 +35,8 @@ func TestPage(t *testing.T) {
 
 func testHeader(b *browser) {
 	b.expectText("headline", "1.00 s of CPU time in 100 samples")
-	b.expectText("facts", "testhost · Linux 6.12.0 · ")
-	b.expectText("facts", "10.0 s at 100 Hz · module source: ranges")
+	b.expectText("metadata", "testhost · Linux 6.12.0 · ")
+	b.expectText("metadata", "10.0 s at 100 Hz · module source: ranges")
 }
 
 func testColours(b *browser) {

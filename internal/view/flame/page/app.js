@@ -60,8 +60,8 @@ class App {
   }
 
   showHeader() {
-    const {facts, warnings, index, values, diff} = this.data;
-    byId('facts').append(...facts.map(line => element('p', (line ?? []).join(' · '))));
+    const {metadata, warnings, index, values, diff} = this.data;
+    byId('metadata').append(...metadata.map(line => element('p', (line ?? []).join(' · '))));
     byId('warnings').textContent = warnings?.join(' · ') ?? '';
     byId('index').hidden = !index;
     byId('index').setAttribute('href', index ?? '');

@@ -19,7 +19,7 @@
  */
 /**
  * @typedef {object} PageData
- * @property {string[][]} facts
+ * @property {string[][]} metadata
  * @property {string[]} [warnings]
  * @property {string} [index]
  * @property {string} value
