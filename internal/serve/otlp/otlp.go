@@ -33,7 +33,7 @@ func Encode(p *profile.Profile, resource map[string]string) []byte {
 		}
 	}
 	// OTLP gives ProfilesData, which this writes, the same fields as an export request.
-	// It fails only if the string table outgrows its 32-bit indices, which no window comes near.
+	// Marshalling fails only for a malformed dictionary or resource attribute, which the code above cannot produce.
 	encoded, _ := new(pprofile.ProtoMarshaler).MarshalProfiles(request)
 	return encoded
 }

@@ -122,13 +122,13 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
 	if pids := sample.NumLabel[schema.LabelPID]; len(pids) > 0 {
 		pid = pids[0]
 	}
-	running := schema.Running(b.path)
 	key := stackKey{string(b.ids), namer.labels(sample, b.path, weight.Off > 0)}
 	if weight.Off > 0 {
 		key.State = cmp.Or(key.State, "waiting")
 	}
 	stack := b.stacks[key]
 	if stack == nil {
+		running := schema.Running(b.path)
 		stack = &Stack{Frames: slices.Clone(b.path), Running: running, PID: pid, Labels: key.Labels}
 		stack.modules = modulesOf(key.Module, b.path[:running])
 		b.stacks[key] = stack
