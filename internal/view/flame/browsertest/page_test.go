@@ -206,7 +206,8 @@ func testDiff(b *browser) {
 	b.hover("grew")
 	b.expectText("tooltip", "+300 ms a second (+300%)")
 	// The page's noise is the table's.
-	noise := comparison.Change(before.Stacks[0].Weight, after.Stacks[0].Weight).Noise
+	isSame := func(stack *stacks.Stack) bool { return stack.Frames[0].Name == "same" }
+	noise := comparison.Change(before.Filter(isSame).Total, after.Filter(isSame).Total).Noise
 	b.hover("same")
 	b.expectText("tooltip", "within noise of ±"+wording.Amount(after.Event, noise))
 	b.click("#width [value=new]")
