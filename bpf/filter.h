@@ -60,8 +60,7 @@ INLINE bool wants_current(struct ids ids)
 }
 
 // A new process is wanted exactly when its parent is, whoever had its PID before.
-SEC("raw_tp/sched_process_fork")
-int follow_fork(u64 *args)
+INLINE int inherit(u64 *args)
 {
 	struct ids child = task_ids(args[1]);
 	u8 *state = state_of_pid(child.tid);
@@ -74,8 +73,14 @@ int follow_fork(u64 *args)
 	return 0;
 }
 
-// The kernel skips a program that a preempted task is still inside, so the fork that reuses a PID may go unseen.
-// Giving the PID up when its last thread exits keeps such a stranger and its children out.
+SEC("raw_tp/sched_process_fork")
+int follow_fork(u64 *args) { return inherit(args); }
+
+// A preemptible kernel skips a program that a preempted task on the same CPU is still inside. That task is inside only one of the two.
+SEC("raw_tp/sched_process_fork")
+int follow_fork_again(u64 *args) { return inherit(args); }
+
+// Giving a PID up when its last thread exits keeps out the children of a stranger whose fork both of those missed.
 SEC("raw_tp/sched_process_exit")
 int follow_exit(void *ctx)
 {

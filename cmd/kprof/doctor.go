@@ -6,12 +6,12 @@ import (
 	"github.com/kprof/kprof/internal/doctor"
 )
 
-func newDoctorCommand() *cobra.Command {
+func newDoctorCommand(con *console) *cobra.Command {
 	var f kernelFlags
 	cmd := &cobra.Command{
 		Use:   "doctor",
-		Short: "Say what works on this machine, and how to mend what does not",
-		Long: `Say what works on this machine, and how to mend what does not.
+		Short: "Say what works on this machine, and how to fix what does not",
+		Long: `Say what works on this machine, and how to fix what does not.
 
   sudo kprof doctor    every check, as kprof would record
   kprof doctor         those that need no privilege
@@ -19,7 +19,7 @@ func newDoctorCommand() *cobra.Command {
 The status is 1 if kprof could not record as this user.`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			options, err := f.options()
+			options, err := f.options(con)
 			if err != nil {
 				return err
 			}

@@ -15,7 +15,7 @@ import (
 // With this tag, "kprof manual" prints kprof(1). cobra's generator would read the help as Markdown, and run its examples together.
 func init() {
 	if len(os.Args) == 2 && os.Args[1] == "manual" {
-		writeManual(os.Stdout, newRootCommand())
+		writeManual(os.Stdout, newRootCommand(new(console)))
 		os.Exit(0)
 	}
 }

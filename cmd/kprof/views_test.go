@@ -24,6 +24,7 @@ import (
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 var everyGrouping = []string{"module", "subsystem", "function", "process", "callsite"}
@@ -105,7 +106,8 @@ func checkEveryView(t *testing.T, input string, value stacks.Value, files ...str
 	for _, by := range everyGrouping {
 		var self int64
 		for _, row := range viewJSON[struct{ Rows []struct{ Self, Total int64 } }](t, "report", input, flag, "--by", by).Rows {
-			if self += row.Self; row.Total > want {
+			self += row.Self
+			if row.Total > want {
 				t.Errorf("report --by %s %s: a total of %d is more than all %d", by, flag, row.Total, want)
 			}
 		}
@@ -133,7 +135,7 @@ func checkEveryView(t *testing.T, input string, value stacks.Value, files ...str
 		check("folded", folded, want/1000)
 	}
 
-	root := "<title>all: " + stacks.Measure{Unit: stacks.Nanoseconds}.Format(float64(want)) + " of "
+	root := "<title>all: " + wording.Amount(stacks.Measure{Unit: stacks.Nanoseconds}, float64(want)) + " of "
 	if !strings.Contains(runView(t, "flame", input, flag, "--format", "svg", "-o", "-"), root) {
 		t.Errorf("svg %s lacks %q", flag, root)
 	}

@@ -44,7 +44,7 @@ func Build(r *Recording) *profile.Profile {
 	}
 	b.putMainMappingFirst(r)
 
-	b.notes.Facts = r.Metadata
+	b.notes.Metadata = r.Metadata
 	b.profile.Comments = b.notes.Comments()
 	for i, comment := range b.profile.Comments {
 		b.profile.Comments[i] = text.Printable(comment)

@@ -19,7 +19,7 @@ type Recording struct {
 	HasTimes bool
 	// OfProgram puts the busiest program's mapping first, where pprof looks for the main binary, and not the kernel's.
 	OfProgram bool
-	Metadata  []schema.Fact
+	Metadata  []schema.Property
 	Rows      []Row
 }
 

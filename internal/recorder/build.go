@@ -83,8 +83,8 @@ func cgroupLabels(group *cgroup.Info) (labels schema.Labels) {
 		With(schema.LabelContainer, group.Container).With(schema.LabelPodUID, group.PodUID)
 }
 
-func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema.Fact) {
-	add := func(key, value string) { metadata = append(metadata, schema.Fact{Key: key, Value: value}) }
+func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema.Property) {
+	add := func(key, value string) { metadata = append(metadata, schema.Property{Key: key, Value: value}) }
 	config, source := &r.config.Sampler, "none"
 	if r.kernel != nil {
 		source = r.kernel.Source().String()

@@ -36,9 +36,6 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	if lost.ModuleChanges > 0 {
 		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
 	}
-	if lost.Forks > 0 {
-		warn("the kernel hid some forks from kprof, so a child of the chosen processes may be missing; --cgroup does not depend on them")
-	}
 	if w.rows.isFull {
 		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
 	}

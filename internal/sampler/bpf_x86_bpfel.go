@@ -244,29 +244,30 @@ type bpfWaiter struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapBlocks          = "blocks"
-	bpfMapCpuSwitches     = "cpu_switches"
-	bpfMapLost            = "lost"
-	bpfMapRingHolders     = "ring_holders"
-	bpfMapRings           = "rings"
-	bpfMapScratches       = "scratches"
-	bpfMapTickers         = "tickers"
-	bpfMapWaiters         = "waiters"
-	bpfMapWantedCgroup    = "wanted_cgroup"
-	bpfMapWantedCpus      = "wanted_cpus"
-	bpfMapWantedPids      = "wanted_pids"
-	bpfProgAfterSwitch    = "after_switch"
-	bpfProgFollowExit     = "follow_exit"
-	bpfProgFollowFork     = "follow_fork"
-	bpfProgModuleLoaded   = "module_loaded"
-	bpfProgModuleUnloaded = "module_unloaded"
-	bpfProgOnSwitch       = "on_switch"
-	bpfProgRecoverSample  = "recover_sample"
-	bpfProgSweepWaits     = "sweep_waits"
-	bpfProgTakeSample     = "take_sample"
-	bpfVarLayout          = "layout"
-	bpfVarSettings        = "settings"
-	bpfVarSharedWithGo    = "shared_with_go"
+	bpfMapBlocks           = "blocks"
+	bpfMapCpuSwitches      = "cpu_switches"
+	bpfMapLost             = "lost"
+	bpfMapRingHolders      = "ring_holders"
+	bpfMapRings            = "rings"
+	bpfMapScratches        = "scratches"
+	bpfMapTickers          = "tickers"
+	bpfMapWaiters          = "waiters"
+	bpfMapWantedCgroup     = "wanted_cgroup"
+	bpfMapWantedCpus       = "wanted_cpus"
+	bpfMapWantedPids       = "wanted_pids"
+	bpfProgAfterSwitch     = "after_switch"
+	bpfProgFollowExit      = "follow_exit"
+	bpfProgFollowFork      = "follow_fork"
+	bpfProgFollowForkAgain = "follow_fork_again"
+	bpfProgModuleLoaded    = "module_loaded"
+	bpfProgModuleUnloaded  = "module_unloaded"
+	bpfProgOnSwitch        = "on_switch"
+	bpfProgRecoverSample   = "recover_sample"
+	bpfProgSweepWaits      = "sweep_waits"
+	bpfProgTakeSample      = "take_sample"
+	bpfVarLayout           = "layout"
+	bpfVarSettings         = "settings"
+	bpfVarSharedWithGo     = "shared_with_go"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -311,15 +312,16 @@ type bpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
-	AfterSwitch    *ebpf.ProgramSpec `ebpf:"after_switch"`
-	FollowExit     *ebpf.ProgramSpec `ebpf:"follow_exit"`
-	FollowFork     *ebpf.ProgramSpec `ebpf:"follow_fork"`
-	ModuleLoaded   *ebpf.ProgramSpec `ebpf:"module_loaded"`
-	ModuleUnloaded *ebpf.ProgramSpec `ebpf:"module_unloaded"`
-	OnSwitch       *ebpf.ProgramSpec `ebpf:"on_switch"`
-	RecoverSample  *ebpf.ProgramSpec `ebpf:"recover_sample"`
-	SweepWaits     *ebpf.ProgramSpec `ebpf:"sweep_waits"`
-	TakeSample     *ebpf.ProgramSpec `ebpf:"take_sample"`
+	AfterSwitch     *ebpf.ProgramSpec `ebpf:"after_switch"`
+	FollowExit      *ebpf.ProgramSpec `ebpf:"follow_exit"`
+	FollowFork      *ebpf.ProgramSpec `ebpf:"follow_fork"`
+	FollowForkAgain *ebpf.ProgramSpec `ebpf:"follow_fork_again"`
+	ModuleLoaded    *ebpf.ProgramSpec `ebpf:"module_loaded"`
+	ModuleUnloaded  *ebpf.ProgramSpec `ebpf:"module_unloaded"`
+	OnSwitch        *ebpf.ProgramSpec `ebpf:"on_switch"`
+	RecoverSample   *ebpf.ProgramSpec `ebpf:"recover_sample"`
+	SweepWaits      *ebpf.ProgramSpec `ebpf:"sweep_waits"`
+	TakeSample      *ebpf.ProgramSpec `ebpf:"take_sample"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
@@ -410,15 +412,16 @@ type bpfVariables struct {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
-	AfterSwitch    *ebpf.Program `ebpf:"after_switch"`
-	FollowExit     *ebpf.Program `ebpf:"follow_exit"`
-	FollowFork     *ebpf.Program `ebpf:"follow_fork"`
-	ModuleLoaded   *ebpf.Program `ebpf:"module_loaded"`
-	ModuleUnloaded *ebpf.Program `ebpf:"module_unloaded"`
-	OnSwitch       *ebpf.Program `ebpf:"on_switch"`
-	RecoverSample  *ebpf.Program `ebpf:"recover_sample"`
-	SweepWaits     *ebpf.Program `ebpf:"sweep_waits"`
-	TakeSample     *ebpf.Program `ebpf:"take_sample"`
+	AfterSwitch     *ebpf.Program `ebpf:"after_switch"`
+	FollowExit      *ebpf.Program `ebpf:"follow_exit"`
+	FollowFork      *ebpf.Program `ebpf:"follow_fork"`
+	FollowForkAgain *ebpf.Program `ebpf:"follow_fork_again"`
+	ModuleLoaded    *ebpf.Program `ebpf:"module_loaded"`
+	ModuleUnloaded  *ebpf.Program `ebpf:"module_unloaded"`
+	OnSwitch        *ebpf.Program `ebpf:"on_switch"`
+	RecoverSample   *ebpf.Program `ebpf:"recover_sample"`
+	SweepWaits      *ebpf.Program `ebpf:"sweep_waits"`
+	TakeSample      *ebpf.Program `ebpf:"take_sample"`
 }
 
 func (p *bpfPrograms) Close() error {
@@ -426,6 +429,7 @@ func (p *bpfPrograms) Close() error {
 		p.AfterSwitch,
 		p.FollowExit,
 		p.FollowFork,
+		p.FollowForkAgain,
 		p.ModuleLoaded,
 		p.ModuleUnloaded,
 		p.OnSwitch,

@@ -15,7 +15,7 @@ func forkSource(_ *Config, settings *bpfSettings) *source {
 	if !settings.FilterPids {
 		return nil
 	}
-	return &source{programs: []string{bpfProgFollowFork, bpfProgFollowExit}, maps: map[string]uint32{bpfMapWantedPids: maxPIDs / pidsPerPage}}
+	return &source{programs: []string{bpfProgFollowFork, bpfProgFollowForkAgain, bpfProgFollowExit}, maps: map[string]uint32{bpfMapWantedPids: maxPIDs / pidsPerPage}}
 }
 
 // fillFilters tells the BPF programs which processes, CPUs and cgroup are wanted.

@@ -33,11 +33,6 @@ func (s *Sampler) Losses() (sum event.Losses) {
 		}
 		sum.AddSamples(cause, s.late.update(perCPU, parseSteal(string(stat)), period))
 	}
-	if program := s.objects.Programs[bpfProgFollowFork]; program != nil {
-		if stats, err := program.Stats(); err == nil {
-			sum.Forks = stats.RecursionMisses
-		}
-	}
 	return sum
 }
 

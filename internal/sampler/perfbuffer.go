@@ -97,10 +97,18 @@ func (b *perfBuffer) parse(record []byte) (event.SideBand, bool) {
 		return e, false
 	case e.Kind == event.Throttled:
 		e.Start, b.throttledAt = b.throttledAt, 0
+		// Throttling ends at the next scheduler tick. A longer pause was on an idle CPU, which has no ticks and lost nothing.
+		e.End = min(e.End, e.Start+schedulerTick())
 		return e, e.Start != 0
 	}
 	// The kernel also writes forks and exits wherever mappings are asked for.
 	return e, (e.Kind == event.Map) == (b.gap == event.MapGap)
+}
+
+func schedulerTick() uint64 {
+	var resolution unix.Timespec
+	_ = unix.ClockGetres(unix.CLOCK_MONOTONIC_COARSE, &resolution) // it cannot fail for this clock
+	return uint64(resolution.Nano())
 }
 
 // appendSideBand keeps only the ends of a run of equal mappings, such as a JIT compiler makes by flipping a page's protection.

@@ -26,13 +26,13 @@ const FormatVersion = "1"
 
 // Notes is what a profile's comments say.
 type Notes struct {
-	Facts     []Fact
+	Metadata  []Property
 	Modules   []Module
 	Functions []Function
 }
 
-// Fact is a comment that go tool pprof prints.
-type Fact struct{ Key, Value string }
+// Property is one item of a profile's metadata: a "key: value" comment, which go tool pprof prints.
+type Property struct{ Key, Value string }
 
 // Module describes a kernel module that has frames in the profile.
 type Module struct{ Name, Kind, Description string }
@@ -44,11 +44,11 @@ type Function struct {
 	SystemName  string
 }
 
-// Fact returns the first value of a key, or "".
-func (n *Notes) Fact(key string) string {
-	for _, fact := range n.Facts {
-		if fact.Key == key {
-			return fact.Value
+// Value returns the first value of a key, or "".
+func (n *Notes) Value(key string) string {
+	for _, entry := range n.Metadata {
+		if entry.Key == key {
+			return entry.Value
 		}
 	}
 	return ""
@@ -56,9 +56,9 @@ func (n *Notes) Fact(key string) string {
 
 // Comments spells the notes out for a profile.
 func (n *Notes) Comments() []string {
-	comments := make([]string, 0, len(n.Facts)+len(n.Modules)+len(n.Functions))
-	for _, fact := range n.Facts {
-		comments = append(comments, fact.Key+": "+fact.Value)
+	comments := make([]string, 0, len(n.Metadata)+len(n.Modules)+len(n.Functions))
+	for _, entry := range n.Metadata {
+		comments = append(comments, entry.Key+": "+entry.Value)
 	}
 	for _, module := range n.Modules {
 		comments = append(comments, strings.TrimSpace(fmt.Sprintf("#module %s %s %s", module.Name, module.Kind, module.Description)))
@@ -75,7 +75,7 @@ func ParseComments(comments []string) Notes {
 	for _, comment := range comments {
 		if !strings.HasPrefix(comment, "#") {
 			if key, value, ok := strings.Cut(comment, ": "); ok {
-				notes.Facts = append(notes.Facts, Fact{key, value})
+				notes.Metadata = append(notes.Metadata, Property{key, value})
 			}
 			continue
 		}

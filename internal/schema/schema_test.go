@@ -8,7 +8,7 @@ import (
 
 func TestNotesSurviveComments(t *testing.T) {
 	notes := Notes{
-		Facts:     []Fact{{KeyHost, "a: b"}, {KeyLostSamples, "0"}},
+		Metadata:  []Property{{KeyHost, "a: b"}, {KeyLostSamples, "0"}},
 		Modules:   []Module{{"ext4", KindBuiltin, "Fourth Extended Filesystem"}, {"jbd2", KindBuiltin, ""}},
 		Functions: []Function{{0xffffffff81000000, 0xb0, "a name with spaces"}},
 	}

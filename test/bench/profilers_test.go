@@ -119,8 +119,8 @@ func kprof(flags ...string) profiler {
 		all := tool.Profile()
 		judged := all.InUserMode().Filter(func(row h.Stack) bool { return slices.Contains(w.comms, row.Tag(schema.LabelComm)) })
 		c.complete = judged.Complete().Total() / judged.Total()
-		c.inKernel = numberAfter(all.Fact(schema.KeyUserStacks), `, `) / numberAfter(all.Fact(schema.KeyUserStacks), ` of `)
-		c.lost = numberAfter(all.Fact(schema.KeyLostSamples), "")
+		c.inKernel = numberAfter(all.Comment(schema.KeyUserStacks), `, `) / numberAfter(all.Comment(schema.KeyUserStacks), ` of `)
+		c.lost = numberAfter(all.Comment(schema.KeyLostSamples), "")
 		return c
 	}}
 }

@@ -19,7 +19,7 @@ var basicChecks = []check{
 	}},
 	{"user stacks", func(t *testing.T, r results) {
 		all := r.profile(t, "stacks")
-		all.ExpectShare(t, "whole", all.Whole(), 0.9)
+		all.ExpectShare(t, "whole", all.Complete(), 0.9)
 		all.Matching(`descend;leaf`).ExpectMostly(t, `^_start;.*;main;(descend;){25}leaf`, 1)
 		all.Matching(`handler;leaf`).ExpectMostly(t, `^_start;.*;main;interrupted;.*;handler;leaf`, 1)
 		all.Matching(`clock_gettime`).Matching(`tell_time`).ExpectMostly(t, `^_start;.*;main;tell_time;`, 1)

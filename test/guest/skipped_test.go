@@ -27,7 +27,7 @@ func expectEveryTick(t *testing.T, r results, workload string) harness.Stacks {
 	t.Helper()
 	all := r.profile(t, workload)
 	own := all.Where("comm", workload)
-	lost, err := strconv.ParseFloat(all.Fact("lost samples"), 64)
+	lost, err := strconv.ParseFloat(all.Comment("lost samples"), 64)
 	harness.Must(t, err)
 	reference := r.cpuTime(t, workload)
 

@@ -103,10 +103,10 @@ func (s Stacks) Total() (total float64) {
 // Seconds is Total for a sample type in nanoseconds.
 func (s Stacks) Seconds() float64 { return s.Total() / 1e9 }
 
-// Fact returns the value of one of the profile's comments.
-func (s Stacks) Fact(key string) string {
+// Comment returns the value of one of the profile's comments.
+func (s Stacks) Comment(key string) string {
 	notes := schema.ParseComments(s.Profile.Comments)
-	return notes.Fact(key)
+	return notes.Value(key)
 }
 
 // Span returns when the recording began and ended.
@@ -117,7 +117,7 @@ func (s Stacks) Span() (start, end time.Time) {
 // LostSamples returns the profile's count of them.
 func (s Stacks) LostSamples(t testing.TB) float64 {
 	t.Helper()
-	lost, err := strconv.ParseFloat(s.Fact(schema.KeyLostSamples), 64)
+	lost, err := strconv.ParseFloat(s.Comment(schema.KeyLostSamples), 64)
 	Must(t, err)
 	return lost
 }
@@ -126,7 +126,7 @@ func (s Stacks) LostSamples(t testing.TB) float64 {
 func (s Stacks) UnwoundInKernel(t testing.TB) float64 {
 	t.Helper()
 	var complete, all, inKernel int
-	_, err := fmt.Sscanf(s.Fact(schema.KeyUserStacks), "%d whole of %d, %d unwound in the kernel", &complete, &all, &inKernel)
+	_, err := fmt.Sscanf(s.Comment(schema.KeyUserStacks), "%d whole of %d, %d unwound in the kernel", &complete, &all, &inKernel)
 	Must(t, err)
 	return float64(inKernel) / float64(max(all, 1))
 }

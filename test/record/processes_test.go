@@ -26,7 +26,7 @@ func bothWays(t *testing.T, test func(t *testing.T, record func(command ...strin
 // expectItsWay fails unless the kernel finished stacks exactly when it was allowed to.
 func expectItsWay(t *testing.T, all h.Stacks) {
 	t.Helper()
-	stacks := all.Fact("user stacks")
+	stacks := all.Comment("user stacks")
 	if strings.Contains(stacks, ", 0 unwound") != strings.HasSuffix(t.Name(), "copied") {
 		t.Errorf("user stacks: %s", stacks)
 	}

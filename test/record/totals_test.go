@@ -42,7 +42,7 @@ func TestSoftirqsOfAnIdleCPU(t *testing.T) {
 
 // ticks returns how many samples a profile has and how many it says were lost.
 func ticks(t *testing.T, all h.Stacks) (kept, lost float64) {
-	lost, err := strconv.ParseFloat(all.Fact("lost samples"), 64)
+	lost, err := strconv.ParseFloat(all.Comment("lost samples"), 64)
 	h.Must(t, err)
 	return all.Total(), lost
 }

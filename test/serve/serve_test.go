@@ -63,7 +63,7 @@ func TestWindowsHoldEverySampleOnce(t *testing.T) {
 	pulled := harness.Parse(t, s.get("/debug/pprof/profile?seconds=300"))
 	s.Succeed()
 	windows, total := s.kept()
-	if len(windows) < 3 || windows[0].Fact("label") != "env=test" {
+	if len(windows) < 3 || windows[0].Comment("label") != "env=test" {
 		t.Fatalf("%d windows, the first with %q", len(windows), windows[0].Profile.Comments)
 	}
 	harness.ExpectNear(t, "CPU time in the windows", total/499, timer.Ticks().Of(load.Succeed().PID()).Seconds(), 0.15)

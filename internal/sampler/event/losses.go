@@ -29,7 +29,6 @@ type Losses struct {
 	Waits         uint64 // of threads past the limit on how many are followed
 	WaitTime      time.Duration
 	ModuleChanges uint64
-	Forks         uint64 // that the filter of processes did not see
 }
 
 // AddSamples counts lost samples.
@@ -46,5 +45,4 @@ func (l *Losses) AddGrowth(before, after Losses) {
 	l.Waits += after.Waits - before.Waits
 	l.WaitTime += after.WaitTime - before.WaitTime
 	l.ModuleChanges += after.ModuleChanges - before.ModuleChanges
-	l.Forks += after.Forks - before.Forks
 }

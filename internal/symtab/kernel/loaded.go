@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 )
@@ -133,6 +134,7 @@ func (k *Table) rereadModules() {
 	}
 	list, err := k.host.symbols()
 	if err != nil {
+		k.loaded.unread = deadline.MayPass(err)
 		k.options.Warn("a module that was loaded during the run stays unnamed: %v", err)
 		return
 	}

@@ -6,12 +6,13 @@ import (
 	"slices"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // page is the data that a web page carries. page/profile.js reads it.
 type page struct {
 	Title     string         `json:"title"`
-	Facts     [][]string     `json:"facts"` // a line each
+	Metadata  [][]string     `json:"metadata"` // a line each
 	Warnings  []string       `json:"warnings,omitempty"`
 	Index     string         `json:"index,omitempty"` // the address of a page that lists this one
 	Value     stacks.Value   `json:"value"`
@@ -109,7 +110,7 @@ func (p *page) addModules(set *stacks.Set) {
 		p.moduleIndex[name] = len(p.Modules)
 		module := set.Modules[name]
 		p.Modules = append(p.Modules, pageModule{
-			Name: name, Kind: stacks.KindName(module.Kind), Description: module.Description,
+			Name: name, Kind: wording.KindName(module.Kind), Description: module.Description,
 			Frame: p.frame(&stacks.Frame{Function: stacks.Function{Name: "[" + name + "]", Module: name}}),
 		})
 	}

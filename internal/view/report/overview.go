@@ -8,6 +8,7 @@ import (
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const maxCharged = 6
@@ -122,14 +123,14 @@ func overviewLines(set *stacks.Set, o Options, room int) []string {
 	var charged []string
 	for _, row := range rows.Rows[:min(len(rows.Rows), maxCharged)] {
 		if o.Value.Of(row.Self) > 0 {
-			charged = append(charged, row.Name+" "+stacks.Percent(set.Share(o.Value, row.Self)))
+			charged = append(charged, row.Name+" "+wording.Percent(set.Share(o.Value, row.Self)))
 		}
 	}
 	charged[0] = "Charged to " + charged[0]
 	lines := o.wrap(Plain, charged, ", ")[:1]
 	questions, blank := []question{whereTimeGoes, entryPoints, users}, []string{""}
 	each := (room - len(lines)) / len(questions)
-	// A small terminal has better use for the blank lines.
+	// On a small terminal, the blank lines between the tables give way to rows.
 	if o.Height > 0 && each < tableFrame+2*fewestRows {
 		each, blank = each+1, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 const (
@@ -23,9 +24,9 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 	if err != nil {
 		return err
 	}
-	share := func(value stacks.Value, row *stacks.Row) string { return stacks.Percent(set.Share(value, row.Self)) }
+	share := func(value stacks.Value, row *stacks.Row) string { return wording.Percent(set.Share(value, row.Self)) }
 	waited := func(value stacks.Value, row *stacks.Row) string {
-		return set.Measure(value).Format(float64(row.Self.Off))
+		return wording.Amount(set.Measure(value), float64(row.Self.Off))
 	}
 	var lines []string
 	for _, part := range []struct {
@@ -57,7 +58,8 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 	return writeLines(w, lines)
 }
 
-// byWaiter names a module's wait after the module's own function, since many waits end in the same few of the core's.
+// byWaiter groups waits by the innermost function of the charged module. The leaf would say little,
+// since most waits end in the same few functions of the core kernel.
 func byWaiter(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	answer, _ := lastFunction(stack, stack.Module)
 	return answer.Key()

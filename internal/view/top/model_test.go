@@ -130,7 +130,9 @@ func TestSaveKeepsCallSitesAndLosses(t *testing.T) {
 	s.press("w")
 	s.expect("Saved kprof-20260131T030000.000Z.pb.gz")
 	paths, _ := filepath.Glob("*")
-	set, err := pprof.Load(paths, pprof.Range{}, t.Errorf)
+	sum := stacks.NewBuilder()
+	err := pprof.Load(paths, pprof.Range{}, sum.Add, t.Errorf)
+	set := sum.Set()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -155,13 +157,15 @@ func TestViewConservesTotals(t *testing.T) {
 	s := newScreen(t, rows...)
 	s.press("v v")
 	for _, tab := range []string{"1", "2", "3", "4", "5"} {
-		if s.press(tab); self(s) != want {
+		s.press(tab)
+		if self(s) != want {
 			t.Errorf("tab %s has %v, want %v", tab, self(s), want)
 		}
 		// Below a row is its total. Below a call site is all of its function.
 		for opened := s.rows.Rows[0]; tab != "5" && len(s.levels) < 4 && opened.Key != noCaller; opened = s.rows.Rows[0] {
 			narrowed := s.level().within == stacks.ByModule && len(s.level().callees) == 0 // to the calls below its entry
-			if s.press("enter"); self(s) != opened.Total && !narrowed {
+			s.press("enter")
+			if self(s) != opened.Total && !narrowed {
 				t.Errorf("%s has %v, want %v", s.level().trail(), self(s), opened.Total)
 			}
 		}
@@ -171,7 +175,8 @@ func TestViewConservesTotals(t *testing.T) {
 func TestPrintEndsWithTheSource(t *testing.T) {
 	ended, cuts := make(chan struct{}), 0
 	cut := func() *profile.Profile {
-		if cuts++; cuts == 2 {
+		cuts++
+		if cuts == 2 {
 			close(ended)
 		}
 		return stackstest.Profile(stackstest.Mixed()...)

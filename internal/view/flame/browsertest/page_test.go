@@ -13,6 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // The tests share one browser, which is slow to start.
@@ -34,8 +35,8 @@ func TestPage(t *testing.T) {
 
 func testHeader(b *browser) {
 	b.expectText("headline", "1.00 s of CPU time in 100 samples")
-	b.expectText("facts", "testhost · Linux 6.12.0 · ")
-	b.expectText("facts", "10.0 s at 100 Hz · module source: ranges")
+	b.expectText("metadata", "testhost · Linux 6.12.0 · ")
+	b.expectText("metadata", "10.0 s at 100 Hz · module source: ranges")
 }
 
 func testColours(b *browser) {
@@ -205,9 +206,10 @@ func testDiff(b *browser) {
 	b.hover("grew")
 	b.expectText("tooltip", "+300 ms a second (+300%)")
 	// The page's noise is the table's.
-	noise := comparison.Change(before.Stacks[0].Weight, after.Stacks[0].Weight).Noise
+	isSame := func(stack *stacks.Stack) bool { return stack.Frames[0].Name == "same" }
+	noise := comparison.Change(before.Filter(isSame).Total, after.Filter(isSame).Total).Noise
 	b.hover("same")
-	b.expectText("tooltip", "within noise of ±"+after.Event.Format(noise))
+	b.expectText("tooltip", "within noise of ±"+wording.Amount(after.Event, noise))
 	b.click("#width [value=new]")
 	b.expectRow(3, "grew", "same")
 }

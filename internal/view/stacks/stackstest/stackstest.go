@@ -64,7 +64,7 @@ func (r Recording) Profile(rows ...Row) *profile.Profile {
 	if slices.ContainsFunc(rows, func(row Row) bool { return row.Waited > 0 }) {
 		m.SampleType = append(m.SampleType, &profile.ValueType{Type: schema.TypeOffCPU, Unit: "nanoseconds"})
 	}
-	m.notes.Facts = []schema.Fact{
+	m.notes.Metadata = []schema.Property{
 		{Key: schema.KeyFormat, Value: schema.FormatVersion}, {Key: schema.KeyHost, Value: "testhost"},
 		{Key: schema.KeyKernel, Value: "6.12.0"}, {Key: schema.KeyFrequency, Value: strconv.FormatInt(frequency, 10)},
 		{Key: schema.KeyModuleSource, Value: "ranges"}, {Key: schema.KeyLostSamples, Value: "0"},
