@@ -7,6 +7,7 @@ typedef unsigned int u32;
 typedef unsigned long long u64;
 typedef short s16;
 typedef int s32;
+typedef long long s64;
 typedef _Bool bool;
 enum { false, true };
 

@@ -199,9 +199,22 @@ INLINE void switch_out(u64 *args, bool to_idle, u64 now)
 	waiter->last_captured = now;
 	// If this does not fit, Go finds a time with no stack, and counts it as lost.
 	send_own_wait_stack(args, ids, key, now, state);
-	// The capture held up the next task and so made this wait longer, which the waits that it stands for were not.
-	if (!to_idle)
-		waiter->overhead = bpf_ktime_get_ns() - now;
+	// The capture made this wait longer, which the waits that it stands for were not. It held up the next task for all
+	// of its time. On a CPU that goes idle it matters only if the wake-up comes meanwhile, so there the past decides.
+	waiter->overhead = bpf_ktime_get_ns() - now;
+	waiter->to_idle = to_idle;
+	u64 usual_delay = waiter->weight > 1 && waiter->capture_delay > 0 ? waiter->capture_delay : 0;
+	if (to_idle && usual_delay < waiter->overhead)
+		waiter->overhead = usual_delay;
+}
+
+// The captured waits are a random choice, so on average they differ from the skipped ones only by what capturing adds.
+INLINE void learn_capture_delay(struct waiter *waiter, s64 length)
+{
+	if (!waiter->weight)
+		waiter->skipped_wait += (length - waiter->skipped_wait) >> 4;
+	else if (waiter->weight > 1 && waiter->to_idle)
+		waiter->capture_delay += (length - waiter->skipped_wait - waiter->capture_delay) >> 5;
 }
 
 INLINE void send_late_stack(void *next, u32 key, struct waiter *waiter, u64 now)
@@ -237,6 +250,8 @@ INLINE void switch_in(void *next, u32 key, u64 now)
 	// One outlier must not hide the next, so it moves the average only a little.
 	if (outlier)
 		length = 8 * waiter->typical_wait + shortest_outlier();
+	else
+		learn_capture_delay(waiter, now - waiter->since);
 	waiter->typical_wait += length / 8 - waiter->typical_wait / 8;
 	waiter->since = 0;
 }

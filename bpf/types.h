@@ -115,6 +115,8 @@ struct module_event {
 struct waiter {
 	u64 since; // zero while it runs
 	u64 overhead, last_captured, typical_wait;
+	s64 skipped_wait, capture_delay; // moving averages: of the waits that were not captured, and of how much longer the others were
+	bool to_idle; // the wait left its CPU idle
 	u32 weight; // zero when the stack was not captured
 	u32 state;
 };

@@ -236,8 +236,13 @@ type bpfWaiter struct {
 	Overhead     uint64
 	LastCaptured uint64
 	TypicalWait  uint64
+	SkippedWait  int64
+	CaptureDelay int64
+	ToIdle       bool
+	_            [3]byte
 	Weight       uint32
 	State        uint32
+	_            [4]byte
 }
 
 // Names of all BPF objects in the ELF.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kprof/kprof/internal/testenv"
+	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/test/harness"
 )
 

@@ -82,23 +82,25 @@ func TestFileSystemStallsBeforeFilesAreOpened(t *testing.T) {
 	fs := mountStallingFS(t, 20)
 	defer fs.abort()
 	fs.stall(0)
-	expectOthersUnharmed(t, fs, func() {})
+	h.ExpectText(t, expectOthersUnharmed(t, fs, func() {}).Err.String(), `warning: .*/copy-\d+: .*does not answer`)
 }
 
 func TestFileSystemStallsAfterAFileIsOpened(t *testing.T) {
 	fs := mountStallingFS(t, 1)
 	defer fs.abort()
 	opens := fs.opens()
-	expectOthersUnharmed(t, fs, func() {
+	run := expectOthersUnharmed(t, fs, func() {
 		h.Eventually(t, "kprof to open the file", func() bool { return fs.opens() > opens })
 		time.Sleep(500 * time.Millisecond) // for it to read the headers and the first unwind rules
 		fs.stall(fs.endOfCode())
 		h.Must(t, fs.tenants[0].Process.Signal(syscall.SIGUSR1))
 	})
+	// kprof has its own copy of the file, so even code that first runs after the stall has names.
+	run.Profile().Matching(`after_signal`).ExpectMostly(t, `^_start;`, 0.95)
 }
 
 // expectOthersUnharmed records the tenants beside healthy processes, which start their work after prepare has run.
-func expectOthersUnharmed(t *testing.T, fs *stallingFS, prepare func()) {
+func expectOthersUnharmed(t *testing.T, fs *stallingFS, prepare func()) *h.Process {
 	// The programs are fresh copies, so kprof must open them while the file system is stalled.
 	short, long := h.Copy(t, h.Workload(t, "cpu.c"), t.TempDir()+"/short"), h.Copy(t, h.Workload(t, "cpu.c"), t.TempDir()+"/long")
 	shorts := h.Command(t, "sh", "-c", `read _; exec "$@"`, "sh", h.Workload(t, "lives.c"), "list", "200", short, "deep", "0.01", "5")
@@ -134,7 +136,6 @@ func expectOthersUnharmed(t *testing.T, fs *stallingFS, prepare func()) {
 	if strings.Contains(messages, "fell behind") {
 		t.Errorf("samples were lost:\n%s", messages)
 	}
-	h.ExpectText(t, messages, `warning: .*/copy-\d+`)
 	ofShorts, ofLong := all.Where("comm", "short"), all.Where("comm", "long")
 	h.ExpectNear(t, "samples of the short processes", ofShorts.Total(), 999*ticks.Of(listedPIDs(t, shorts)...).Seconds(), 0.1)
 	h.ExpectNear(t, "samples of the long process", ofLong.Total(), 999*ticks.Of(longOne.PID()).Seconds(), 0.05)
@@ -144,4 +145,5 @@ func expectOthersUnharmed(t *testing.T, fs *stallingFS, prepare func()) {
 	if all.Filter(func(row h.Stack) bool { return strings.HasPrefix(row.Tag("comm"), "copy-") }).Total() == 0 {
 		t.Error("the processes on the stalled file system have no samples")
 	}
+	return run
 }

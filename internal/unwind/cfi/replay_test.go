@@ -2,11 +2,9 @@ package cfi
 
 import (
 	"bytes"
-	"compress/gzip"
 	"debug/elf"
 	"flag"
 	"fmt"
-	"io"
 	"os"
 	"regexp"
 	"slices"
@@ -15,22 +13,17 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/kprof/kprof/internal/objfile/cursor"
 	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/unwind/cfi/cfitest"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
-type recorded struct {
-	regs  unwind.Registers
-	stack unwind.Stack
-}
-
 type fixture struct {
 	image   []byte
 	walker  unwind.Walker
-	records []recorded
+	records []cfitest.Stack
 }
 
 func must[T any](value T, err error) T {
@@ -41,36 +34,17 @@ func must[T any](value T, err error) T {
 }
 
 func load(arch string) fixture {
-	f := fixture{image: must(os.ReadFile("testdata/" + arch + ".elf")), walker: unwind.Walker{Arch: unwind.AMD64, AddressMask: ^uint64(0)}}
-	// The order of struct sigcontext, in DWARF's numbers. The pc comes after.
-	order := []uint8{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7}
-	if arch == "arm64" {
-		f.walker, order = unwind.Walker{Arch: unwind.ARM64, AddressMask: 1<<48 - 1}, nil
-		for register := range uint8(32) {
-			order = append(order, register)
-		}
-	}
-	packed := must(os.ReadFile("testdata/" + arch + ".stacks.gz"))
-	for c := (cursor.Cursor{Data: must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))))}); len(c.Data) > 0; {
-		var r recorded
-		for _, register := range order {
-			r.regs.Set(register, c.Unsigned(8))
-		}
-		r.regs.PC = c.Unsigned(8)
-		r.stack = unwind.Stack{Base: c.Unsigned(8), Bytes: c.Take(c.Unsigned(8))}
-		f.records = append(f.records, r)
-	}
-	slices.SortFunc(f.records, func(a, b recorded) int { return int(a.regs.PC - b.regs.PC) })
-	return f
+	r := cfitest.Load(arch)
+	return fixture{r.Image, r.Walker, r.Stacks}
 }
 
 func tableOf(file *elffile.File) *Table {
 	return NewTable(file, nil, func() *elffile.File { return nil })
 }
 
-func (f fixture) walk(table *Table, r recorded) ([]unwind.Frame, unwind.Outcome) {
+func (f fixture) walk(table *Table, r cfitest.Stack) ([]unwind.Frame, unwind.Outcome) {
 	var frames []unwind.Frame
-	count, outcome := f.walker.Walk(r.regs, r.stack, func(frame unwind.Frame) (unwind.Site, bool) {
+	count, outcome := f.walker.Walk(r.Registers, r.Stack, func(frame unwind.Frame) (unwind.Site, bool) {
 		site, _ := table.Site(frame)
 		frames = append(frames, frame)
 		return site, table.file.SegmentAt(frame.Instruction()) != nil
@@ -105,7 +79,7 @@ func TestReplay(t *testing.T) {
 			}
 			fmt.Fprintf(&got, "(%v)\n", outcome)
 			if path := strings.Join(names, " "); outcome != unwind.Complete || !chain.MatchString(path) {
-				t.Errorf("at %#x: %s (%v)", r.regs.PC, path, outcome)
+				t.Errorf("at %#x: %s (%v)", r.Registers.PC, path, outcome)
 			}
 		}
 		golden := "testdata/" + arch + ".golden"
@@ -122,10 +96,10 @@ func TestShortCopyGivesAPrefix(t *testing.T) {
 	forEachArch(t, func(t *testing.T, _ string, f fixture, table *Table) {
 		for _, r := range f.records {
 			complete, _ := f.walk(table, r)
-			for all := r.stack.Bytes; len(r.stack.Bytes) > 0; r.stack.Bytes = all[:len(r.stack.Bytes)/2] {
+			for all := r.Stack.Bytes; len(r.Stack.Bytes) > 0; r.Stack.Bytes = all[:len(r.Stack.Bytes)/2] {
 				frames, outcome := f.walk(table, r)
 				if !slices.Equal(frames, complete[:min(len(frames), len(complete))]) || (outcome == unwind.Complete) != (len(frames) == len(complete)) {
-					t.Fatalf("%d bytes give %v (%v), and all give %v", len(r.stack.Bytes), frames, outcome, complete)
+					t.Fatalf("%d bytes give %v (%v), and all give %v", len(r.Stack.Bytes), frames, outcome, complete)
 				}
 			}
 		}
@@ -171,7 +145,7 @@ func FuzzCallFrames(f *testing.F) {
 			}
 		}
 		for i := int(which) % 16; i < len(fix.records); i += 16 {
-			if frames, _ := fix.walk(table, fix.records[i]); len(frames) == 0 || frames[0].Address != fix.records[i].regs.PC {
+			if frames, _ := fix.walk(table, fix.records[i]); len(frames) == 0 || frames[0].Address != fix.records[i].Registers.PC {
 				t.Fatalf("the leaf is lost: %v", frames)
 			}
 		}
