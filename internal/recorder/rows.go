@@ -43,6 +43,16 @@ func (t *rowTable) refuses(key rowKey) bool {
 
 // values returns a row's values, which are valid until the next call.
 func (t *rowTable) values(key rowKey, columns int) []int64 {
+	i := key.trace.lastRow
+	if int(i) >= len(t.keys) || t.keys[i] != key {
+		i = t.find(key, columns)
+		key.trace.lastRow = i
+	}
+	return t.sums[int(i)*columns:][:columns:columns]
+}
+
+// find returns the index of a row, which it adds if need be.
+func (t *rowTable) find(key rowKey, columns int) int32 {
 	i, known := t.index[key]
 	if !known {
 		if t.index == nil {
@@ -52,5 +62,5 @@ func (t *rowTable) values(key rowKey, columns int) []int64 {
 		t.index[key], t.keys, t.sums = i, append(t.keys, key), append(t.sums, make([]int64, columns)...)
 		t.frames += len(key.trace.locations)
 	}
-	return t.sums[int(i)*columns:][:columns:columns]
+	return i
 }

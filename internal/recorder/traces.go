@@ -15,10 +15,12 @@ type task struct {
 	cgroup   *cgroup.Info
 }
 
-// trace is a task and its stack. It never changes.
+// trace is a task and its stack, which never change.
 type trace struct {
 	task
 	locations []*resolve.Location
+	// lastRow is the index of the row that last counted it, in whichever window. It saves most samples a look-up.
+	lastRow int32
 }
 
 // traceTable interns traces, so that equal ones are the same pointer. The zero value is empty.
@@ -47,7 +49,7 @@ func (t *traceTable) intern(of task, locations []*resolve.Location) *trace {
 	if t.byKey == nil || len(t.byKey) >= 2*MaxRows || t.frames >= 2*MaxFrames {
 		*t = traceTable{byKey: map[traceKey]*trace{}}
 	}
-	added := &trace{of, slices.Clone(locations)}
+	added := &trace{task: of, locations: slices.Clone(locations)}
 	t.byKey[key] = added
 	t.frames += len(locations)
 	return added
