@@ -18,7 +18,11 @@ const (
 	KeyLostSamples  = "lost samples"
 	KeyLostOffCPU   = "lost off-cpu time"
 	KeyUserStacks   = "user stacks"
-	KeyWarning      = "warning" // may repeat
+	// KeyWorkerTime is the CPU time of all kworkers on the sampled CPUs, in the profile or not, as a time.Duration prints.
+	KeyWorkerTime = "kworker time"
+	// KeyCausedTime is the part of that whose cause was found. It is there only with --causes.
+	KeyCausedTime = "kworker time with a cause"
+	KeyWarning    = "warning" // may repeat
 )
 
 // FormatVersion is the value of KeyFormat.

@@ -18,7 +18,16 @@ const (
 	LabelSystemdUnit = "systemd_unit"
 	LabelPodUID      = "pod_uid"
 	LabelState       = "state"
-	LabelTime        = "time"
+	LabelContext     = "context"
+	LabelSyscall     = "syscall"
+	LabelSoftirq     = "softirq"
+	LabelWorkqueue   = "workqueue"
+	LabelCause       = "cause"
+	LabelWaker       = "waker"
+	LabelWakerPID    = "waker_pid"
+	// LabelWaitLength is a number of nanoseconds: the result of WaitBucket for each of a row's waits.
+	LabelWaitLength = "wait_length"
+	LabelTime       = "time"
 )
 
 // Values of LabelState.
@@ -51,6 +60,7 @@ const (
 	TypeSamples = "samples"
 	TypeCPU     = "cpu"
 	TypeOffCPU  = "off_cpu"
+	TypeWaits   = "waits"
 )
 
 // ValueType is what one of a sample's values counts.
@@ -60,6 +70,7 @@ type ValueType struct{ Type, Unit string }
 var (
 	Samples = ValueType{TypeSamples, "count"}
 	OffCPU  = ValueType{TypeOffCPU, "nanoseconds"}
+	Waits   = ValueType{TypeWaits, "count"}
 )
 
 // Truncated names the root frame of a stack that could not be followed to its end. It has no mapping.
