@@ -1,16 +1,11 @@
 // Takes the stacks of the running task and sends them.
 #pragma once
+#include "context.h"
 #include "stackcopy.h"
-#include "task.h"
 #include "unwind.h"
 
 // An error is a negative size, and counts as no frames.
 INLINE u64 frames_in(long bytes) { return (bytes & ~(bytes >> 63)) / sizeof(u64); }
-
-INLINE void read_leader_comm(struct scratch *s, u64 task)
-{
-	bpf_probe_read_kernel(s->sample.leader_comm, sizeof s->sample.leader_comm, kernel_u64(task + layout.task_leader) + layout.task_comm);
-}
 
 INLINE void begin_capture(struct scratch *s, struct ids ids, enum record_kind kind, u64 value)
 {
@@ -24,8 +19,8 @@ INLINE void begin_capture(struct scratch *s, struct ids ids, enum record_kind ki
 		.tid = ids.tid,
 	};
 	bpf_get_current_comm(s->sample.comm, sizeof s->sample.comm);
-	if (settings.has_layout && ids.pid != ids.tid)
-		read_leader_comm(s, s->task);
+	s->sample.softirq = softirq_run_by(s->task);
+	describe_task(&s->sample, s->task);
 }
 
 INLINE bool send_frames(struct scratch *s)
@@ -140,12 +135,14 @@ INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot)
 {
 	if (!settings.has_layout)
 		return send_frame_pointers(ctx, s);
+	if (s->sample.flags & SAMPLE_KTHREAD)
+		return send_frames(s);
 
+	note_system_call(&s->sample, s->task, s->copy.regs, read_user_regs(s->copy.regs, s->task, 0));
 	s->mm = task_user_mm(s->task);
 	if (!s->mm)
 		return send_frames(s);
 	if (!settings.may_read_user)
 		return send_frame_pointers(ctx, s);
-	read_user_regs(s->copy.regs, s->task, 0);
 	return send_user_stack(ctx, s, slot);
 }

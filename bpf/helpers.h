@@ -18,6 +18,8 @@ enum { false, true };
 // Keeps the compiler from dropping or moving a bounds check that the verifier needs to see.
 #define OPAQUE(value) asm volatile("" : "+r"(value))
 
+enum { MILLISECOND = 1000 * 1000 };
+
 #define MAP_NUMBER(name, value) int (*name)[value]
 #define MAP_TYPE(name, type) typeof(type) *name
 
@@ -64,6 +66,7 @@ HELPER(67, long, bpf_get_stack, void *ctx, void *to, u32 size, u64 flags);
 HELPER(80, u64, bpf_get_current_cgroup_id, void);
 HELPER(112, long, bpf_probe_read_user, void *to, u32 size, u64 from);
 HELPER(113, long, bpf_probe_read_kernel, void *to, u32 size, u64 from);
+HELPER(115, long, bpf_probe_read_kernel_str, void *to, u32 size, u64 from);
 HELPER(120, long, bpf_get_ns_current_pid_tgid, u64 dev, u64 inode, struct bpf_pidns_info *to, u32 size);
 HELPER(127, long, bpf_seq_write, void *seq, const void *data, u32 size);
 HELPER(130, long, bpf_ringbuf_output, void *ring, void *data, u64 size, u64 flags);

@@ -2,9 +2,12 @@
 
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // All of kprof's BPF programs. Go loads only those that a recording needs.
+#include "deferred.h"
 #include "modules.h"
 #include "oncpu.h"
 #include "sweep.h"
+#include "waker.h"
+#include "writeback.h"
 
 char program_license[] SEC("license") = "Dual MIT/GPL";
 
@@ -15,6 +18,8 @@ const struct {
 	enum user_stack user_stack;
 	enum wait_state wait_state;
 	enum pid_state pid_state;
+	enum cause_bits cause_bits;
+	enum cause_kind cause_kind;
 	enum scratch_slot scratch_slot;
 	enum sample_flag sample_flag;
 	enum rule_kind rule_kind;

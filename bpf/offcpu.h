@@ -1,7 +1,7 @@
 // Times each wait from switch-out to switch-in. docs/off-cpu.md explains how waits are sampled.
 #pragma once
 #include "capture.h"
-#include "filter.h"
+#include "cause.h"
 
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
@@ -12,7 +12,6 @@ enum {
 };
 
 enum {
-	MILLISECOND = 1000 * 1000,
 	PACE_PERIOD = 20 * MILLISECOND,
 	CAPTURES_PER_PERIOD = 50,
 	QUIET_THREAD = 100 * MILLISECOND,
@@ -103,13 +102,14 @@ INLINE struct waiter *waiter_for(u32 key)
 	return waiter;
 }
 
-INLINE bool send_own_wait_stack(void *ctx, struct ids ids, u32 key, u64 since, u32 state)
+INLINE bool send_own_wait_stack(void *ctx, struct ids ids, struct interest interest, u32 key, u64 since, u32 state)
 {
 	struct scratch *s = scratch_in(SLOT_SWITCH);
 	if (!s)
 		return false;
 
 	begin_capture(s, ids, RECORD_WAIT_STACK, since);
+	note_interest(&s->sample, interest);
 	s->sample.waiter = key;
 	s->sample.wait_state = state;
 	take_kernel_stack(ctx, s, 0);
@@ -135,10 +135,11 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 		.waiter = key,
 	};
 	bpf_probe_read_kernel(s->sample.comm, sizeof s->sample.comm, task + layout.task_comm);
-	read_leader_comm(s, task);
+	describe_task(&s->sample, task);
+	note_interest(&s->sample, (struct interest){ .cause = cause_of(task, task_flags(task)), .in_task = !waiter->for_its_cause });
 	s->sample.kernel_frames = frames_in(bpf_get_task_stack(typed_task, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
 
-	read_user_regs(s->copy.regs, task, typed_task);
+	note_system_call(&s->sample, task, s->copy.regs, read_user_regs(s->copy.regs, task, typed_task));
 	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
 	s->copy.size = 0;
 	if (ids.pid && task_user_mm(task) && has_user_stack(s)) {
@@ -182,7 +183,8 @@ INLINE void switch_out(u64 *args, bool to_idle, u64 now)
 		bpf_map_delete_elem(&waiters, &key);
 		return;
 	}
-	if (!wants_current(ids) || !wants_cpu(bpf_get_smp_processor_id()))
+	struct interest interest = interest_in_current(ids);
+	if (!interest.wanted || !wants_cpu(bpf_get_smp_processor_id()))
 		return;
 	u32 state = wait_state_of(task, task_state);
 	struct waiter *waiter = state ? waiter_for(key) : 0;
@@ -192,13 +194,14 @@ INLINE void switch_out(u64 *args, bool to_idle, u64 now)
 	waiter->since = now;
 	waiter->state = state;
 	waiter->weight = draw_weight(waiter, now);
-	waiter->overhead = 0;
+	waiter->overhead = waiter->waker_overhead = 0;
+	waiter->for_its_cause = !interest.in_task;
 	if (!waiter->weight)
 		return;
 
 	waiter->last_captured = now;
 	// If this does not fit, Go finds a time with no stack, and counts it as lost.
-	send_own_wait_stack(args, ids, key, now, state);
+	send_own_wait_stack(args, ids, interest, key, now, state);
 	// The capture made this wait longer, which the waits that it stands for were not. It held up the next task for all
 	// of its time. On a CPU that goes idle it matters only if the wake-up comes meanwhile, so there the past decides.
 	waiter->overhead = bpf_ktime_get_ns() - now;
@@ -240,10 +243,13 @@ INLINE void switch_in(void *next, u32 key, u64 now)
 	if (!waiter || !waiter->since)
 		return;
 
-	u64 length = now - waiter->since - waiter->overhead;
+	// The waiter's stack and its waker's may have been taken at the same time.
+	u64 elapsed = now - waiter->since, overhead = waiter->overhead + waiter->waker_overhead;
+	overhead = overhead < elapsed ? overhead : elapsed;
+	u64 length = elapsed - overhead;
 	bool outlier = is_outlier(waiter, length);
 	if (waiter->weight)
-		send_wait_end(key, waiter->since, waiter->overhead, now, outlier ? 1 : waiter->weight);
+		send_wait_end(key, waiter->since, overhead, now, outlier ? 1 : waiter->weight);
 	else if (outlier)
 		send_late_stack(next, key, waiter, now);
 
@@ -251,7 +257,7 @@ INLINE void switch_in(void *next, u32 key, u64 now)
 	if (outlier)
 		length = 8 * waiter->typical_wait + shortest_outlier();
 	else
-		learn_capture_delay(waiter, now - waiter->since);
+		learn_capture_delay(waiter, elapsed - waiter->waker_overhead);
 	waiter->typical_wait += length / 8 - waiter->typical_wait / 8;
 	waiter->since = 0;
 }
@@ -278,8 +284,9 @@ int after_switch(void *ctx)
 	u64 since = cpu->late_since;
 	u32 key = cpu->late_waiter;
 	cpu->late_since = 0;
+	struct ids ids = current_ids();
 	if (key == (u32)bpf_get_current_pid_tgid())
-		send_own_wait_stack(ctx, current_ids(), key, since, cpu->late_state);
+		send_own_wait_stack(ctx, ids, interest_in_current(ids), key, since, cpu->late_state);
 	send_wait_end(key, since, 0, bpf_ktime_get_ns(), 1);
 	return 0;
 }

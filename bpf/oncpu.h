@@ -1,10 +1,27 @@
 // Takes a sample each time that a CPU's perf event overflows.
 #pragma once
 #include "capture.h"
-#include "filter.h"
+#include "cause.h"
 #include "ticks.h"
 
 INLINE bool is_idle_task(void) { return !(u32)bpf_get_current_pid_tgid(); }
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_TYPE(value, struct worker_ticks);
+} worker_ticks SEC(".maps");
+
+// A recording of some processes can then say how much of the kworkers' time it leaves out.
+INLINE void count_worker_tick(struct interest interest)
+{
+	struct worker_ticks *ticks = interest.flags & PF_WQ_WORKER ? only_entry(&worker_ticks) : 0;
+	if (ticks && !softirq_run_by(bpf_get_current_task())) {
+		ticks->all++;
+		ticks->caused += interest.cause != 0;
+	}
+}
 
 INLINE void count_unsent_sample(void)
 {
@@ -23,7 +40,9 @@ int take_sample(struct bpf_perf_event_data *ctx)
 		return 0;
 
 	struct ids ids = current_ids();
-	bool idle = is_idle_task(), wanted = wants_current(ids);
+	struct interest interest = interest_in_current(ids);
+	count_worker_tick(interest);
+	bool idle = is_idle_task(), wanted = interest.wanted;
 	// Most of the idle task's samples are of the idling itself. Go looks at the stacks of the rest.
 	if (idle && !settings.keep_idle && settings.has_layout && !was_in_interrupt(ctx->regs[REG_SP]))
 		wanted = false;
@@ -36,7 +55,8 @@ int take_sample(struct bpf_perf_event_data *ctx)
 		return 0;
 
 	begin_capture(s, ids, RECORD_SAMPLE, ctx->sample_period);
-	s->sample.flags = idle ? SAMPLE_IDLE : 0;
+	note_interest(&s->sample, interest);
+	s->sample.flags |= idle ? SAMPLE_IDLE : 0;
 	// The context can be read only word by word, at offsets known when loading.
 #pragma clang loop unroll(full)
 	for (int i = 0; i < REG_COUNT; i++)
@@ -73,14 +93,17 @@ int recover_sample(u64 *args)
 		return 0;
 
 	struct ids ids = current_ids();
-	bool idle = is_idle_task(), wanted = wants_current(ids);
-	count_late_ticks(ticker, idle, wanted);
+	struct interest interest = interest_in_current(ids);
+	count_worker_tick(interest);
+	bool idle = is_idle_task();
+	count_late_ticks(ticker, idle, interest.wanted);
 	struct scratch *s = scratch_in(SLOT_SAMPLE);
-	if (!s || !wanted)
+	if (!s || !interest.wanted)
 		return 0;
 
 	begin_capture(s, ids, RECORD_SAMPLE, settings.clock_period);
-	s->sample.flags = SAMPLE_FROM_TIMER | (idle ? SAMPLE_IDLE : 0);
+	note_interest(&s->sample, interest);
+	s->sample.flags |= SAMPLE_FROM_TIMER | (idle ? SAMPLE_IDLE : 0);
 	take_kernel_stack(args, s, 0);
 	if (!finish_in_kernel_mode(args, s, SLOT_SAMPLE))
 		count_unsent_sample();

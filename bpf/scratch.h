@@ -11,7 +11,7 @@ enum {
 };
 
 // Programs that can interrupt each other on a CPU use different slots.
-enum scratch_slot { SLOT_SAMPLE, SLOT_SWITCH, SLOT_SWEEP };
+enum scratch_slot { SLOT_SAMPLE, SLOT_SWITCH, SLOT_SWEEP, SLOT_QUEUE, SLOT_DIRTY, SLOT_IO, SLOT_WAKER };
 
 // How far the unwinder has come.
 struct walk {
@@ -23,6 +23,7 @@ struct walk {
 
 struct scratch {
 	u64 task, mm;
+	u64 stack_hash; // of the user frames, for whoever has zeroed it
 	struct walk walk;
 	struct stack_copy copy;
 	struct sample sample;
@@ -53,5 +54,6 @@ INLINE void add_user_frame(struct scratch *s, u64 pc)
 	if (next < MAX_FRAMES) {
 		s->frames[next] = pc;
 		s->sample.user_frames++;
+		s->stack_hash = (s->stack_hash ^ pc) * 0x9e3779b97f4a7c15 + (s->stack_hash >> 32);
 	}
 }

@@ -5,7 +5,7 @@
 
 enum { MAX_PID_LEVELS = 33, SIZEOF_UPID = 16 };
 
-enum { PF_VCPU = 0x1, PF_EXITING = 0x4, PF_KTHREAD = 0x200000 };
+enum { PF_VCPU = 0x1, PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_WQ_WORKER = 0x20, PF_KTHREAD = 0x200000 };
 
 struct ids {
 	u32 pid, tid;
@@ -85,8 +85,9 @@ INLINE u64 task_cgroup_id(u64 task)
 	return kernel_u64(kernel_u64(cgroup + layout.cgroup_node) + layout.node_id);
 }
 
-// Reads the registers that the task had when it entered the kernel. typed_task may be null for the current one.
-INLINE void read_user_regs(u64 *regs, u64 task, void *typed_task)
+// Reads the registers that the task had when it entered the kernel, and returns where they are saved.
+// typed_task may be null for the current one.
+INLINE u64 read_user_regs(u64 *regs, u64 task, void *typed_task)
 {
 	u64 saved;
 
@@ -95,4 +96,5 @@ INLINE void read_user_regs(u64 *regs, u64 task, void *typed_task)
 	else
 		saved = kernel_u64(task + layout.task_stack) + layout.stack_user_regs;
 	bpf_probe_read_kernel(regs, REG_COUNT * sizeof(u64), saved);
+	return saved;
 }

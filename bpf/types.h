@@ -7,6 +7,11 @@ enum limit {
 	MAX_USER_FRAMES = 1024,
 	MAX_STACK_COPY = 320 * 1024,
 	PIDS_PER_PAGE = 4096,
+	QUEUED_WORK_BITS = 15,
+	RUNNING_WORK_BITS = 13,
+	DIRTY_FILE_BITS = 17,
+	SENT_CAUSE_BITS = 12,
+	TABLE_WAYS = 8,
 	BLOCK_SIZE = 256,
 	BLOCK_RULES = 32,
 	BLOCK_WAYS = 4, // how many places in a row a block may lie in
@@ -19,11 +24,28 @@ struct layout {
 	u32 task_signal, signal_live;
 	u32 task_load_bit; // of sched_contributes_to_load, counted in bits
 	u32 task_preempt_count; // on arm64
+	u32 task_status; // on x86-64
+	u32 regs_syscall;
 	u32 mm_end_code, mm_start_stack;
 	u32 pid_level, pid_numbers, pid_namespace_inode;
 	u32 css_set_cgroup, cgroup_node, node_id;
 	u32 module_name;
 	u32 stack_user_regs; // from the base of the kernel stack, where bpf_task_pt_regs is missing
+
+	// For kworkers
+	u32 task_kthread, kthread_data, worker_work, worker_pool_queue, pool_queue_queue, queue_name, work_function;
+	u32 delayed_work_timer, timer_flags;
+	// For writeback. folio_order is zero where every folio is one page.
+	u32 mapping_host, mapping_pages, mapping_size, node_marks, inode_number, inode_generation, inode_mapping, control_to_write;
+	u32 folio_order, page_head_bit;
+	// For io_uring
+	u32 task_io_worker, io_worker_work, request_work;
+};
+
+// Which of its tracepoint's arguments each thing is. Go reads that from BTF too.
+struct positions {
+	u32 queued_work, queued_pool_queue, started_work, started_timer, queued_request, woken_task;
+	u32 dirtied_page, dirtied_mapping, written_inode, writeback_control, pages_to_write;
 };
 
 struct settings {
@@ -34,7 +56,7 @@ struct settings {
 	u32 ring_size, cpus_per_ring;
 	u32 block_bits; // how many bits of a hash pick a block's first place
 	bool has_layout, has_task_pt_regs, has_sched_exit, has_prev_state;
-	bool samples_in_nmi;
+	bool samples_in_nmi, knows_workers, follows_work, follows_io_uring;
 	bool may_read_user, unwind_in_kernel;
 	bool keep_idle, filter_pids, filter_cgroup, filter_cpus, follow_own_children;
 };
@@ -48,6 +70,8 @@ enum record_kind {
 	RECORD_WAIT_TIME,
 	RECORD_MODULE_LOAD,
 	RECORD_MODULE_UNLOAD,
+	RECORD_CAUSE, // a struct sample of a task that hands work over
+	RECORD_WAKER, // a struct sample of what ends a wait
 };
 
 // What a sample holds of its user stack.
@@ -70,21 +94,38 @@ enum sample_flag {
 	SAMPLE_LEAF_ONLY = 4, // the kernel gave no stack of its own
 	SAMPLE_FROM_TIMER = 8, // the kernel frames begin inside the timer's interrupt
 	SAMPLE_ADOPTED = 16, // of a wait that began before kprof did, whose cgroup nobody has checked
+	SAMPLE_KTHREAD = 32,
+	SAMPLE_FOR_ITS_CAUSE = 64, // the task itself is not one of those that were asked for
+	SAMPLE_IN_INTERRUPT = 128, // by the BPF program's rough test, where it made one
 };
+
+// A cause is zero if it is unknown. That of a process which was not asked for has only a depth and a kind.
+enum cause_bits {
+	CAUSE_DEPTH_MASK = 7, // how many hand-overs lead up to the work
+	CAUSE_WANTED = 8,
+	CAUSE_KIND_SHIFT = 4, // the last hand-over, once a worker has taken the work up
+	CAUSE_KIND_MASK = 3,
+	CAUSE_ID_SHIFT = 6,
+};
+
+enum cause_kind { CAUSE_WORKQUEUE = 1, CAUSE_WRITEBACK, CAUSE_IO_URING };
 
 // A sample is followed by its kernel, user and chain frames, and perhaps a struct stack_copy.
 struct sample {
 	u64 time;
 	u8 kind, user_stack, wait_state, flags;
 	u16 kernel_frames, user_frames;
-	u64 value; // the period, or when the wait began
+	u64 value; // the period, when the wait began, or the cause that this record stands for
+	u64 cause; // of the work that the task is doing
 	u64 space; // stands for the address space; it changes at exec
 	u64 cgroup;
 	u32 pid, tid; // in kprof's namespace; zero outside it
 	u32 waiter;
-	u32 chain_frames; // frame pointers, for a stack that may go on outside the copy
+	u16 chain_frames; // frame pointers, for a stack that may go on outside the copy
+	u16 syscall; // its number plus one, or zero
 	u8 comm[16];
-	u8 leader_comm[16]; // empty where there is no BTF
+	u8 owner[39]; // the name of a kworker's queue, or of the first thread of another thread's process
+	u8 softirq; // its number plus one, or zero
 };
 
 // The registers are the start of the kernel's struct pt_regs. The bytes follow.
@@ -114,8 +155,9 @@ struct module_event {
 // A thread's wait, and what decides whether its next one is sampled.
 struct waiter {
 	u64 since; // zero while it runs
-	u64 overhead, last_captured, typical_wait;
+	u64 overhead, waker_overhead, last_captured, typical_wait;
 	s64 skipped_wait, capture_delay; // moving averages: of the waits that were not captured, and of how much longer the others were
+	bool for_its_cause; // the thread itself was not asked for
 	bool to_idle; // the wait left its CPU idle
 	u32 weight; // zero when the stack was not captured
 	u32 state;
@@ -126,6 +168,12 @@ struct losses {
 	u64 nested_ticks, overrun_ticks, skipped_ticks;
 	u64 late_ticks, all_late_ticks; // of the wanted tasks, and of all
 	u64 waits, wait_ns, modules;
+	u64 evicted_causes, unsent_causes;
+};
+
+// The ticks of kworkers, whether they were wanted or not, and those whose work had a known cause.
+struct worker_ticks {
+	u64 all, caused;
 };
 
 enum rule_kind {
@@ -154,4 +202,5 @@ struct block {
 
 // Go sets these before loading, so the verifier drops the branches that a kernel could not run.
 const volatile struct layout layout;
+const volatile struct positions positions;
 const volatile struct settings settings;

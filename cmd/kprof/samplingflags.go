@@ -25,7 +25,7 @@ type samplingFlags struct {
 	pids, debugDirs     []string
 	cgroup, cpus, event string
 
-	offCPU, idle, noLines, all, copyStacks bool
+	offCPU, causes, idle, noLines, all, copyStacks bool
 }
 
 func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
@@ -35,6 +35,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	flags.StringVar(&f.cgroup, "cgroup", "", "only this cgroup v2 `PATH` and all below it")
 	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUS`, such as 0,2-5")
 	flags.BoolVar(&f.offCPU, "off-cpu", false, "also record time spent waiting")
+	flags.BoolVar(&f.causes, "causes", false, "charge the work of kworkers to who caused it; with --off-cpu, also record who ends each wait")
 	flags.StringVarP(&f.event, "event", "e", sampler.Events[0].Name, "the `EVENT`: cpu-clock, page-faults, cycles, instructions, cache-misses or branch-misses")
 	flags.Uint64VarP(&f.count, "count", "c", 0, "take a sample every `N` events, in place of -F")
 	flags.BoolVar(&f.idle, "idle", false, "also keep the idling of idle CPUs, beside the interrupts that they take")
@@ -48,7 +49,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 
 func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	config := recorder.Config{
-		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, CopyStacks: f.copyStacks},
+		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, Causes: f.causes, CopyStacks: f.copyStacks},
 		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: con.warnf,
 		Servers: debugfile.ClientFromEnvironment(con.show),
 	}

@@ -18,6 +18,8 @@ type builder struct {
 	mappings  map[*Mapping]*profile.Mapping
 	extents   map[schema.Function]bool
 	labels    labelSets
+	markers   map[string]*Frame
+	frames    []*Frame // room for the stack at hand
 }
 
 // Build makes a profile that is complete in itself: viewing it needs none of the binaries.
@@ -34,6 +36,7 @@ func Build(r *Recording) *profile.Profile {
 		functions: map[Line]*profile.Function{},
 		mappings:  map[*Mapping]*profile.Mapping{},
 		extents:   map[schema.Function]bool{},
+		markers:   map[string]*Frame{},
 		labels:    newLabelSets(r.HasTimes),
 	}
 	for _, value := range r.ValueTypes {
@@ -53,11 +56,12 @@ func Build(r *Recording) *profile.Profile {
 }
 
 func (b *builder) addRow(row *Row) {
-	sample := &profile.Sample{Value: row.Values, Location: make([]*profile.Location, len(row.Frames))}
-	for i, frame := range row.Frames {
+	frames, task := b.stack(row)
+	sample := &profile.Sample{Value: row.Values, Location: make([]*profile.Location, len(frames))}
+	for i, frame := range frames {
 		sample.Location[i] = b.location(frame)
 	}
-	b.labels.apply(sample, labelKey{row.Task, schema.ChargeOf(row.Frames, row.Waiting), row.Labels, row.Time})
+	b.labels.apply(sample, labelsOf(row, task))
 	b.profile.Sample = append(b.profile.Sample, sample)
 }
 
@@ -128,7 +132,11 @@ func (b *builder) mapping(frame *Frame) *profile.Mapping {
 func (b *builder) putMainMappingFirst(r *Recording) {
 	weights := map[*profile.Mapping]int64{}
 	for _, row := range r.Rows {
-		for _, frame := range row.Frames {
+		first := row.Trace
+		for cause := row.Cause; cause != nil; cause = cause.Cause {
+			first = cause.Trace
+		}
+		for _, frame := range first.Frames {
 			if m := frame.Mapping; m != nil && (r.OfProgram && m.IsProgram || !r.OfProgram && m.Kind == schema.KindCore) {
 				weights[b.mappings[m]] += row.Values[0] + 1
 				break

@@ -11,24 +11,40 @@ import (
 
 // labelSets lets samples with equal labels share their maps, which would otherwise be most of a profile's memory.
 type labelSets struct {
-	first map[labelKey]*profile.Sample
-	// A number that is zero and has no unit would vanish on reading.
+	first    map[labelKey]*profile.Sample
+	hasTimes bool
+	// units has those of the numeric labels. A number that is zero and has no unit would vanish on reading.
 	units map[string][]string
 }
 
 type labelKey struct {
 	Task
 	schema.Charge
-	labels schema.Labels
-	time   time.Duration
+	labels     schema.Labels
+	time       time.Duration
+	waitLength int64
+	wakerPID   int64 // or -1
 }
 
 func newLabelSets(hasTimes bool) labelSets {
-	sets := labelSets{map[labelKey]*profile.Sample{}, map[string][]string{schema.LabelPID: {"id"}, schema.LabelTID: {"id"}}}
-	if hasTimes {
-		sets.units[schema.LabelTime] = []string{"nanoseconds"}
+	return labelSets{map[labelKey]*profile.Sample{}, hasTimes, map[string][]string{
+		schema.LabelPID: {"id"}, schema.LabelTID: {"id"}, schema.LabelWakerPID: {"id"},
+		schema.LabelTime: {"nanoseconds"}, schema.LabelWaitLength: {"nanoseconds"},
+	}}
+}
+
+// labelsOf takes the module and the context from the row's own frames, never from a cause's or a waker's.
+func labelsOf(row *Row, charged Task) labelKey {
+	key := labelKey{charged, schema.ChargeOf(row.Frames, row.Waiting), row.Labels + schema.ContextLabels(row.Frames, row.Context), row.Time, row.WaitLength, -1}
+	if row.Cause != nil {
+		key.labels = key.labels.With(schema.LabelCause, row.Cause.Kind)
 	}
-	return sets
+	if waker := row.Waker; waker != nil && waker.IsInterrupt {
+		key.labels = key.labels.With(schema.LabelWaker, schema.WakerInterrupt)
+	} else if waker != nil {
+		key.labels, key.wakerPID = key.labels.With(schema.LabelWaker, waker.Thread), int64(waker.PID)
+	}
+	return key
 }
 
 func (sets labelSets) apply(sample *profile.Sample, key labelKey) {
@@ -40,8 +56,14 @@ func (sets labelSets) apply(sample *profile.Sample, key labelKey) {
 
 	sample.NumLabel = map[string][]int64{schema.LabelPID: {int64(key.PID)}, schema.LabelTID: {int64(key.TID)}}
 	sample.NumUnit = sets.units
-	if sets.units[schema.LabelTime] != nil {
+	if sets.hasTimes {
 		sample.NumLabel[schema.LabelTime] = []int64{int64(key.time)}
+	}
+	if key.waitLength != 0 {
+		sample.NumLabel[schema.LabelWaitLength] = []int64{key.waitLength}
+	}
+	if key.wakerPID >= 0 {
+		sample.NumLabel[schema.LabelWakerPID] = []int64{key.wakerPID}
 	}
 	sample.Label = map[string][]string{}
 	set := func(label, value string) {

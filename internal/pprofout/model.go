@@ -26,16 +26,34 @@ type Recording struct {
 // Row is all the samples that share a trace and labels.
 type Row struct {
 	*Trace
-	Labels  schema.Labels
-	Waiting bool
-	Time    time.Duration // since Recording.Start
-	Values  []int64
+	Cause *Cause // nil for a thread's own work
+	Waker *Waker // nil unless it is a wait whose waker is known
+	// WaitLength is the value of schema.LabelWaitLength, or zero.
+	WaitLength int64
+	Labels     schema.Labels
+	Waiting    bool
+	Time       time.Duration // since Recording.Start
+	Values     []int64
 }
 
 // Trace is a task and its stack.
 type Trace struct {
 	Task
-	Frames []*Frame // leaf first
+	Context *schema.Context // nil if it is unknown
+	Frames  []*Frame        // leaf first
+}
+
+// Cause is a task as it handed work over.
+type Cause struct {
+	Kind string // a value of schema.LabelCause
+	*Trace
+	Cause *Cause // of the work that it was doing itself
+}
+
+// Waker is a task as it ended a wait, or an interrupt.
+type Waker struct {
+	*Trace
+	IsInterrupt bool
 }
 
 // Task is a thread, and the labels that describe it.

@@ -6,12 +6,8 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/kprof/kprof/internal/base/warning"
 	"github.com/kprof/kprof/internal/pprofout"
-	"github.com/kprof/kprof/internal/process/cgroup"
-	"github.com/kprof/kprof/internal/resolve"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -33,7 +29,10 @@ func (r *Recorder) build(w *Window) Result {
 	recording.Rows = make([]pprofout.Row, len(rows.keys))
 	for i, key := range rows.keys {
 		values := rows.sums[i*len(types):][:len(types):len(types)]
-		recording.Rows[i] = pprofout.Row{Trace: traces[key.trace], Labels: key.labels, Waiting: key.source.Waiting, Time: key.time, Values: values}
+		recording.Rows[i] = pprofout.Row{
+			Trace: traces[key.trace], Cause: traces.cause(key.cause), Waker: traces.waker(key.waker), WaitLength: key.length,
+			Labels: key.labels, Waiting: key.source.Waiting, Time: key.time, Values: values,
+		}
 		total += values[main]
 	}
 	switch {
@@ -44,43 +43,6 @@ func (r *Recorder) build(w *Window) Result {
 		recording.Period = total / int64(max(w.stats.Samples, 1))
 	}
 	return Result{pprofout.Build(recording), w.stats}
-}
-
-// name names the traces of some rows, and returns the warnings about the code that they are in.
-func (r *Recorder) name(rows []rowKey) (map[*trace]*pprofout.Trace, []*warning.Set) {
-	named, cgroups := map[*trace]*pprofout.Trace{}, map[*cgroup.Info]schema.Labels{}
-	var order []*pprofout.Trace
-	var stacks [][]*resolve.Location
-	for _, row := range rows {
-		t := row.trace
-		if named[t] != nil {
-			continue
-		}
-		if _, known := cgroups[t.cgroup]; !known {
-			cgroups[t.cgroup] = cgroupLabels(t.cgroup)
-		}
-		named[t] = &pprofout.Trace{Task: pprofout.Task{PID: t.pid, TID: t.tid, Comm: t.comm, Thread: unix.ByteSliceToString(t.thread[:]), Cgroup: cgroups[t.cgroup]}}
-		order, stacks = append(order, named[t]), append(stacks, t.locations)
-	}
-
-	r.mutex.Lock()
-	last := r.closed
-	r.mutex.Unlock()
-	r.naming.Lock()
-	defer r.naming.Unlock()
-	frames, warnings := r.namer.Name(stacks, last)
-	for i, t := range order {
-		t.Frames = frames[i]
-	}
-	return named, warnings
-}
-
-func cgroupLabels(group *cgroup.Info) (labels schema.Labels) {
-	if group == nil || group.Path == "/" {
-		return ""
-	}
-	return labels.With(schema.LabelCgroup, group.Path).With(schema.LabelSystemdUnit, group.SystemdUnit).
-		With(schema.LabelContainer, group.Container).With(schema.LabelPodUID, group.PodUID)
 }
 
 func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema.Property) {
@@ -100,6 +62,12 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	add(schema.KeyLostSamples, strconv.FormatUint(w.stats.Lost.Samples, 10))
 	if config.OffCPU {
 		add(schema.KeyLostOffCPU, w.stats.Lost.WaitTime.String())
+	}
+	if config.Event.IsClock() {
+		add(schema.KeyWorkerTime, w.stats.Workers.All.String())
+		if config.Causes {
+			add(schema.KeyCausedTime, w.stats.Workers.Caused.String())
+		}
 	}
 	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.CompleteStacks(), w.stats.AllUserStacks(), w.stats.InKernel))
 	add(schema.KeyFormat, schema.FormatVersion)

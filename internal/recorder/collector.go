@@ -22,6 +22,8 @@ type collector struct {
 	windows []*Window
 	traces  traceTable
 	spans   map[uint32]*openSpan // by owner
+	wakeUps map[uint32]*wakeUp   // by the owner of a span
+	causes  causeTable
 	// count is countSample, made into a function value once.
 	count resolve.Done
 }
@@ -48,7 +50,7 @@ func newColumns(sources []*event.Source) columns {
 func newCollector(config *Config, machine event.Machine, sources []*event.Source, resolver *resolve.Resolver, cgroups Cgroups, log *warning.Log) *collector {
 	c := &collector{
 		config: config, log: log, resolver: resolver, cgroups: cgroups,
-		targets: newTargets(&config.Sampler, machine), columns: newColumns(sources), spans: map[uint32]*openSpan{},
+		targets: newTargets(&config.Sampler, machine), columns: newColumns(sources), spans: map[uint32]*openSpan{}, wakeUps: map[uint32]*wakeUp{},
 	}
 	c.count = c.countSample
 	for _, pid := range config.Sampler.PIDs {
@@ -88,17 +90,30 @@ func (c *collector) warnAt(at uint64, format string, args ...any) {
 
 // Sample is part of event.Handler.
 func (c *collector) Sample(sample *event.Sample) {
-	wanted := c.wants(sample)
-	if sample.Span != (event.Span{}) {
-		c.beginSpan(sample, wanted)
-	} else if wanted {
+	switch sample.Source.Role {
+	case event.Submitter:
+		c.addSubmitter(sample)
+		return
+	case event.Waker:
+		c.addWaker(sample)
+		return
+	}
+	cause := c.causeOf(sample)
+	wanted := c.wants(sample) && (cause != nil || !sample.ForItsCause)
+	switch {
+	case sample.Span != event.Span{}:
+		c.beginSpan(sample, wanted, cause)
+	case wanted && cause == nil:
 		c.resolver.Resolve(sample, c.count)
+	case wanted:
+		at, values := sample.Time, slices.Clone(sample.Values)
+		c.resolveRow(sample, cause, func(key rowKey) { c.add(key, at, values) })
 	}
 }
 
 func (c *collector) wants(sample *event.Sample) bool {
 	// The idle task has work of its own only in interrupts.
-	if !c.targets.wants(sample.PID) || sample.Idle && !c.config.Sampler.Idle && !c.resolver.InInterrupt(sample) {
+	if !c.targets.wants(sample.PID) || sample.Idle && !c.config.Sampler.Idle && c.resolver.Interruption(sample).Context == "" {
 		return false
 	}
 	dir := c.config.Sampler.CgroupDir
@@ -106,23 +121,24 @@ func (c *collector) wants(sample *event.Sample) bool {
 }
 
 func (c *collector) countSample(sample *event.Sample, stack *resolve.Stack) {
-	key := rowKey{trace: c.traceOf(sample, stack), source: sample.Source, labels: sample.Labels}
+	c.add(c.keyOf(sample, stack), sample.Time, sample.Values)
+}
+
+// add counts a sample in the windows that hold its time.
+func (c *collector) add(key rowKey, at uint64, values []int64) {
 	for _, w := range c.windows {
-		if w.holds(sample.Time) {
+		if key.trace != nil && w.holds(at) {
 			w.stats.Samples++
-			values := c.row(w, key, sample.Time)
-			for i, column := range c.columns.bySource[sample.Source] {
-				values[column] += sample.Values[i]
+			sums := c.row(w, key, at)
+			for i, column := range c.columns.bySource[key.source] {
+				sums[column] += values[i]
 			}
 		}
 	}
 }
 
-// traceOf interns a resolved sample, and notes how its unwinding went.
-func (c *collector) traceOf(sample *event.Sample, stack *resolve.Stack) *trace {
-	if stack.Failure != nil {
-		c.warnAt(sample.Time, "the code of process %d has no names: %v", sample.PID, stack.Failure)
-	}
+// keyOf returns the row of a resolved sample, and notes how its unwinding went.
+func (c *collector) keyOf(sample *event.Sample, stack *resolve.Stack) rowKey {
 	for _, w := range c.windows {
 		if stack.HasUser && w.holds(sample.Time) {
 			w.stats.UserStacks[stack.Outcome]++
@@ -131,8 +147,15 @@ func (c *collector) traceOf(sample *event.Sample, stack *resolve.Stack) *trace {
 			}
 		}
 	}
+	return rowKey{trace: c.traceOf(sample, stack), source: sample.Source, labels: sample.Labels}
+}
+
+func (c *collector) traceOf(sample *event.Sample, stack *resolve.Stack) *trace {
+	if stack.Failure != nil {
+		c.warnAt(sample.Time, "the code of process %d has no names: %v", sample.PID, stack.Failure)
+	}
 	group := c.cgroups.Lookup(sample.Cgroup, sample.TID, sample.Time)
-	return c.traces.intern(task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, comm: stack.Comm, cgroup: group}, stack.Locations)
+	return c.traces.intern(task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, comm: stack.Comm, cgroup: group, context: sample.Context}, stack.Locations)
 }
 
 // row returns the values of a window's row for what happened at a time.
@@ -152,6 +175,7 @@ func (c *collector) remove(w *Window) {
 
 // trim lets go of what only earlier windows needed.
 func (c *collector) trim(now uint64) {
-	c.traces = traceTable{}
+	c.traces, c.causes.interned = traceTable{}, nil
+	c.forgetWakeUps(now)
 	c.resolver.Trim(now)
 }

@@ -36,6 +36,12 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	if lost.ModuleChanges > 0 {
 		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
 	}
+	if lost.EvictedCauses > 0 {
+		warn("the causes of %d work items or files were dropped from a full table, so that work stays with its worker", lost.EvictedCauses)
+	}
+	if lost.UnsentCauses > 0 {
+		warn("%d stacks of causes and wakers were lost because kprof fell behind, so that work stays with its worker; give kprof more CPU", lost.UnsentCauses)
+	}
 	if w.rows.isFull {
 		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
 	}

@@ -39,6 +39,7 @@ type Stream interface {
 	Sources() []*event.Source
 	CPUs() int
 	Losses() event.Losses
+	WorkerTime() event.WorkerTime
 
 	Start() error
 	Ready() <-chan struct{}

@@ -29,7 +29,7 @@ const millisecond = uint64(time.Millisecond)
 
 var (
 	ticks = &event.Source{Values: []schema.ValueType{schema.Samples, sampler.Events[0].ValueType()}}
-	waits = &event.Source{Values: []schema.ValueType{schema.OffCPU}, AtTracepoint: true, Waiting: true}
+	waits = &event.Source{Values: []schema.ValueType{schema.OffCPU, schema.Waits}, AtTracepoint: true, Waiting: true}
 )
 
 // The replays' kernel. Its functions are 0x100 apart, in this order.
@@ -200,6 +200,7 @@ func (s replayStream) Clock() event.Clock           { return s.replay }
 func (s replayStream) Ready() <-chan struct{}       { return s.ready }
 func (replayStream) Sources() []*event.Source       { return []*event.Source{ticks, waits} }
 func (replayStream) ReadStack(*event.Sample) []byte { return nil }
+func (replayStream) WorkerTime() event.WorkerTime   { return event.WorkerTime{} }
 func (replayStream) CPUs() int                      { return 1 }
 func (replayStream) Start() error                   { return nil }
 func (replayStream) Flush()                         {}

@@ -19,7 +19,27 @@ type rowKey struct {
 	trace  *trace
 	source *event.Source
 	labels schema.Labels
+	cause  handOver
+	waker  waker
+	length int64         // of a span, as schema.WaitBucket rounds it
 	time   time.Duration // since the window's start; zero without Config.TimeStep
+}
+
+// traces yields the row's own trace, and those that it refers to.
+func (k *rowKey) traces(yield func(*trace) bool) {
+	if !yield(k.trace) || k.waker.trace != nil && !yield(k.waker.trace) {
+		return
+	}
+	for from := k.cause.from; from != nil && yield(from.trace); {
+		from = from.cause.from
+	}
+}
+
+func (k *rowKey) frames() (count int) {
+	for t := range k.traces {
+		count += len(t.locations)
+	}
+	return count
 }
 
 // rowTable adds up the values of equal samples. The zero value is empty.
@@ -60,7 +80,7 @@ func (t *rowTable) find(key rowKey, columns int) int32 {
 		}
 		i = int32(len(t.keys))
 		t.index[key], t.keys, t.sums = i, append(t.keys, key), append(t.sums, make([]int64, columns)...)
-		t.frames += len(key.trace.locations)
+		t.frames += key.frames()
 	}
 	return i
 }

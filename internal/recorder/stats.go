@@ -9,6 +9,7 @@ import (
 type Stats struct {
 	Samples uint64
 	Lost    event.Losses
+	Workers event.WorkerTime
 	// UserStacks counts the samples and waits that had a user stack, by how its walk ended.
 	UserStacks [unwind.OutcomeCount]uint64
 	// InKernel is how many of those the BPF program finished.

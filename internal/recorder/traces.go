@@ -5,14 +5,16 @@ import (
 
 	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/resolve"
+	"github.com/kprof/kprof/internal/schema"
 )
 
-// task is a thread, in the form that is cheapest to compare.
+// task is a thread and what it was doing, in the form that is cheapest to compare.
 type task struct {
 	pid, tid uint32
 	thread   [16]byte
 	comm     string
 	cgroup   *cgroup.Info
+	context  *schema.Context
 }
 
 // trace is a task and its stack, which never change.
@@ -61,5 +63,5 @@ func (t *traceTable) shorten(long *trace, truncated *resolve.Location) *trace {
 	if kept := slices.IndexFunc(locations, func(l *resolve.Location) bool { return l.Kind != resolve.Kernel }); kept >= 0 {
 		locations = append(slices.Clone(locations[:max(kept, 1)]), truncated)
 	}
-	return t.intern(task{}, locations)
+	return t.intern(task{context: long.context}, locations)
 }

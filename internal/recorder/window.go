@@ -13,11 +13,13 @@ import (
 
 // Window gathers the samples of a span of time. Windows may overlap.
 type Window struct {
-	recorder     *Recorder
-	start, end   uint64
-	startedAt    time.Time
-	lossesBefore event.Losses
-	cpus         int
+	recorder      *Recorder
+	start, end    uint64
+	startedAt     time.Time
+	lossesBefore  event.Losses
+	workersBefore event.WorkerTime
+	continues     bool // Cut began it
+	cpus          int
 
 	rows      rowTable
 	stats     Stats
@@ -44,7 +46,7 @@ func (r *Recorder) Begin() *Window {
 func (r *Recorder) begin(start uint64) *Window {
 	w := &Window{recorder: r, start: start, end: stillOpen, startedAt: r.clock.WallTime(start)}
 	if !r.closed {
-		w.lossesBefore, w.cpus = r.stream.Losses(), r.stream.CPUs()
+		w.lossesBefore, w.workersBefore, w.cpus = r.stream.Losses(), r.stream.WorkerTime(), r.stream.CPUs()
 	}
 	r.collector.windows = append(r.collector.windows, w)
 	return w
@@ -80,6 +82,7 @@ func (w *Window) Cut() (result Result, next *Window) {
 	now := r.clock.Now()
 	w.next = r.begin(now)
 	next = w.next
+	next.continues = true
 	// The wall clock is followed only when it has been set, so that the windows' times meet exactly.
 	if expected := w.startedAt.Add(time.Duration(now - w.start)); next.startedAt.Round(0).Sub(expected.Round(0)).Abs() <= time.Second {
 		next.startedAt = expected
@@ -108,11 +111,12 @@ func (r *Recorder) finish(end uint64, windows ...*Window) {
 	if len(windows) > 0 && !r.closed {
 		r.stream.Flush()
 		r.deliver()
-		losses := r.stream.Losses()
+		losses, workers := r.stream.Losses(), r.stream.WorkerTime()
 		for _, w := range ending {
 			w.stats.Lost.AddGrowth(w.lossesBefore, losses)
+			w.stats.Workers = event.WorkerTime{All: workers.All - w.workersBefore.All, Caused: workers.Caused - w.workersBefore.Caused}
 			if w.next != nil {
-				w.next.lossesBefore, w.next = losses, nil
+				w.next.lossesBefore, w.next.workersBefore, w.next = losses, workers, nil
 			}
 		}
 		for parked := r.collector.resolver.Barrier(); !parked.Passed() && !r.closed; {

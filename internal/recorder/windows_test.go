@@ -15,7 +15,7 @@ import (
 	h "github.com/kprof/kprof/test/harness"
 )
 
-func totals(results ...Result) (sums [3]int64) {
+func totals(results ...Result) (sums [4]int64) {
 	for _, result := range results {
 		for _, sample := range result.Profile.Sample {
 			for i, value := range sample.Value {
@@ -38,7 +38,7 @@ func TestTotalsAreConservedAcrossWindows(t *testing.T) {
 	all := p.Begin()
 	p.exec(1, "/bin/a")
 
-	var want [3]int64
+	var want [4]int64
 	var parts []Result
 	waiting := map[uint32]event.Span{}
 	for step := 0; step < 3000 || len(waiting) > 0; step++ {
@@ -50,7 +50,7 @@ func TestTotalsAreConservedAcrossWindows(t *testing.T) {
 			// A wait is reported in parts, and each part counts once.
 			ended := random.IntN(2) == 0
 			if ended {
-				want[2] += 3 * int64(p.Now()-span.Since)
+				want[2], want[3] = want[2]+3*int64(p.Now()-span.Since), want[3]+3
 				delete(waiting, thread)
 			}
 			p.interval(span, 3, ended)

@@ -38,9 +38,14 @@ type mappingKey struct {
 // kernelFrame is a location, and what its function means for the frames around it.
 type kernelFrame struct {
 	*Location
-	entryStub       bool // its caller did not call it, but was stopped by it
-	beginsInterrupt bool
-	tracing         bool // it lies between a tracepoint and the BPF program
+	function  string
+	entryStub bool // its caller did not call it, but was stopped by it
+	tracing   bool // it lies between a tracepoint and the BPF program
+}
+
+// Code is part of schema.Frame.
+func (f kernelFrame) Code() schema.Code {
+	return schema.Code{Function: f.function, Module: f.mapping.Module}
 }
 
 func newKernelCode(config *Config, all *locations) *kernelCode {
@@ -134,10 +139,10 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		return cache.put(at, kernelFrame{Location: k.locations.named(Kernel, unknownName, at.Address, mapping)})
 	}
 	return cache.put(at, kernelFrame{
-		Location:        k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
-		entryStub:       isEntryStub(symbol.Name),
-		beginsInterrupt: schema.IsInterruptEntry(symtab.FunctionName(symbol.Name)),
-		tracing:         symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to"),
+		Location:  k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
+		entryStub: isEntryStub(symbol.Name),
+		function:  symtab.FunctionName(symbol.Name),
+		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to"),
 	})
 }
 

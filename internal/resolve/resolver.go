@@ -4,7 +4,6 @@ package resolve
 
 import (
 	"iter"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab/kernel"
 	"github.com/kprof/kprof/internal/unwind"
 	"github.com/kprof/kprof/internal/unwind/rulecache"
@@ -134,9 +134,33 @@ func (r *Resolver) Advance(until uint64) {
 // Truncated is the root of a stack that could not be followed to its end.
 func (r *Resolver) Truncated() *Location { return r.locations.truncated }
 
-// InInterrupt reports whether a sample was taken in an interrupt or softirq, or may have been where addresses are hidden.
-func (r *Resolver) InInterrupt(sample *event.Sample) bool {
-	return r.kernel.table == nil || slices.ContainsFunc(r.kernel.stack(sample), func(f kernelFrame) bool { return f.beginsInterrupt })
+// Interruption says which of a sample's kernel frames are an interrupt's. Where addresses are hidden, it goes by the stream's hints.
+func (r *Resolver) Interruption(sample *event.Sample) schema.Interruption {
+	if r.kernel.table != nil {
+		return schema.InterruptionOf(r.kernel.stack(sample))
+	}
+	switch {
+	case sample.Context != nil && sample.Context.Softirq != "":
+		return schema.Interruption{Context: schema.ContextSoftirq, Frames: 1}
+	case sample.InInterrupt || sample.Idle:
+		return schema.Interruption{Context: schema.ContextHardirq, Frames: 1}
+	}
+	return schema.Interruption{}
+}
+
+// InterruptFrames returns the stack of the interrupt that a sample was taken in, without what it stopped.
+// It returns nil if the sample is of the thread's own doing.
+func (r *Resolver) InterruptFrames(sample *event.Sample) (locations []*Location) {
+	count := r.Interruption(sample).Frames
+	frames := r.kernel.stack(sample)
+	// If the stack was cut before the interrupt's entry, the hint still holds.
+	if count == 0 && sample.InInterrupt && (sample.Context == nil || sample.Context.Softirq == "") {
+		count = len(frames)
+	}
+	for _, frame := range frames[:min(count, len(frames))] {
+		locations = append(locations, frame.Location)
+	}
+	return locations
 }
 
 // Resolve calls done once with a sample's stack: at once, or from a later call of Advance or of the pool's Deliver.

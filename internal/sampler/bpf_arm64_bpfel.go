@@ -28,6 +28,24 @@ type bpfBlock struct {
 	RuleAt [256]uint8
 }
 
+type bpfCauseBits uint32
+
+const (
+	bpfCauseBitsCAUSE_DEPTH_MASK bpfCauseBits = 7
+	bpfCauseBitsCAUSE_WANTED     bpfCauseBits = 8
+	bpfCauseBitsCAUSE_KIND_SHIFT bpfCauseBits = 4
+	bpfCauseBitsCAUSE_KIND_MASK  bpfCauseBits = 3
+	bpfCauseBitsCAUSE_ID_SHIFT   bpfCauseBits = 6
+)
+
+type bpfCauseKind uint32
+
+const (
+	bpfCauseKindCAUSE_WORKQUEUE bpfCauseKind = 1
+	bpfCauseKindCAUSE_WRITEBACK bpfCauseKind = 2
+	bpfCauseKindCAUSE_IO_URING  bpfCauseKind = 3
+)
+
 type bpfLayout struct {
 	_                 structs.HostLayout
 	TaskState         uint32
@@ -49,6 +67,8 @@ type bpfLayout struct {
 	SignalLive        uint32
 	TaskLoadBit       uint32
 	TaskPreemptCount  uint32
+	TaskStatus        uint32
+	RegsSyscall       uint32
 	MmEndCode         uint32
 	MmStartStack      uint32
 	PidLevel          uint32
@@ -59,6 +79,28 @@ type bpfLayout struct {
 	NodeId            uint32
 	ModuleName        uint32
 	StackUserRegs     uint32
+	TaskKthread       uint32
+	KthreadData       uint32
+	WorkerWork        uint32
+	WorkerPoolQueue   uint32
+	PoolQueueQueue    uint32
+	QueueName         uint32
+	WorkFunction      uint32
+	DelayedWorkTimer  uint32
+	TimerFlags        uint32
+	MappingHost       uint32
+	MappingPages      uint32
+	MappingSize       uint32
+	NodeMarks         uint32
+	InodeNumber       uint32
+	InodeGeneration   uint32
+	InodeMapping      uint32
+	ControlToWrite    uint32
+	FolioOrder        uint32
+	PageHeadBit       uint32
+	TaskIoWorker      uint32
+	IoWorkerWork      uint32
+	RequestWork       uint32
 }
 
 type bpfLimit uint32
@@ -68,22 +110,29 @@ const (
 	bpfLimitMAX_USER_FRAMES   bpfLimit = 1024
 	bpfLimitMAX_STACK_COPY    bpfLimit = 327680
 	bpfLimitPIDS_PER_PAGE     bpfLimit = 4096
+	bpfLimitQUEUED_WORK_BITS  bpfLimit = 15
+	bpfLimitRUNNING_WORK_BITS bpfLimit = 13
+	bpfLimitDIRTY_FILE_BITS   bpfLimit = 17
+	bpfLimitSENT_CAUSE_BITS   bpfLimit = 12
+	bpfLimitTABLE_WAYS        bpfLimit = 8
 	bpfLimitBLOCK_SIZE        bpfLimit = 256
 	bpfLimitBLOCK_RULES       bpfLimit = 32
 	bpfLimitBLOCK_WAYS        bpfLimit = 4
 )
 
 type bpfLosses struct {
-	_            structs.HostLayout
-	Samples      uint64
-	NestedTicks  uint64
-	OverrunTicks uint64
-	SkippedTicks uint64
-	LateTicks    uint64
-	AllLateTicks uint64
-	Waits        uint64
-	WaitNs       uint64
-	Modules      uint64
+	_             structs.HostLayout
+	Samples       uint64
+	NestedTicks   uint64
+	OverrunTicks  uint64
+	SkippedTicks  uint64
+	LateTicks     uint64
+	AllLateTicks  uint64
+	Waits         uint64
+	WaitNs        uint64
+	Modules       uint64
+	EvictedCauses uint64
+	UnsentCauses  uint64
 }
 
 type bpfModuleEvent struct {
@@ -106,6 +155,21 @@ const (
 	bpfPidStatePID_EXITED   bpfPidState = 2
 )
 
+type bpfPositions struct {
+	_                structs.HostLayout
+	QueuedWork       uint32
+	QueuedPoolQueue  uint32
+	StartedWork      uint32
+	StartedTimer     uint32
+	QueuedRequest    uint32
+	WokenTask        uint32
+	DirtiedPage      uint32
+	DirtiedMapping   uint32
+	WrittenInode     uint32
+	WritebackControl uint32
+	PagesToWrite     uint32
+}
+
 type bpfRecordKind uint32
 
 const (
@@ -114,6 +178,8 @@ const (
 	bpfRecordKindRECORD_WAIT_TIME     bpfRecordKind = 3
 	bpfRecordKindRECORD_MODULE_LOAD   bpfRecordKind = 4
 	bpfRecordKindRECORD_MODULE_UNLOAD bpfRecordKind = 5
+	bpfRecordKindRECORD_CAUSE         bpfRecordKind = 6
+	bpfRecordKindRECORD_WAKER         bpfRecordKind = 7
 )
 
 type bpfRuleKind uint32
@@ -137,24 +203,30 @@ type bpfSample struct {
 	KernelFrames uint16
 	UserFrames   uint16
 	Value        uint64
+	Cause        uint64
 	Space        uint64
 	Cgroup       uint64
 	Pid          uint32
 	Tid          uint32
 	Waiter       uint32
-	ChainFrames  uint32
+	ChainFrames  uint16
+	Syscall      uint16
 	Comm         [16]uint8
-	LeaderComm   [16]uint8
+	Owner        [39]uint8
+	Softirq      uint8
 }
 
 type bpfSampleFlag uint32
 
 const (
-	bpfSampleFlagSAMPLE_IDLE       bpfSampleFlag = 1
-	bpfSampleFlagSAMPLE_GUEST      bpfSampleFlag = 2
-	bpfSampleFlagSAMPLE_LEAF_ONLY  bpfSampleFlag = 4
-	bpfSampleFlagSAMPLE_FROM_TIMER bpfSampleFlag = 8
-	bpfSampleFlagSAMPLE_ADOPTED    bpfSampleFlag = 16
+	bpfSampleFlagSAMPLE_IDLE          bpfSampleFlag = 1
+	bpfSampleFlagSAMPLE_GUEST         bpfSampleFlag = 2
+	bpfSampleFlagSAMPLE_LEAF_ONLY     bpfSampleFlag = 4
+	bpfSampleFlagSAMPLE_FROM_TIMER    bpfSampleFlag = 8
+	bpfSampleFlagSAMPLE_ADOPTED       bpfSampleFlag = 16
+	bpfSampleFlagSAMPLE_KTHREAD       bpfSampleFlag = 32
+	bpfSampleFlagSAMPLE_FOR_ITS_CAUSE bpfSampleFlag = 64
+	bpfSampleFlagSAMPLE_IN_INTERRUPT  bpfSampleFlag = 128
 )
 
 type bpfScratchSlot uint32
@@ -163,6 +235,10 @@ const (
 	bpfScratchSlotSLOT_SAMPLE bpfScratchSlot = 0
 	bpfScratchSlotSLOT_SWITCH bpfScratchSlot = 1
 	bpfScratchSlotSLOT_SWEEP  bpfScratchSlot = 2
+	bpfScratchSlotSLOT_QUEUE  bpfScratchSlot = 3
+	bpfScratchSlotSLOT_DIRTY  bpfScratchSlot = 4
+	bpfScratchSlotSLOT_IO     bpfScratchSlot = 5
+	bpfScratchSlotSLOT_WAKER  bpfScratchSlot = 6
 )
 
 type bpfSettings struct {
@@ -180,6 +256,9 @@ type bpfSettings struct {
 	HasSchedExit      bool
 	HasPrevState      bool
 	SamplesInNmi      bool
+	KnowsWorkers      bool
+	FollowsWork       bool
+	FollowsIoUring    bool
 	MayReadUser       bool
 	UnwindInKernel    bool
 	KeepIdle          bool
@@ -187,7 +266,7 @@ type bpfSettings struct {
 	FilterCgroup      bool
 	FilterCpus        bool
 	FollowOwnChildren bool
-	_                 [4]byte
+	_                 [1]byte
 }
 
 type bpfStackCopy struct {
@@ -231,18 +310,26 @@ type bpfWaitTime struct {
 }
 
 type bpfWaiter struct {
-	_            structs.HostLayout
-	Since        uint64
-	Overhead     uint64
-	LastCaptured uint64
-	TypicalWait  uint64
-	SkippedWait  int64
-	CaptureDelay int64
-	ToIdle       bool
-	_            [3]byte
-	Weight       uint32
-	State        uint32
-	_            [4]byte
+	_             structs.HostLayout
+	Since         uint64
+	Overhead      uint64
+	WakerOverhead uint64
+	LastCaptured  uint64
+	TypicalWait   uint64
+	SkippedWait   int64
+	CaptureDelay  int64
+	ForItsCause   bool
+	ToIdle        bool
+	_             [2]byte
+	Weight        uint32
+	State         uint32
+	_             [4]byte
+}
+
+type bpfWorkerTicks struct {
+	_      structs.HostLayout
+	All    uint64
+	Caused uint64
 }
 
 // Names of all BPF objects in the ELF.
@@ -250,27 +337,47 @@ type bpfWaiter struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	bpfMapBlocks           = "blocks"
+	bpfMapBudgetDue        = "budget_due"
 	bpfMapCpuSwitches      = "cpu_switches"
+	bpfMapDirtyFiles       = "dirty_files"
+	bpfMapLastWrites       = "last_writes"
 	bpfMapLost             = "lost"
+	bpfMapQueuedWork       = "queued_work"
 	bpfMapRingHolders      = "ring_holders"
 	bpfMapRings            = "rings"
+	bpfMapRunningWork      = "running_work"
 	bpfMapScratches        = "scratches"
+	bpfMapSentCauses       = "sent_causes"
+	bpfMapSoftirqs         = "softirqs"
 	bpfMapTickers          = "tickers"
 	bpfMapWaiters          = "waiters"
 	bpfMapWantedCgroup     = "wanted_cgroup"
 	bpfMapWantedCpus       = "wanted_cpus"
 	bpfMapWantedPids       = "wanted_pids"
+	bpfMapWorkerTicks      = "worker_ticks"
 	bpfProgAfterSwitch     = "after_switch"
+	bpfProgDelayWork       = "delay_work"
+	bpfProgDirtyFolio      = "dirty_folio"
+	bpfProgDirtyPage       = "dirty_page"
+	bpfProgEndWriteback    = "end_writeback"
+	bpfProgEnterSoftirq    = "enter_softirq"
 	bpfProgFollowExit      = "follow_exit"
 	bpfProgFollowFork      = "follow_fork"
 	bpfProgFollowForkAgain = "follow_fork_again"
+	bpfProgLeaveSoftirq    = "leave_softirq"
 	bpfProgModuleLoaded    = "module_loaded"
 	bpfProgModuleUnloaded  = "module_unloaded"
 	bpfProgOnSwitch        = "on_switch"
+	bpfProgOnWaking        = "on_waking"
+	bpfProgQueueIo         = "queue_io"
+	bpfProgQueueWork       = "queue_work"
 	bpfProgRecoverSample   = "recover_sample"
+	bpfProgStartWork       = "start_work"
+	bpfProgStartWriteback  = "start_writeback"
 	bpfProgSweepWaits      = "sweep_waits"
 	bpfProgTakeSample      = "take_sample"
 	bpfVarLayout           = "layout"
+	bpfVarPositions        = "positions"
 	bpfVarSettings         = "settings"
 	bpfVarSharedWithGo     = "shared_with_go"
 )
@@ -318,13 +425,24 @@ type bpfSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
 	AfterSwitch     *ebpf.ProgramSpec `ebpf:"after_switch"`
+	DelayWork       *ebpf.ProgramSpec `ebpf:"delay_work"`
+	DirtyFolio      *ebpf.ProgramSpec `ebpf:"dirty_folio"`
+	DirtyPage       *ebpf.ProgramSpec `ebpf:"dirty_page"`
+	EndWriteback    *ebpf.ProgramSpec `ebpf:"end_writeback"`
+	EnterSoftirq    *ebpf.ProgramSpec `ebpf:"enter_softirq"`
 	FollowExit      *ebpf.ProgramSpec `ebpf:"follow_exit"`
 	FollowFork      *ebpf.ProgramSpec `ebpf:"follow_fork"`
 	FollowForkAgain *ebpf.ProgramSpec `ebpf:"follow_fork_again"`
+	LeaveSoftirq    *ebpf.ProgramSpec `ebpf:"leave_softirq"`
 	ModuleLoaded    *ebpf.ProgramSpec `ebpf:"module_loaded"`
 	ModuleUnloaded  *ebpf.ProgramSpec `ebpf:"module_unloaded"`
 	OnSwitch        *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnWaking        *ebpf.ProgramSpec `ebpf:"on_waking"`
+	QueueIo         *ebpf.ProgramSpec `ebpf:"queue_io"`
+	QueueWork       *ebpf.ProgramSpec `ebpf:"queue_work"`
 	RecoverSample   *ebpf.ProgramSpec `ebpf:"recover_sample"`
+	StartWork       *ebpf.ProgramSpec `ebpf:"start_work"`
+	StartWriteback  *ebpf.ProgramSpec `ebpf:"start_writeback"`
 	SweepWaits      *ebpf.ProgramSpec `ebpf:"sweep_waits"`
 	TakeSample      *ebpf.ProgramSpec `ebpf:"take_sample"`
 }
@@ -334,16 +452,24 @@ type bpfProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
 	Blocks       *ebpf.MapSpec `ebpf:"blocks"`
+	BudgetDue    *ebpf.MapSpec `ebpf:"budget_due"`
 	CpuSwitches  *ebpf.MapSpec `ebpf:"cpu_switches"`
+	DirtyFiles   *ebpf.MapSpec `ebpf:"dirty_files"`
+	LastWrites   *ebpf.MapSpec `ebpf:"last_writes"`
 	Lost         *ebpf.MapSpec `ebpf:"lost"`
+	QueuedWork   *ebpf.MapSpec `ebpf:"queued_work"`
 	RingHolders  *ebpf.MapSpec `ebpf:"ring_holders"`
 	Rings        *ebpf.MapSpec `ebpf:"rings"`
+	RunningWork  *ebpf.MapSpec `ebpf:"running_work"`
 	Scratches    *ebpf.MapSpec `ebpf:"scratches"`
+	SentCauses   *ebpf.MapSpec `ebpf:"sent_causes"`
+	Softirqs     *ebpf.MapSpec `ebpf:"softirqs"`
 	Tickers      *ebpf.MapSpec `ebpf:"tickers"`
 	Waiters      *ebpf.MapSpec `ebpf:"waiters"`
 	WantedCgroup *ebpf.MapSpec `ebpf:"wanted_cgroup"`
 	WantedCpus   *ebpf.MapSpec `ebpf:"wanted_cpus"`
 	WantedPids   *ebpf.MapSpec `ebpf:"wanted_pids"`
+	WorkerTicks  *ebpf.MapSpec `ebpf:"worker_ticks"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -351,6 +477,7 @@ type bpfMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
 	Layout       *ebpf.VariableSpec `ebpf:"layout"`
+	Positions    *ebpf.VariableSpec `ebpf:"positions"`
 	Settings     *ebpf.VariableSpec `ebpf:"settings"`
 	SharedWithGo *ebpf.VariableSpec `ebpf:"shared_with_go"`
 }
@@ -376,31 +503,47 @@ func (o *bpfObjects) Close() error {
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
 	Blocks       *ebpf.Map `ebpf:"blocks"`
+	BudgetDue    *ebpf.Map `ebpf:"budget_due"`
 	CpuSwitches  *ebpf.Map `ebpf:"cpu_switches"`
+	DirtyFiles   *ebpf.Map `ebpf:"dirty_files"`
+	LastWrites   *ebpf.Map `ebpf:"last_writes"`
 	Lost         *ebpf.Map `ebpf:"lost"`
+	QueuedWork   *ebpf.Map `ebpf:"queued_work"`
 	RingHolders  *ebpf.Map `ebpf:"ring_holders"`
 	Rings        *ebpf.Map `ebpf:"rings"`
+	RunningWork  *ebpf.Map `ebpf:"running_work"`
 	Scratches    *ebpf.Map `ebpf:"scratches"`
+	SentCauses   *ebpf.Map `ebpf:"sent_causes"`
+	Softirqs     *ebpf.Map `ebpf:"softirqs"`
 	Tickers      *ebpf.Map `ebpf:"tickers"`
 	Waiters      *ebpf.Map `ebpf:"waiters"`
 	WantedCgroup *ebpf.Map `ebpf:"wanted_cgroup"`
 	WantedCpus   *ebpf.Map `ebpf:"wanted_cpus"`
 	WantedPids   *ebpf.Map `ebpf:"wanted_pids"`
+	WorkerTicks  *ebpf.Map `ebpf:"worker_ticks"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
 		m.Blocks,
+		m.BudgetDue,
 		m.CpuSwitches,
+		m.DirtyFiles,
+		m.LastWrites,
 		m.Lost,
+		m.QueuedWork,
 		m.RingHolders,
 		m.Rings,
+		m.RunningWork,
 		m.Scratches,
+		m.SentCauses,
+		m.Softirqs,
 		m.Tickers,
 		m.Waiters,
 		m.WantedCgroup,
 		m.WantedCpus,
 		m.WantedPids,
+		m.WorkerTicks,
 	)
 }
 
@@ -409,6 +552,7 @@ func (m *bpfMaps) Close() error {
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
 	Layout       *ebpf.Variable `ebpf:"layout"`
+	Positions    *ebpf.Variable `ebpf:"positions"`
 	Settings     *ebpf.Variable `ebpf:"settings"`
 	SharedWithGo *ebpf.Variable `ebpf:"shared_with_go"`
 }
@@ -418,13 +562,24 @@ type bpfVariables struct {
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
 	AfterSwitch     *ebpf.Program `ebpf:"after_switch"`
+	DelayWork       *ebpf.Program `ebpf:"delay_work"`
+	DirtyFolio      *ebpf.Program `ebpf:"dirty_folio"`
+	DirtyPage       *ebpf.Program `ebpf:"dirty_page"`
+	EndWriteback    *ebpf.Program `ebpf:"end_writeback"`
+	EnterSoftirq    *ebpf.Program `ebpf:"enter_softirq"`
 	FollowExit      *ebpf.Program `ebpf:"follow_exit"`
 	FollowFork      *ebpf.Program `ebpf:"follow_fork"`
 	FollowForkAgain *ebpf.Program `ebpf:"follow_fork_again"`
+	LeaveSoftirq    *ebpf.Program `ebpf:"leave_softirq"`
 	ModuleLoaded    *ebpf.Program `ebpf:"module_loaded"`
 	ModuleUnloaded  *ebpf.Program `ebpf:"module_unloaded"`
 	OnSwitch        *ebpf.Program `ebpf:"on_switch"`
+	OnWaking        *ebpf.Program `ebpf:"on_waking"`
+	QueueIo         *ebpf.Program `ebpf:"queue_io"`
+	QueueWork       *ebpf.Program `ebpf:"queue_work"`
 	RecoverSample   *ebpf.Program `ebpf:"recover_sample"`
+	StartWork       *ebpf.Program `ebpf:"start_work"`
+	StartWriteback  *ebpf.Program `ebpf:"start_writeback"`
 	SweepWaits      *ebpf.Program `ebpf:"sweep_waits"`
 	TakeSample      *ebpf.Program `ebpf:"take_sample"`
 }
@@ -432,13 +587,24 @@ type bpfPrograms struct {
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.AfterSwitch,
+		p.DelayWork,
+		p.DirtyFolio,
+		p.DirtyPage,
+		p.EndWriteback,
+		p.EnterSoftirq,
 		p.FollowExit,
 		p.FollowFork,
 		p.FollowForkAgain,
+		p.LeaveSoftirq,
 		p.ModuleLoaded,
 		p.ModuleUnloaded,
 		p.OnSwitch,
+		p.OnWaking,
+		p.QueueIo,
+		p.QueueWork,
 		p.RecoverSample,
+		p.StartWork,
+		p.StartWriteback,
 		p.SweepWaits,
 		p.TakeSample,
 	)

@@ -25,6 +25,8 @@ type Config struct {
 	CgroupDir string
 	Idle      bool
 	OffCPU    bool
+	// Causes follows work from who asked for it to who did it, and with OffCPU waits to their wakers.
+	Causes bool
 
 	// CopyStacks turns unwinding in the kernel off.
 	CopyStacks bool

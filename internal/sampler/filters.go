@@ -11,8 +11,8 @@ const (
 )
 
 // forkSource sends no records. Its programs keep the kernel's filter of processes true as processes come and go.
-func forkSource(_ *Config, settings *bpfSettings) *source {
-	if !settings.FilterPids {
+func forkSource(_ *Config, kernel *kernelSetup) *source {
+	if !kernel.settings.FilterPids {
 		return nil
 	}
 	return &source{programs: []string{bpfProgFollowFork, bpfProgFollowForkAgain, bpfProgFollowExit}, maps: map[string]uint32{bpfMapWantedPids: maxPIDs / pidsPerPage}}

@@ -12,49 +12,89 @@ import (
 // Where struct module has kept its name since before BTF.
 const usualModuleName = 24
 
-// readLayout finds the fields that the BPF programs read. Doing it here, not with CO-RE, lets them load with no BTF.
-func readLayout(kernel *btf.Spec) (bpfLayout, error) {
-	var missing error
-	bitOffset := func(structure string, paths ...string) uint32 {
-		var outer *btf.Struct
-		if kernel.TypeByName(structure, &outer) != nil {
-			// A module's driver may have a type of the same name; the kernel's own comes first.
-			candidates, _ := kernel.AnyTypesByName(structure)
-			for _, candidate := range candidates {
-				if outer, _ = candidate.(*btf.Struct); outer != nil {
-					break
-				}
-			}
+// fields finds the members of the kernel's structures, and remembers one that is missing.
+type fields struct {
+	kernel  *btf.Spec
+	missing error
+}
+
+// bit returns the offset in bits of the first of some members that a structure has.
+func (f *fields) bit(structure string, paths ...string) uint32 {
+	// A module's driver may have a type of the same name, but the kernel's own comes first.
+	candidates, _ := f.kernel.AnyTypesByName(structure)
+	for _, candidate := range candidates {
+		if _, isStruct := candidate.(*btf.Struct); !isStruct {
+			continue
 		}
 		for _, path := range paths {
-			if at, ok := fieldOffset(outer, strings.Split(path, ".")); outer != nil && ok {
+			if at, ok := fieldOffset(candidate, strings.Split(path, ".")); ok {
 				return at
 			}
 		}
-		missing = fmt.Errorf("struct %s has no %s", structure, paths[0])
-		return 0
 	}
-	offset := func(structure string, paths ...string) uint32 { return bitOffset(structure, paths...) / 8 }
-	task := func(paths ...string) uint32 { return offset("task_struct", paths...) }
+	f.missing = fmt.Errorf("struct %s has no %s", structure, paths[0])
+	return 0
+}
+
+// offset is bit in bytes.
+func (f *fields) offset(structure string, paths ...string) uint32 {
+	return f.bit(structure, paths...) / 8
+}
+
+// argument returns the position of a tracepoint's argument that points to a structure.
+func (f *fields) argument(tracepoint, structure string) uint32 {
+	arguments := tracepointArguments(f.kernel, tracepoint)
+	for i, argument := range arguments {
+		if pointer, ok := btf.As[*btf.Pointer](argument.Type); ok && btf.UnderlyingType(pointer.Target).TypeName() == structure {
+			return uint32(i)
+		}
+	}
+	f.missing = fmt.Errorf("the tracepoint %s passes no %s", tracepoint, structure)
+	if arguments == nil {
+		f.missing = fmt.Errorf("it has no tracepoint %s", tracepoint)
+	}
+	return 0
+}
+
+// constant returns the value of an enumerator.
+func (f *fields) constant(enum, name string) uint32 {
+	var values *btf.Enum
+	if f.kernel.TypeByName(enum, &values) == nil {
+		for _, value := range values.Values {
+			if value.Name == name {
+				return uint32(value.Value)
+			}
+		}
+	}
+	f.missing = fmt.Errorf("enum %s has no %s", enum, name)
+	return 0
+}
+
+// readLayout finds the fields that every recording reads. Doing it here, not with CO-RE, lets the programs load with no BTF.
+func readLayout(kernel *btf.Spec) (bpfLayout, error) {
+	f := &fields{kernel: kernel}
+	task := func(paths ...string) uint32 { return f.offset("task_struct", paths...) }
 	layout := bpfLayout{
 		TaskState: task("__state", "state"), TaskStack: task("stack"), TaskFlags: task("flags"),
 		TaskOnCpu: task("on_cpu"), TaskCpu: task("thread_info.cpu", "cpu"), TaskMm: task("mm"),
 		TaskTid: task("pid"), TaskTgid: task("tgid"), TaskLeader: task("group_leader"), TaskPid: task("thread_pid"),
 		TaskStartTime: task("start_time"), TaskExecId: task("self_exec_id"), TaskComm: task("comm"),
 		TaskCgroups: task("cgroups"), TaskTls: task("thread.fsbase", "thread.uw.tp_value"),
-		TaskSignal: task("signal"), SignalLive: offset("signal_struct", "live"), TaskLoadBit: bitOffset("task_struct", "sched_contributes_to_load"),
-		MmEndCode: offset("mm_struct", "end_code"), MmStartStack: offset("mm_struct", "start_stack"),
-		PidLevel: offset("pid", "level"), PidNumbers: offset("pid", "numbers"),
-		PidNamespaceInode: offset("pid_namespace", "ns.inum"),
-		CssSetCgroup:      offset("css_set", "dfl_cgrp"), CgroupNode: offset("cgroup", "kn"), NodeId: offset("kernfs_node", "id"),
+		TaskSignal: task("signal"), SignalLive: f.offset("signal_struct", "live"), TaskLoadBit: f.bit("task_struct", "sched_contributes_to_load"),
+		MmEndCode: f.offset("mm_struct", "end_code"), MmStartStack: f.offset("mm_struct", "start_stack"),
+		PidLevel: f.offset("pid", "level"), PidNumbers: f.offset("pid", "numbers"), PidNamespaceInode: f.offset("pid_namespace", "ns.inum"),
+		CssSetCgroup: f.offset("css_set", "dfl_cgrp"), CgroupNode: f.offset("cgroup", "kn"), NodeId: f.offset("kernfs_node", "id"),
+		RegsSyscall: f.offset("pt_regs", "orig_ax", "syscallno"),
 	}
-	if missing != nil {
-		return bpfLayout{}, missing
-	}
-	layout.ModuleName = offset("module", "name")
 	if runtime.GOARCH == "arm64" {
 		layout.TaskPreemptCount = task("thread_info.preempt_count")
+	} else {
+		layout.TaskStatus = task("thread_info.status")
 	}
+	if f.missing != nil {
+		return bpfLayout{}, f.missing
+	}
+	layout.ModuleName = f.offset("module", "name")
 
 	var registers *btf.Struct
 	if err := kernel.TypeByName("pt_regs", &registers); err != nil {
@@ -62,6 +102,13 @@ func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 	}
 	layout.StackUserRegs = kernelStackSize(kernel) - registers.Size
 	return layout, nil
+}
+
+// readWorkerLayout adds the way from a kworker's task to its queue.
+func readWorkerLayout(f *fields, layout *bpfLayout) {
+	layout.TaskKthread, layout.KthreadData = f.offset("task_struct", "worker_private", "set_child_tid"), f.offset("kthread", "data")
+	layout.WorkerWork, layout.WorkerPoolQueue = f.offset("worker", "current_work"), f.offset("worker", "current_pwq")
+	layout.PoolQueueQueue, layout.QueueName = f.offset("pool_workqueue", "wq"), f.offset("workqueue_struct", "name")
 }
 
 func kernelStackSize(kernel *btf.Spec) uint32 {
@@ -83,9 +130,7 @@ func fieldOffset(outer btf.Type, path []string) (uint32, bool) {
 	var members []btf.Member
 	switch composite := btf.UnderlyingType(outer).(type) {
 	case *btf.Struct:
-		if composite != nil {
-			members = composite.Members
-		}
+		members = composite.Members
 	case *btf.Union:
 		members = composite.Members
 	}

@@ -15,18 +15,32 @@ import (
 // The inode number of the first PID namespace is the same on every machine.
 const initialPIDNamespace = 0xeffffffc
 
+// kernelSetup is what the programs are told of the recording and of the running kernel.
+type kernelSetup struct {
+	settings  bpfSettings
+	layout    bpfLayout
+	positions bpfPositions
+	// With Config.Causes, these are the programs of the links that this kernel has, and why it lacks the others.
+	linkPrograms []string
+	hasWakers    bool
+	missingLinks []error
+}
+
 func (s *Sampler) load(cpus int) error {
 	types := btf.NewCache()
-	layout, err := s.chooseSettings(types, cpus)
-	if err != nil {
+	if err := s.chooseSettings(types, cpus); err != nil {
 		return err
 	}
-	s.sources = chooseSources(&s.config, &s.settings)
+	s.sources = chooseSources(&s.config, &s.kernelSetup)
 	s.queue.addSources(s.sources)
-	s.objects, err = s.loadObjects(types, layout)
+	for _, missing := range s.missingLinks {
+		s.config.Warn("%v", missing)
+	}
+	var err error
+	s.objects, err = s.loadObjects(types)
 	if _, refused := errors.AsType[*ebpf.VerifierError](err); refused && s.settings.UnwindInKernel {
 		s.settings.UnwindInKernel = false
-		if s.objects, err = s.loadObjects(types, layout); err == nil {
+		if s.objects, err = s.loadObjects(types); err == nil {
 			s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")
 		}
 	}
@@ -51,7 +65,7 @@ func liftMemlock() (restore func()) {
 	return func() { _ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &old) }
 }
 
-func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) {
+func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) error {
 	config := &s.config
 	s.settings = bpfSettings{
 		OwnPid: uint32(os.Getpid()), AddressMask: userAddressMask(), MayReadUser: true,
@@ -66,10 +80,9 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 		s.settings.PidNamespaceInode = namespace.Ino
 	}
 
-	var layout bpfLayout
 	kernel, err := types.Kernel()
 	if err == nil {
-		layout, err = readLayout(kernel)
+		s.layout, err = readLayout(kernel)
 	}
 	if runningRelease().userReadsMayDeadlock() && (kernel == nil || hasType(kernel, "__check_object_size")) {
 		s.settings.MayReadUser = false
@@ -77,12 +90,15 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 	}
 	switch {
 	case errors.Is(err, unix.EMFILE):
-		return layout, explainBPFError("read the kernel's BTF", err)
+		return explainBPFError("read the kernel's BTF", err)
 	case err != nil && config.OffCPU:
-		return layout, fmt.Errorf("--off-cpu needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", err)
+		return fmt.Errorf("--off-cpu needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", err)
+	case err != nil && config.Causes:
+		return fmt.Errorf("--causes needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", err)
 	case err != nil:
 		config.Warn("the kernel has no usable BTF, so samples taken in the kernel have user stacks by frame pointer only; use a kernel built with CONFIG_DEBUG_INFO_BTF")
-		return bpfLayout{ModuleName: usualModuleName}, nil
+		s.layout = bpfLayout{ModuleName: usualModuleName}
+		return nil
 	}
 
 	s.settings.HasLayout = true
@@ -91,7 +107,13 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) (bpfLayout, error) 
 	s.settings.HasPrevState = len(tracepointArguments(kernel, "sched_switch")) > 3
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
 	s.settings.FilterPids, s.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
-	return layout, nil
+	workers := &fields{kernel: kernel}
+	readWorkerLayout(workers, &s.layout)
+	s.settings.KnowsWorkers = workers.missing == nil
+	if config.Causes {
+		s.findLinks(kernel)
+	}
+	return nil
 }
 
 // On arm64 the bits above the address space hold a signature, and the first stack lies at the top of that space.
@@ -106,12 +128,13 @@ func userAddressMask() uint64 {
 	return ^uint64(0)
 }
 
-func (s *Sampler) loadObjects(types *btf.Cache, layout bpfLayout) (*ebpf.Collection, error) {
+func (s *Sampler) loadObjects(types *btf.Cache) (*ebpf.Collection, error) {
 	spec, err := loadBpf()
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(spec.Variables[bpfVarLayout].Set(layout), spec.Variables[bpfVarSettings].Set(s.settings)); err != nil {
+	constants := spec.Variables
+	if err := errors.Join(constants[bpfVarLayout].Set(s.layout), constants[bpfVarPositions].Set(s.positions), constants[bpfVarSettings].Set(s.settings)); err != nil {
 		return nil, err
 	}
 	possible, err := ebpf.PossibleCPU()

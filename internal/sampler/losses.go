@@ -24,6 +24,8 @@ func (s *Sampler) Losses() (sum event.Losses) {
 		sum.Waits += cpu.Waits
 		sum.WaitTime += time.Duration(cpu.WaitNs)
 		sum.ModuleChanges += cpu.Modules
+		sum.EvictedCauses += cpu.EvictedCauses
+		sum.UnsentCauses += cpu.UnsentCauses
 	}
 	if period := s.settings.ClockPeriod; period != 0 {
 		stat, _ := os.ReadFile("/proc/stat") // without it, no time counts as stolen

@@ -7,7 +7,7 @@ import (
 )
 
 // moduleSource reports modules as they come and go.
-func moduleSource(*Config, *bpfSettings) *source {
+func moduleSource(*Config, *kernelSetup) *source {
 	as := func(kind event.SideBandKind) decoder {
 		return func(record []byte, handler event.Handler) {
 			module := view[bpfModuleEvent](record)

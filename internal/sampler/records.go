@@ -27,12 +27,14 @@ func decodeFlags(flags bpfSampleFlag) event.Flags {
 	return event.Flags{
 		Idle: flags&bpfSampleFlagSAMPLE_IDLE != 0, Guest: flags&bpfSampleFlagSAMPLE_GUEST != 0, LeafOnly: flags&bpfSampleFlagSAMPLE_LEAF_ONLY != 0,
 		FromTimer: flags&bpfSampleFlagSAMPLE_FROM_TIMER != 0, Adopted: flags&bpfSampleFlagSAMPLE_ADOPTED != 0,
+		ForItsCause: flags&bpfSampleFlagSAMPLE_FOR_ITS_CAUSE != 0, InInterrupt: flags&bpfSampleFlagSAMPLE_IN_INTERRUPT != 0,
 	}
 }
 
 // stackCopyAt returns where the registers of a record begin, or false if it has none.
 func stackCopyAt(record []byte) (int, bool) {
-	if kind := recordKind(record); kind == bpfRecordKindRECORD_SAMPLE || kind == bpfRecordKindRECORD_WAIT_STACK {
+	switch recordKind(record) {
+	case bpfRecordKindRECORD_SAMPLE, bpfRecordKindRECORD_WAIT_STACK, bpfRecordKindRECORD_CAUSE, bpfRecordKindRECORD_WAKER:
 		header := view[bpfSample](record)
 		frames := int(header.KernelFrames) + int(header.UserFrames) + int(header.ChainFrames)
 		stack := userStacks[header.UserStack]
@@ -50,8 +52,18 @@ func withoutSpareRoom(record []byte) []byte {
 	return record
 }
 
-// decodeSample fills in what the samples of all sources share, pointing into record, and returns the record's header.
-func decodeSample(record []byte, sample *event.Sample) *bpfSample {
+// sampleDecoder is the one Sample that a source hands over again and again.
+type sampleDecoder struct {
+	event.Sample
+	contexts contexts
+}
+
+func newSampleDecoder(of *event.Source, kernel *kernelSetup) *sampleDecoder {
+	return &sampleDecoder{event.Sample{Source: of}, contexts{known: kernel.settings.HasLayout}}
+}
+
+// decode fills in what the samples of all sources share, pointing into record, and returns the record's header.
+func (sample *sampleDecoder) decode(record []byte) *bpfSample {
 	header := view[bpfSample](record)
 	rest := record[unsafe.Sizeof(*header):]
 	frames := func(count int) []uint64 {
@@ -63,7 +75,11 @@ func decodeSample(record []byte, sample *event.Sample) *bpfSample {
 		return unsafe.Slice(view[uint64](taken), count)
 	}
 	sample.Time, sample.PID, sample.TID, sample.Comm = header.Time, header.Pid, header.Tid, header.Comm
-	sample.LeaderComm, sample.Flags = header.LeaderComm, decodeFlags(bpfSampleFlag(header.Flags))
+	sample.Flags, sample.Context, sample.Cause = decodeFlags(bpfSampleFlag(header.Flags)), sample.contexts.of(header), decodeCause(header.Cause)
+	sample.LeaderComm = [16]byte{}
+	if header.Pid != header.Tid {
+		sample.LeaderComm = [16]byte(header.Owner[:])
+	}
 	sample.Cgroup, sample.Space, sample.UserStack = header.Cgroup, header.Space, userStacks[header.UserStack]
 	sample.Kernel = frames(int(header.KernelFrames))
 	sample.User = frames(int(header.UserFrames))

@@ -28,6 +28,9 @@ func ringSize(config *Config, cpus int) uint32 {
 	if config.OffCPU {
 		rate += burstRate
 	}
+	if config.Causes {
+		rate += burstRate
+	}
 	wanted := uint64(min(cpus, cpusPerRing)) * rate * (16 << 10) / 20
 	return 1 << (bits.Len64(min(max(wanted, smallest), largest)) - 1)
 }

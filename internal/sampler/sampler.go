@@ -16,9 +16,9 @@ import (
 
 // Sampler is for one goroutine at a time, but for Ready and ReadStack.
 type Sampler struct {
-	config   Config
-	clock    event.Clock
-	settings bpfSettings
+	config Config
+	clock  event.Clock
+	kernelSetup
 	sources  []*source
 	programs map[string]ebpf.ProgramSpec // without their instructions
 	objects  *ebpf.Collection

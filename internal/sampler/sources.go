@@ -26,9 +26,9 @@ type decoder func(record []byte, handler event.Handler)
 
 // chooseSources is the table of sources. Each returns nil if the recording has no use for it.
 // Their order is that of the profile's sample types, so a new one goes last.
-func chooseSources(config *Config, settings *bpfSettings) (chosen []*source) {
-	for _, choose := range []func(*Config, *bpfSettings) *source{moduleSource, forkSource, tickSource, waitSource} {
-		if s := choose(config, settings); s != nil {
+func chooseSources(config *Config, kernel *kernelSetup) (chosen []*source) {
+	for _, choose := range []func(*Config, *kernelSetup) *source{moduleSource, forkSource, softirqSource, tickSource, waitSource, causeSource, wakerSource} {
+		if s := choose(config, kernel); s != nil {
 			chosen = append(chosen, s)
 		}
 	}

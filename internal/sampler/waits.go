@@ -18,13 +18,13 @@ const (
 )
 
 // waitSource samples threads as they leave the CPU, and times their waits.
-func waitSource(config *Config, settings *bpfSettings) *source {
+func waitSource(config *Config, kernel *kernelSetup) *source {
 	if !config.OffCPU {
 		return nil
 	}
-	samples := &event.Source{Values: []schema.ValueType{schema.OffCPU}, AtTracepoint: true, Waiting: true}
+	samples := &event.Source{Values: []schema.ValueType{schema.OffCPU, schema.Waits}, AtTracepoint: true, Waiting: true}
 	programs := []string{bpfProgOnSwitch, bpfProgSweepWaits}
-	if settings.HasSchedExit {
+	if kernel.settings.HasSchedExit {
 		// It finishes what on_switch begins, so it must be attached first.
 		programs = slices.Insert(programs, 0, bpfProgAfterSwitch)
 	}
@@ -34,15 +34,16 @@ func waitSource(config *Config, settings *bpfSettings) *source {
 		bpfWaitStateWAIT_UNINTERRUPTIBLE: state(schema.StateUninterruptible),
 		bpfWaitStateWAIT_RUNNABLE:        state(schema.StateRunnable),
 	}
-	sample := &event.Sample{Source: samples}
+	sample := newSampleDecoder(samples, kernel)
 	return &source{
 		samples: samples, programs: programs,
 		maps: map[string]uint32{bpfMapWaiters: MaxWaiters, bpfMapScratches: uint32(bpfScratchSlotSLOT_SWEEP) + 1},
 		decoders: map[bpfRecordKind]decoder{
 			bpfRecordKindRECORD_WAIT_STACK: func(record []byte, handler event.Handler) {
-				header := decodeSample(record, sample)
+				header := sample.decode(record)
 				sample.Span, sample.Labels = event.Span{Owner: header.Waiter, Since: header.Value}, states[header.WaitState]
-				handler.Sample(sample)
+				sample.Preempted = header.WaitState == uint8(bpfWaitStateWAIT_RUNNABLE)
+				handler.Sample(&sample.Sample)
 			},
 			bpfRecordKindRECORD_WAIT_TIME: func(record []byte, handler event.Handler) {
 				wait := view[bpfWaitTime](record)

@@ -18,8 +18,25 @@ type Handler interface {
 	SideBand(*SideBand)
 }
 
+// Role is what a source's samples are for.
+type Role uint8
+
+// The roles.
+const (
+	// Counted samples make the rows of a profile.
+	Counted Role = iota
+	// A Submitter sample is of a task that hands work over. Later samples refer to it by its ID.
+	Submitter
+	// A Waker sample is of what ends the span of Span.Owner that is going on, or just about to begin.
+	Waker
+)
+
+// WorkerTime is the CPU time of kworkers, and the part of it whose cause is known.
+type WorkerTime struct{ All, Caused time.Duration }
+
 // Source is a kind of sample, such as the ticks of a clock or the waits of threads.
 type Source struct {
+	Role Role
 	// Values says what each of a sample's values counts. Sources may share a type.
 	Values []schema.ValueType
 	// AtTracepoint says that kernel stacks begin with the frames of the tracing that took them.

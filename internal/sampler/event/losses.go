@@ -29,6 +29,8 @@ type Losses struct {
 	Waits         uint64 // of threads past the limit on how many are followed
 	WaitTime      time.Duration
 	ModuleChanges uint64
+	// These are causes that gave way in a full table, and stacks of causes and wakers that a full ring refused.
+	EvictedCauses, UnsentCauses uint64
 }
 
 // AddSamples counts lost samples.
@@ -44,5 +46,7 @@ func (l *Losses) AddGrowth(before, after Losses) {
 	}
 	l.Waits += after.Waits - before.Waits
 	l.WaitTime += after.WaitTime - before.WaitTime
+	l.EvictedCauses += after.EvictedCauses - before.EvictedCauses
+	l.UnsentCauses += after.UnsentCauses - before.UnsentCauses
 	l.ModuleChanges += after.ModuleChanges - before.ModuleChanges
 }

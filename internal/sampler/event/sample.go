@@ -37,6 +37,17 @@ type Flags struct {
 	LeafOnly  bool // the kernel gave no stack of its own, and Kernel has at most the leaf
 	FromTimer bool // Kernel begins with the frames of the timer's interrupt, which are not the thread's
 	Adopted   bool // the wait began before the recording, and the kernel has not checked the thread's cgroup
+	Preempted bool // the wait is for a CPU, so nothing wakes the thread
+	// ForItsCause says that the thread is not one of those that were asked for, and counts only for who caused its work.
+	ForItsCause bool
+	// InInterrupt is a hint for where the kernel's frames cannot be read.
+	InInterrupt bool
+}
+
+// Cause is the work that a worker was doing. The zero value is unknown.
+type Cause struct {
+	ID   uint64 // of a Submitter sample
+	Kind string // a value of schema.LabelCause
 }
 
 // Sample is a thread's stacks at one moment, and what they count for.
@@ -48,6 +59,9 @@ type Sample struct {
 	Span   Span
 	Labels schema.Labels
 	Flags
+	Context *schema.Context // nil in user mode, and where the kernel does not say
+	Cause   Cause
+	ID      uint64 // of a Submitter sample. A later one with the same ID takes its place.
 
 	PID, TID uint32 // zero for the idle task, and outside kprof's PID namespace
 	Comm     [16]byte
@@ -80,7 +94,7 @@ type Span struct {
 	Since uint64
 }
 
-// Interval says that a span lasted at least until Until. Its length counts for the first value of the span's source.
+// Interval says that a span lasted at least until Until. The values of the span's source are its length and a count.
 type Interval struct {
 	Span
 	From, Until uint64 // From is a little after Since, where taking the stack added to the span

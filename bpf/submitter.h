@@ -1,0 +1,105 @@
+// Sends the stack of a task that hands work over, and gives it an ID.
+//
+// The kernel's part of a stack is the dearest to take, and a busy task hands work over from the same few stacks.
+// So beyond a budget the ID is a hash of the user stack and of what was handed over, and the stack is sent only now and then.
+#pragma once
+#include "capture.h"
+#include "cause.h"
+
+enum {
+	MAX_HAND_OVERS = 6,
+	RESEND_AFTER = 10 * MILLISECOND,
+	// The budget of a CPU is one stack in each interval, or a burst of them at once.
+	BUDGET_INTERVAL = MILLISECOND,
+	BUDGET_BURST = 128,
+};
+
+// The IDs that were sent lately, each at the index that its top bits give.
+TABLE(sent_causes, struct entry);
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_TYPE(value, u64);
+} budget_due SEC(".maps");
+
+// This is the generic cell rate algorithm.
+INLINE bool within_budget(u64 now)
+{
+	u64 *due = only_entry(&budget_due);
+	if (!due || *due > now + BUDGET_BURST * BUDGET_INTERVAL)
+		return false;
+	*due = (*due > now ? *due : now) + BUDGET_INTERVAL;
+	return true;
+}
+
+// A tracepoint's arguments lie on the kernel stack, so their address serves as its stack pointer.
+INLINE u64 address_of_arguments(void *ctx) { return kernel_u64((u64)&ctx); }
+
+// arguments is from address_of_arguments, and position from the kernel's BTF.
+INLINE u64 argument(u64 arguments, u32 position) { return kernel_u64(arguments + position * sizeof(u64)); }
+
+// A stack that only Go can unwind has no sure hash, so within the budget it counts as unlike any other.
+INLINE u64 hash_stack(struct scratch *s, u32 slot, u64 arguments, struct ids ids, u64 now)
+{
+	u64 task = bpf_get_current_task();
+	// The depth of a kernel thread's stack tells its paths apart. That of a system call is random on many kernels.
+	if (!task_user_mm(task))
+		return arguments;
+
+	s->task = task;
+	s->sample.pid = ids.pid;
+	s->sample.kernel_frames = s->sample.user_frames = 0;
+	s->stack_hash = 0;
+	read_user_regs(s->copy.regs, task, 0);
+	u64 start = mix(mix(task_space(task, ids.pid), s->copy.regs[REG_SP]), s->copy.regs[REG_PC]);
+	bool unfinished = unwind_user_stack(slot);
+	return mix(mix(start, s->stack_hash), unfinished && within_budget(now) ? now : 0);
+}
+
+// Chance has a part in this, or the stack after each pause would always be the one to be sent.
+INLINE bool is_fresh(struct entry *sent, u64 now)
+{
+	u64 age = now - sent->touched_at;
+	return age < RESEND_AFTER || (age < 10 * RESEND_AFTER && bpf_get_prandom_u32() % 8);
+}
+
+// Returns the cause for work that the running task hands over, or zero.
+// function is a work item's. Without one, equal stacks get equal IDs even within the budget.
+INLINE u64 take_cause(void *ctx, u64 arguments, u32 slot, u64 function)
+{
+	u64 task = bpf_get_current_task();
+	struct scratch *s = scratch_in(slot);
+	// An interrupt is not the doing of the task that it stopped. Go looks at the stack for those that this misses.
+	if (!s || !(u32)bpf_get_current_pid_tgid() || softirq_run_by(task) || was_in_interrupt(arguments))
+		return 0;
+
+	struct ids ids = current_ids();
+	struct interest interest = interest_in_current(ids);
+	u64 depth = (interest.cause & CAUSE_DEPTH_MASK) + 1;
+	// Work that keeps queueing itself must not blame one process for ever.
+	if ((interest.flags & PF_WQ_WORKER && !interest.cause) || depth > MAX_HAND_OVERS)
+		return 0;
+	if (interest.cause ? !(interest.cause & CAUSE_WANTED) : !interest.in_task)
+		return depth;
+
+	u64 now = bpf_ktime_get_ns();
+	u64 stack = function && within_budget(now) ? now : hash_stack(s, slot, arguments, ids, now);
+	u64 hash = mix(mix(mix(mix(0, stack), task), function), interest.cause);
+	u64 cause = (hash & -(1ULL << CAUSE_ID_SHIFT)) | CAUSE_WANTED | depth;
+	u32 index = hash >> (64 - SENT_CAUSE_BITS);
+	struct entry *sent = bpf_map_lookup_elem(&sent_causes, &index);
+	if (!sent || (sent->key == cause && is_fresh(sent, now)))
+		return cause;
+
+	begin_capture(s, ids, RECORD_CAUSE, cause);
+	s->sample.cause = interest.cause;
+	take_kernel_stack(ctx, s, 0);
+	if (!finish_in_kernel_mode(ctx, s, slot)) {
+		COUNT_LOST(unsent_causes, 1);
+		return 0;
+	}
+	*sent = (struct entry){ cause, now };
+	return cause;
+}
