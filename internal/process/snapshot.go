@@ -43,14 +43,16 @@ func (t *Tracker) Find(v *View, address uint64) (*Mapping, *workers.Job) {
 	if mapping := v.mapped.find(address); mapping != nil || v.earlier == nil {
 		return mapping, nil
 	}
+	job := t.read(v.earlier)
 	// A parent that has ended cannot show what its child inherited, but the child can.
 	if p := v.Process; errors.Is(v.earlier.err, ErrGone) && v.earlier.of != p {
 		if p.earlier == v.earlier {
 			p.earlier = &snapshot{of: p, mapped: v.earlier.mapped}
 		}
 		v.earlier = p.earlier
+		job = t.read(v.earlier)
 	}
-	if job := t.read(v.earlier); job.Pending() {
+	if job.Pending() {
 		return nil, job
 	}
 	return v.earlier.mapped.find(address), nil

@@ -181,3 +181,14 @@ func TestEndedProcessesAndTheirFilesAreLetGo(t *testing.T) {
 		t.Errorf("%d files were closed, and %d processes are left", closed, len(tracker.processes))
 	}
 }
+
+func TestChildOfARetiredParentIsAskedAtOnce(t *testing.T) {
+	const parent = 5 << 20 // above any real PID
+	child, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
+	tracker := newTestTracker()
+	tracker.Apply(&event.SideBand{Kind: event.Fork, PID: child, Parent: parent})
+	tracker.Apply(&event.SideBand{Kind: event.Exec, PID: parent})
+	if tracker.find(tracker.Process(child, child).View(), code) == nil {
+		t.Error("the child's first look-up found none of what it inherited")
+	}
+}
