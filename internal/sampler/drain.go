@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,6 +20,8 @@ const (
 	maxBatchSideBand = 256 << 10
 	// A batch gives back the memory that it has used beyond this.
 	usualBatchBytes = 1 << 20
+	// The rings take turns, each giving the records of this much time.
+	ringTurn = uint64(5 * time.Millisecond)
 )
 
 // batch is what has been taken out of the kernel's buffers.
@@ -47,6 +50,31 @@ func (b *batch) add(record []byte) bool {
 	b.records = append(b.records, b.memory[b.used:][:copy(b.memory[b.used:], record)])
 	b.used += (len(record) + 7) &^ 7
 	return true
+}
+
+// readRings empties the rings in turns, so that a batch which fills has the oldest records of all of them.
+// It returns the time up to which it has taken everything, which is now unless the batch is full.
+func (b *batch) readRings(rings []*ring, now uint64) uint64 {
+	for limit := uint64(0); ; {
+		oldestLeft, full := now, false
+		take := func(record []byte) bool {
+			at := recordTime(record)
+			if at <= limit && b.add(record) {
+				return true
+			}
+			oldestLeft, full = min(oldestLeft, at), full || at <= limit
+			return false
+		}
+		for _, ring := range rings {
+			ring.read(take)
+		}
+		if full || limit == math.MaxUint64 {
+			return oldestLeft
+		}
+		if limit = oldestLeft + ringTurn; limit >= now {
+			limit = math.MaxUint64
+		}
+	}
 }
 
 func (b *batch) reset() {
@@ -87,10 +115,8 @@ func (s *Sampler) keepDraining() {
 func (s *Sampler) drain() {
 	s.drainer.mutex.Lock()
 	defer s.drainer.mutex.Unlock()
-	b, now, all := s.drainer.filling, s.clock.Now(), true
-	for _, ring := range s.rings {
-		all = ring.read(b.add) && all
-	}
+	b := s.drainer.filling
+	until := b.readRings(s.rings, s.clock.Now())
 	// Reading side-band events last ensures that those which a sample needs are at hand.
 	if len(b.sideBand) >= maxBatchSideBand {
 		return
@@ -98,12 +124,7 @@ func (s *Sampler) drain() {
 	for _, cpu := range s.cpus {
 		b.sideBand = cpu.readSideBand(b.sideBand)
 	}
-	if all {
-		b.until = now - uint64(event.Lag)
-	} else if len(b.records) > 0 {
-		// What is left in the rings is at least nearly as new as the last record that fitted.
-		b.until = max(b.until, recordTime(b.records[len(b.records)-1]))
-	}
+	b.until = max(b.until, until-uint64(event.Lag))
 }
 
 // Ready receives when Deliver has something to do.

@@ -151,3 +151,34 @@ func BenchmarkMerge(b *testing.B) {
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*cpus*ticks), "ns/sample")
 }
+
+func TestFullBatchKeepsSeveralRingsInOrder(t *testing.T) {
+	const rings, each = 3, 100
+	s := &Sampler{clock: event.NewClock()}
+	start := s.clock.Now() - each*uint64(event.Lag)
+	for range rings {
+		r, write := fakeRing(1 << 16)
+		for i := range uint64(each) {
+			write(sampleRecord(start+i*uint64(event.Lag)-uint64(event.Lag), 1, 0))
+		}
+		s.rings = append(s.rings, r)
+	}
+	b := &batch{memory: make([]byte, each/2*len(sampleRecord(0, 0, 0)))}
+	s.drainer.filling = b
+	q, take := tickQueue()
+	var got timeline
+	for range 2*rings + 1 {
+		s.drain()
+		for _, record := range b.records {
+			take(record)
+		}
+		_ = q.dispatch(b.until, &got)
+		b.reset()
+		if len(q.records) > each/2 {
+			t.Errorf("%d records are held back, which is more than a batch", len(q.records))
+		}
+	}
+	if len(got.times) != rings*each || !slices.IsSorted(got.times) {
+		t.Errorf("%d of %d samples, sorted: %v", len(got.times), rings*each, slices.IsSorted(got.times))
+	}
+}

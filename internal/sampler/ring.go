@@ -81,8 +81,8 @@ func (r *ring) open(size uint32) (err error) {
 	return nil
 }
 
-// read passes on each finished record and frees its room. It stops, and returns false, at a record that take refuses.
-func (r *ring) read(take func([]byte) bool) bool {
+// read passes on each finished record and frees its room. It stops at a record that take refuses.
+func (r *ring) read(take func([]byte) bool) {
 	const headerSize, busy, discarded = 8, 1 << 31, 1 << 30
 	consumed := view[uint64](r.consumerPage)
 	for at, end := *consumed, atomic.LoadUint64(view[uint64](r.producerPages)); at < end; {
@@ -93,12 +93,11 @@ func (r *ring) read(take func([]byte) bool) bool {
 		}
 		size := uint64(header &^ discarded)
 		if header&discarded == 0 && !take(record[headerSize:][:size]) {
-			return false
+			return
 		}
 		at += (headerSize + size + 7) &^ 7
 		atomic.StoreUint64(consumed, at)
 	}
-	return true
 }
 
 func (r *ring) close() {
