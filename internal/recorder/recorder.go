@@ -132,7 +132,7 @@ func (r *Recorder) run() {
 		var step func()
 		select {
 		case <-r.stream.Ready():
-			step = r.deliver
+			step = func() { r.deliver() }
 		case <-r.pool.Ready():
 			step = r.pool.Deliver
 		case <-r.closing:
@@ -145,12 +145,14 @@ func (r *Recorder) run() {
 	}
 }
 
-func (r *Recorder) deliver() {
+// deliver takes one batch of events, and returns the time up to which that is everything.
+func (r *Recorder) deliver() uint64 {
 	until, err := r.stream.Deliver(r.collector)
 	if err != nil {
 		r.warnOpenWindows("some events were lost to an error in kprof: %v", err)
 	}
 	r.collector.resolver.Advance(until)
+	return until
 }
 
 // warnOpenWindows is for what concerns the stream as a whole. Before the first window, that holds for all of them.

@@ -106,8 +106,11 @@ func (r *Recorder) finish(end uint64, windows ...*Window) {
 		w.end = end
 	}
 	if len(windows) > 0 && !r.closed {
-		r.stream.Flush()
-		r.deliver()
+		// A stream that has fallen behind needs several batches to reach the end.
+		for until := uint64(0); until < end; {
+			r.stream.Flush()
+			until = r.deliver()
+		}
 		losses := r.stream.Losses()
 		for _, w := range ending {
 			w.stats.Lost.AddGrowth(w.lossesBefore, losses)

@@ -198,3 +198,30 @@ func TestFullWindowKeepsTheKernelFrames(t *testing.T) {
 		t.Errorf("got %v, with the warnings %q", all, warningsOf(result))
 	}
 }
+
+// backlog is a stream that has fallen behind, and whose batches hold ten events.
+type backlog struct{ replayStream }
+
+func (s backlog) Deliver(handler event.Handler) (until uint64, err error) {
+	var batch []func(event.Handler)
+	s.locked(func() {
+		size := min(len(s.queued), 10)
+		batch, s.queued = s.queued[:size], s.queued[size:]
+		until = s.now - uint64(len(s.queued))*millisecond
+	})
+	for _, deliver := range batch {
+		deliver(handler)
+	}
+	return until, nil
+}
+
+func TestWindowEndsWithAllOfABacklog(t *testing.T) {
+	p := newReplay(t, "amd64", func(_ *Config, inputs *Inputs) { inputs.Stream = backlog{inputs.Stream.(replayStream)} })
+	w := p.start()
+	for range 35 {
+		p.sample(event.Sample{Kernel: inKernel("vfs_write")})
+	}
+	if result := w.End(); result.Samples != 35 {
+		t.Errorf("got %d of 35 samples", result.Samples)
+	}
+}
