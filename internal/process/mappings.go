@@ -7,7 +7,7 @@ import (
 )
 
 // mappings is a set of mappings that do not overlap, as a randomized binary search tree. Nil is the empty set.
-// A tree never events: replace makes a new one that shares most of its nodes, so a forked child costs no copy.
+// A tree never changes: replace makes a new one that shares most of its nodes, so a forked child costs no copy.
 type mappings struct {
 	Mapping
 	below, above *mappings
