@@ -133,6 +133,17 @@ func TestMapsAreNotTrustedPastALaterEvent(t *testing.T) {
 	}
 }
 
+func TestReadingIsDroppedIfAnExecOvertakesIt(t *testing.T) {
+	pid, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
+	tracker := newTestTracker()
+	view := tracker.Process(pid, pid).View()
+	tracker.Find(&view, code)
+	tracker.Apply(&event.SideBand{Kind: event.Exec, PID: pid})
+	if m := tracker.find(view, code); m != nil {
+		t.Errorf("%s was used, which may be the next program's", m.Path)
+	}
+}
+
 func TestLostMappingsAreMadeUpFor(t *testing.T) {
 	const ended, swapping = 5 << 20, 5<<20 + 1 // above any real PID
 	alive, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())

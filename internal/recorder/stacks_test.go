@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/unwind"
 	"github.com/kprof/kprof/internal/unwind/cfi/cfitest"
 	h "github.com/kprof/kprof/test/harness"
 )
@@ -90,6 +91,27 @@ func TestFileThatCannotBeOpenedYetHoldsUpNoOther(t *testing.T) {
 	all.ExpectShare(t, "of the slow file", all.Where("comm", "a"), 0.5)
 }
 
+func TestParkedSamplesAreBounded(t *testing.T) {
+	p, release := newReplay(t, "amd64"), make(chan struct{})
+	defer close(release)
+	p.open = func(string) error {
+		<-release
+		return nil
+	}
+	w, sample := p.start(), p.recorded(1, 0)
+	sample.Stack.Bytes = make([]byte, 1<<20)
+	p.exec(1, "/slow/a")
+	for range 130 {
+		p.sample(sample)
+	}
+	p.Recorder.mutex.Lock()
+	defer p.Recorder.mutex.Unlock()
+	p.deliver()
+	if w.stats.Samples != 130 {
+		t.Errorf("%d samples of 1 MiB are still parked", 130-w.stats.Samples)
+	}
+}
+
 func TestPassingErrorIsNotKept(t *testing.T) {
 	p := newReplay(t, "amd64")
 	p.open = func(string) error { return syscall.EMFILE }
@@ -145,6 +167,9 @@ func TestRulesAreInstalledForWhatLastsAndRemovedWhenStale(t *testing.T) {
 	result, w := w.Cut()
 	if all := p.stacks(result); len(p.rules) != 0 || all.Matching(`^\[truncated\];\w+$`).Total() != 1 {
 		t.Errorf("%d blocks are left, and the stack is%v", len(p.rules), all)
+	}
+	if result.UserStacks[unwind.CodeReplaced] != 1 {
+		t.Errorf("the stack was cut because of %q, and not for its stale rules", result.CommonestFailure())
 	}
 	run(10)
 	p.sideBand(event.SideBand{Kind: event.Exec, PID: 1})
