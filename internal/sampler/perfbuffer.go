@@ -31,7 +31,7 @@ type perfBuffer struct {
 	throttledAt uint64
 }
 
-// open asks for the records that the attribute bits select. gap is the change that stands for their loss.
+// open asks for the records that the attribute bits select. gap is the side-band event that stands for their loss.
 func (b *perfBuffer) open(cpu int, records uint64, size int, gap event.SideBandKind, p *poller) (err error) {
 	b.gap = gap
 	b.fd, err = openEvent(cpu, unix.PerfEventAttr{
@@ -55,7 +55,7 @@ func (b *perfBuffer) close() {
 	b.file.Close()
 }
 
-// read appends the changes in the buffer, and frees their room.
+// read appends the side-band events in the buffer, and frees their room.
 func (b *perfBuffer) read(events []event.SideBand) []event.SideBand {
 	control, data := view[unix.PerfEventMmapPage](b.mapping), b.mapping[os.Getpagesize():]
 	size, first := uint64(len(data)), len(events)

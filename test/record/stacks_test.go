@@ -103,7 +103,7 @@ func TestWaysToBuild(t *testing.T) {
 func TestNoWayToUnwindGivesNoJunk(t *testing.T) {
 	run := h.Record(t, "--", h.Workload(t, "cpu.c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"), "deep", "0.3", "4")
 	run.Profile().Matching(`leaf$`).ExpectMostly(t, `^\[truncated\];leaf$`, 1)
-	h.ExpectText(t, run.Err.String(), `User stacks: \d\.\d% whole; .* neither an unwind table nor frame pointers`)
+	h.ExpectText(t, run.Err.String(), `User stacks: \d\.\d% complete; .* neither an unwind table nor frame pointers`)
 }
 
 func Test32BitLeaf(t *testing.T) {

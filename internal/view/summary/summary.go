@@ -61,10 +61,10 @@ func describeStacks(stats *recorder.Stats) string {
 	case 0:
 		return ""
 	case complete:
-		return "User stacks: 100% whole."
+		return "User stacks: 100% complete."
 	}
 	// The share is rounded down, so that it is never 100% while a stack is incomplete.
-	return fmt.Sprintf("User stacks: %.1f%% whole; the commonest reason for the rest is %s.", float64(1000*complete/total)/10, stats.CommonestFailure())
+	return fmt.Sprintf("User stacks: %.1f%% complete; the commonest reason for the rest is %s.", float64(1000*complete/total)/10, stats.CommonestFailure())
 }
 
 // shellWord quotes a path so that it can be pasted into a shell.
