@@ -4,8 +4,10 @@ COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 KERNELS ?= .
 
 export CGO_ENABLED = 0
+# A program that is built with the race detector would otherwise sleep for a second as it exits.
+export GORACE = atexit_sleep_ms=0
 # Tests load BPF programs, so they are built as you and run as root.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -H env "PATH=$(PATH)" CI=$(CI) CGO_ENABLED=0')
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -H env "PATH=$(PATH)" CI=$(CI) CGO_ENABLED=0 GORACE=$(GORACE)')
 MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 # End-to-end tests that keep many goroutines busy, and do not depend on how fast kprof is.
 RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
