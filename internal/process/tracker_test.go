@@ -133,6 +133,17 @@ func TestMapsAreNotTrustedPastALaterEvent(t *testing.T) {
 	}
 }
 
+func TestReadingIsDroppedIfAnExecOvertakesIt(t *testing.T) {
+	pid, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
+	tracker := newTestTracker()
+	view := tracker.Process(pid, pid).View()
+	tracker.Find(&view, code)
+	tracker.Apply(&event.SideBand{Kind: event.Exec, PID: pid})
+	if m := tracker.find(view, code); m != nil {
+		t.Errorf("%s was used, which may be the next program's", m.Path)
+	}
+}
+
 func TestLostMappingsAreMadeUpFor(t *testing.T) {
 	const ended, swapping = 5 << 20, 5<<20 + 1 // above any real PID
 	alive, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
@@ -179,5 +190,16 @@ func TestEndedProcessesAndTheirFilesAreLetGo(t *testing.T) {
 	tracker.Advance(4 * fileIdleTime)
 	if closed != 1 || len(tracker.processes)+len(tracker.files.byNumber) != 0 {
 		t.Errorf("%d files were closed, and %d processes are left", closed, len(tracker.processes))
+	}
+}
+
+func TestChildOfARetiredParentIsAskedAtOnce(t *testing.T) {
+	const parent = 5 << 20 // above any real PID
+	child, code := uint32(os.Getpid()), uint64(reflect.ValueOf(parseMaps).Pointer())
+	tracker := newTestTracker()
+	tracker.Apply(&event.SideBand{Kind: event.Fork, PID: child, Parent: parent})
+	tracker.Apply(&event.SideBand{Kind: event.Exec, PID: parent})
+	if tracker.find(tracker.Process(child, child).View(), code) == nil {
+		t.Error("the child's first look-up found none of what it inherited")
 	}
 }
