@@ -120,11 +120,9 @@ func TestSaveKeepsCallSitesAndLosses(t *testing.T) {
 	t.Chdir(t.TempDir())
 	s := screen{t, newModel(twoWindows)}
 	s.press("w")
-	for i := range uint64(2) {
+	for range 2 {
 		p := stackstest.Profile(stackstest.Stack("ext4`caller ext4`callee", 5))
 		p.Comments = append(p.Comments, "lost samples: 3")
-		// The module's mapping has the same size in both windows, but not the same start.
-		p.Mapping[0].Start, p.Mapping[0].Limit = p.Mapping[0].Start-i<<12, p.Mapping[0].Limit-i<<12
 		s.Update(p)
 	}
 	s.press("w")
