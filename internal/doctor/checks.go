@@ -23,7 +23,7 @@ func Examine(options kernel.Options) []Finding {
 	symbols, kernelErr := kernel.Load(options)
 	denied := sampler.CheckPrivileges()
 	return []Finding{
-		kernelRelease(), privileges(denied), btf(), ringBuffer(denied), paranoid(), kptrRestrict(kernelErr), lockdown(), pmu(denied),
+		kernelRelease(), privileges(denied), btf(), ringBuffer(denied), causes(denied), paranoid(), kptrRestrict(kernelErr), lockdown(), pmu(denied),
 		cgroups(), moduleSource(symbols, kernelErr), kernelDebugInfo(symbols), userDebugInfo(),
 	}
 }
@@ -68,7 +68,7 @@ func privileges(denied error) Finding {
 
 func btf() Finding {
 	if _, err := os.Stat("/sys/kernel/btf/vmlinux"); err != nil {
-		return Finding{Limited, "BTF", "missing: no --off-cpu, and samples in the kernel get user stacks by frame pointer only", "use a kernel built with CONFIG_DEBUG_INFO_BTF"}
+		return Finding{Limited, "BTF", "missing: no --off-cpu or --causes, and samples in the kernel get user stacks by frame pointer only", "use a kernel built with CONFIG_DEBUG_INFO_BTF"}
 	}
 	return Finding{OK, "BTF", "/sys/kernel/btf/vmlinux", ""}
 }
@@ -92,6 +92,30 @@ func ringBuffer(denied error) Finding {
 	}
 	s.Close()
 	return f
+}
+
+func causes(denied error) Finding {
+	const topic = "causes"
+	if denied != nil {
+		return untried(topic)
+	}
+	s, err := sampler.Open(sampler.Config{Event: sampler.Events[0], Frequency: 1, Causes: true, Warn: func(string, ...any) {}})
+	if err != nil {
+		return fromError(Limited, topic, err)
+	}
+	defer s.Close()
+	return linksFinding(topic, s.MissingLinks())
+}
+
+func linksFinding(topic string, missing []error) Finding {
+	if len(missing) == 0 {
+		return Finding{OK, topic, "queued and delayed work, writeback, io_uring's workers and wake-ups can be followed", ""}
+	}
+	var reasons []string
+	for _, err := range missing {
+		reasons = append(reasons, err.Error())
+	}
+	return Finding{Limited, topic, strings.Join(reasons, ". "), "use a distribution's kernel; the other links work, and this time stays with the worker"}
 }
 
 func paranoid() Finding {

@@ -10,7 +10,7 @@ import (
 func TestDoctor(t *testing.T) {
 	kprof := h.Record(t).Path
 	report := h.Command(t, kprof, "doctor").Succeed().Out.String()
-	for _, topic := range []string{"kernel", "privileges", "BTF", "ring buffer", "perf_event_paranoid", "kptr_restrict", "lockdown", "PMU", "module source", "kernel debug info", "user debug info"} {
+	for _, topic := range []string{"kernel", "privileges", "BTF", "ring buffer", "causes", "perf_event_paranoid", "kptr_restrict", "lockdown", "PMU", "module source", "kernel debug info", "user debug info"} {
 		h.ExpectText(t, report, `(?m)^(ok +`+topic+`  .+|note +`+topic+`  .+\n +Fix: .+)$`)
 	}
 
