@@ -96,7 +96,7 @@ func (s *Sampler) drain() {
 		return
 	}
 	for _, cpu := range s.cpus {
-		b.sideBand = cpu.readSideBand(b.sideBand)
+		b.sideBand = cpu.readSideBand(b.sideBand, s.clock)
 	}
 	if all {
 		b.until = now - uint64(event.Lag)

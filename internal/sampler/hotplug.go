@@ -22,7 +22,7 @@ func (s *Sampler) followHotplug(now uint64) {
 			s.drainer.mutex.Lock()
 			delete(s.cpus, cpu)
 			s.drainer.mutex.Unlock()
-			s.queue.sideBand = events.readSideBand(s.queue.sideBand)
+			s.queue.sideBand = events.readSideBand(s.queue.sideBand, s.clock)
 			events.close()
 		}
 	}

@@ -29,6 +29,7 @@ type perfBuffer struct {
 	gap     event.SideBandKind
 
 	throttledAt uint64
+	overflowed  bool // and no record has been read since
 }
 
 // open asks for the records that the attribute bits select. gap is the change that stands for their loss.
@@ -56,7 +57,7 @@ func (b *perfBuffer) close() {
 }
 
 // read appends the changes in the buffer, and frees their room.
-func (b *perfBuffer) read(events []event.SideBand) []event.SideBand {
+func (b *perfBuffer) read(events []event.SideBand, clock event.Clock) []event.SideBand {
 	control, data := view[unix.PerfEventMmapPage](b.mapping), b.mapping[os.Getpagesize():]
 	size, first := uint64(len(data)), len(events)
 	head, start := atomic.LoadUint64(&control.Data_head), control.Data_tail
@@ -69,9 +70,11 @@ func (b *perfBuffer) read(events []event.SideBand) []event.SideBand {
 			record = slices.Concat(record, data[:wrapped])
 		}
 		lastTime = native.Uint64(record[len(record)-8:])
-		if e, ok := b.parse(record); ok {
+		known := b.overflowed && native.Uint32(record) == unix.PERF_RECORD_LOST
+		if e, ok := b.parse(record); ok && !known {
 			events = appendSideBand(events, first, &e)
 		}
+		b.overflowed = false
 		tail += length
 	}
 	// The kernel reports a loss only with its next record, when wrong names may already have been given.
@@ -79,7 +82,9 @@ func (b *perfBuffer) read(events []event.SideBand) []event.SideBand {
 	overflowed := atomic.LoadUint64(&control.Data_head)-start > size-largestRecord
 	atomic.StoreUint64(&control.Data_tail, head)
 	if overflowed {
-		events = append(events, event.SideBand{Kind: b.gap, Time: lastTime})
+		// Records may be missing from the last one until now, when there is room again.
+		b.overflowed = true
+		events = append(events, event.SideBand{Kind: b.gap, Time: lastTime}, event.SideBand{Kind: b.gap, Time: clock.Now()})
 	}
 	return events
 }

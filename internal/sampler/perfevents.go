@@ -105,6 +105,6 @@ func (e *cpuEvents) close() {
 	e.mappings.close()
 }
 
-func (e *cpuEvents) readSideBand(events []event.SideBand) []event.SideBand {
-	return e.mappings.read(e.tasks.read(events))
+func (e *cpuEvents) readSideBand(events []event.SideBand, clock event.Clock) []event.SideBand {
+	return e.mappings.read(e.tasks.read(events, clock), clock)
 }
