@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,7 +30,8 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 	for _, name := range workloads {
 		harness.Copy(t, harness.Compile(t, m.compiler, name+".c", append(m.compilerArgs, "-static")...), root+"/bin/"+name)
 	}
-	addModules(t, moduleDir, root, modules)
+	slices.Sort(modules)
+	addModules(t, moduleDir, root, slices.Compact(modules))
 
 	payload := t.TempDir()
 	harness.Copy(t, root+"/bin/cpu", payload+"/on-btrfs")
