@@ -122,7 +122,7 @@ func (s *Sampler) drain() {
 		return
 	}
 	for _, cpu := range s.cpus {
-		b.sideBand = cpu.readSideBand(b.sideBand)
+		b.sideBand = cpu.readSideBand(b.sideBand, s.clock)
 	}
 	b.until = max(b.until, until-uint64(event.Lag))
 }
