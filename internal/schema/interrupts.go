@@ -56,6 +56,7 @@ type Interruption struct {
 // InterruptionOf reads a stack, whose leaf comes first, up to the first frame that is not the kernel's.
 func InterruptionOf[F Frame](frames []F) (found Interruption) {
 	var outermost string
+	var ofHardirq int
 	for i, frame := range frames {
 		code := frame.Code()
 		if !code.inKernel() {
@@ -69,8 +70,11 @@ func InterruptionOf[F Frame](frames []F) (found Interruption) {
 				found.Context = begun
 			}
 			found.Frames, outermost = i+1, begun
+			if begun != ContextSoftirq {
+				ofHardirq = i + 1
+			}
 		case outermost == ContextSoftirq && runsOwnSoftirqs(code.Function):
-			found.Frames = 0
+			found.Frames = ofHardirq
 		}
 	}
 	return found
