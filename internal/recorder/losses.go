@@ -13,7 +13,7 @@ var lossWarnings = [...]string{
 	event.RingHeld: "%d samples were lost because they interrupted kprof as it recorded a wait; leave out --off-cpu, or use -e cpu-clock",
 	event.Overrun:  "%d samples were lost because taking one took longer than the time between two, so totals are too low; use a lower -F",
 	event.Skipped: "%d samples were lost because the kernel runs no sampling program during BPF map operations, kprobes and tracepoint programs, " +
-		"so totals for those are too low; -e cpu-clock sees them",
+		"or a PMU's interrupt was late, so totals are too low; -e cpu-clock sees the former",
 	event.Late: "%d samples were lost because the timer was late, as it is while interrupts are off, the kernel throttles it or a hypervisor pauses the CPU; " +
 		"use a lower -F, or -e cycles",
 	event.LateOrSkipped: "%d samples were lost because the timer was late, or BPF was already active on that CPU; " +
