@@ -40,8 +40,9 @@ func (a *About) add(p *profile.Profile, metadata []schema.Property, hasWaits boo
 		a.Period = max(a.Period, p.Period)
 	}
 	a.addWarnings(metadata)
+	a.Kworkers.add(metadata)
 	for _, entry := range metadata {
-		if entry.Key == schema.KeyWarning || entry.Key == schema.KeyLostSamples || entry.Key == schema.KeyLostOffCPU {
+		if entry.Key == schema.KeyWarning || IsSummed(entry.Key) {
 			continue
 		}
 		values, value := a.metadata[entry.Key], clean(entry.Value)
@@ -50,6 +51,11 @@ func (a *About) add(p *profile.Profile, metadata []schema.Property, hasWaits boo
 			a.metadata[entry.Key] = values[:min(len(values), maxMetadataValues)]
 		}
 	}
+}
+
+// IsSummed reports whether the values of a comment's key add up over profiles.
+func IsSummed(key string) bool {
+	return key == schema.KeyLostSamples || key == schema.KeyLostOffCPU || key == schema.KeyWorkerTime || key == schema.KeyCausedTime
 }
 
 // WaitsInPart reports whether some of the profiles were recorded with waits and some without.

@@ -1,7 +1,6 @@
 package stacks
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -31,12 +30,12 @@ type Builder struct {
 	stacks map[stackKey]*Stack
 	size   int // frames in all stacks
 	// Scratch space for the stack at hand.
-	path []*Frame
-	ids  []byte
+	path, waker []*Frame
+	ids         []byte
 }
 
 type stackKey struct {
-	frames string
+	frames, waker string
 	Labels
 }
 
@@ -86,6 +85,7 @@ func (b *Builder) Add(p *profile.Profile) error {
 	}
 	set.Event = columns.event
 	set.HasSamples = columns.samples >= 0 && (set.HasSamples || set.Profiles == 0)
+	set.HasWaitCounts = set.HasWaitCounts || columns.waits >= 0
 	notes := schema.ParseComments(p.Comments)
 	set.add(p, notes.Metadata, columns.off >= 0)
 	for _, module := range notes.Modules {
@@ -95,10 +95,10 @@ func (b *Builder) Add(p *profile.Profile) error {
 	namer := newNamer(b, p, &notes)
 	for _, sample := range p.Sample {
 		weight := columns.weigh(sample)
-		if min(weight.Samples, weight.On, weight.Off) < 0 {
+		if min(weight.Samples, weight.On, weight.Off, weight.Waits) < 0 {
 			return errors.New("it has negative values, as a difference of profiles does; give kprof diff the two originals")
 		}
-		if max(weight.Samples, weight.On, weight.Off) > maxTotal-max(set.Total.Samples, set.Total.On, set.Total.Off) {
+		if max(weight.Samples, weight.On, weight.Off, weight.Waits) > maxTotal-max(set.Total.Samples, set.Total.On, set.Total.Off, set.Total.Waits) {
 			return errors.New("its values are too large to add up, so it is damaged; record it again")
 		}
 		if weight == (Weight{}) {
@@ -113,26 +113,24 @@ func (b *Builder) Add(p *profile.Profile) error {
 }
 
 func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
-	b.path = namer.appendFrames(b.path[:0], sample)
-	b.ids = b.ids[:0]
-	for _, frame := range b.path {
-		b.ids = binary.AppendUvarint(b.ids, uint64(frame.id))
+	own, waker, woken := splitAtWaker(sample.Location)
+	b.path, b.waker = namer.appendFrames(b.path[:0], own), b.waker[:0]
+	if woken {
+		b.waker = namer.appendFrames(b.waker, waker)
 	}
-	var pid int64
-	if pids := sample.NumLabel[schema.LabelPID]; len(pids) > 0 {
-		pid = pids[0]
-	}
-	key := stackKey{string(b.ids), namer.labels(sample, b.path, weight.Off > 0)}
-	if weight.Off > 0 {
-		key.State = cmp.Or(key.State, "waiting")
-	}
+	pid, _ := numberLabel(sample, schema.LabelPID)
+	waiting := weight.Off > 0 || weight.Waits > 0
+	key := stackKey{b.identify(b.path), b.identify(b.waker), namer.labels(sample, b.path, waiting)}
 	stack := b.stacks[key]
 	if stack == nil {
-		running := schema.Running(b.path)
-		stack = &Stack{Frames: slices.Clone(b.path), Running: running, PID: pid, Labels: key.Labels}
-		stack.modules = modulesOf(key.Module, b.path[:running])
+		stack = &Stack{Frames: slices.Clone(b.path), PID: pid, Labels: key.Labels}
+		if woken {
+			stack.Waker = slices.Clone(b.waker)
+		}
+		stack.findEnds()
+		stack.modules = modulesOf(key.Module, stack.Frames[:stack.Running])
 		b.stacks[key] = stack
-		b.size += len(b.path)
+		b.size += len(b.path) + len(b.waker)
 		b.set.Stacks = append(b.set.Stacks, stack)
 		b.set.learn(schema.Module{Name: key.Module})
 	} else if stack.PID != pid {
@@ -142,8 +140,21 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
 		stack.kind = kind
 		b.set.learn(schema.Module{Name: key.Module, Kind: kind})
 	}
+	if length, ok := numberLabel(sample, schema.LabelWaitLength); ok && waiting {
+		stack.Lengths.addRow(length, weight)
+	}
+	b.set.HasContexts = b.set.HasContexts || len(sample.Label[schema.LabelContext]) > 0
 	stack.Add(weight)
 	b.set.Total.Add(weight)
+}
+
+// identify returns a string that is equal for equal lists of frames.
+func (b *Builder) identify(frames []*Frame) string {
+	b.ids = b.ids[:0]
+	for _, frame := range frames {
+		b.ids = binary.AppendUvarint(b.ids, uint64(frame.id))
+	}
+	return string(b.ids)
 }
 
 func (b *Builder) intern(frame Frame) *Frame {

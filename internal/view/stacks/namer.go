@@ -36,8 +36,9 @@ func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 	return n
 }
 
-func (n *namer) appendFrames(frames []*Frame, sample *profile.Sample) []*Frame {
-	for i, location := range sample.Location {
+// appendFrames appends at least one frame to an empty slice.
+func (n *namer) appendFrames(frames []*Frame, locations []*profile.Location) []*Frame {
+	for i, location := range locations {
 		known := n.callers
 		if i == 0 {
 			known = n.leaves
@@ -76,8 +77,8 @@ func (n *namer) name(location *profile.Location, isCaller bool) []*Frame {
 		function := cmp.Or(line.Function, &profile.Function{})
 		frame := Frame{Function: home, File: clean(function.Filename), Line: line.Line, Inlined: i < len(frames)-1}
 		frame.Name = clean(cmp.Or(function.Name, function.SystemName, Unknown))
-		if frame.Name == schema.Truncated {
-			frame.Function = Function{Name: schema.Truncated}
+		if frame.Name == schema.Truncated || location.Mapping == nil && schema.IsHandOver(frame.Name) {
+			frame.Function = Function{Name: frame.Name}
 		}
 		if !frame.Inlined && isCaller {
 			frame.CallSite = n.callSite(frame.Function, function.SystemName, location.Address)
@@ -134,31 +135,4 @@ func (n *namer) callSite(function Function, systemName string, address uint64) s
 		name = clean(systemName)
 	}
 	return fmt.Sprintf("%s+%#x/%#x", name, address-found.Start, found.Size)
-}
-
-// labels reads a sample's labels, and fills in those that another tool's profile lacks.
-func (n *namer) labels(sample *profile.Sample, frames []*Frame, waiting bool) Labels {
-	labels := Labels{
-		Process:   cmp.Or(label(sample, schema.LabelComm), n.program),
-		Module:    label(sample, schema.LabelModule),
-		Subsystem: label(sample, schema.LabelSubsystem),
-		State:     label(sample, schema.LabelState),
-	}
-	if labels.Module == "" {
-		labels.Module = schema.ChargeOf(frames, waiting).Module
-	}
-	if labels.Subsystem == "" {
-		labels.Subsystem = Unknown
-		if labels.Module == schema.ModuleUser {
-			labels.Subsystem = schema.ModuleUser
-		}
-	}
-	return labels
-}
-
-func label(sample *profile.Sample, key string) string {
-	if values := sample.Label[key]; len(values) > 0 {
-		return clean(values[0])
-	}
-	return ""
 }

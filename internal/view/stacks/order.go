@@ -33,11 +33,13 @@ func compareFrames(a, b *Frame) int {
 }
 
 func compareStacks(a, b *Stack) int {
-	if order := slices.CompareFunc(a.Frames, b.Frames, func(a, b *Frame) int { return a.id - b.id }); order != 0 {
+	byRank := func(a, b *Frame) int { return a.id - b.id }
+	if order := slices.CompareFunc(a.Frames, b.Frames, byRank); order != 0 {
 		return order
 	}
 	return cmp.Or(strings.Compare(a.Process, b.Process), strings.Compare(a.Module, b.Module),
-		strings.Compare(a.Subsystem, b.Subsystem), strings.Compare(a.State, b.State))
+		strings.Compare(a.Subsystem, b.Subsystem), strings.Compare(a.State, b.State), cmp.Compare(a.others, b.others),
+		slices.CompareFunc(a.Waker, b.Waker, byRank))
 }
 
 // firstByName settles a disagreement between profiles whatever their order: it returns whichever of two

@@ -29,15 +29,18 @@ type Set struct {
 
 // About describes the recordings behind a Set.
 type About struct {
-	Profiles   int
-	Event      Measure // what Weight.On counts
-	HasSamples bool
-	HasOffCPU  bool
-	Period     int64 // the nominal worth of a sample, or 0
-	Start, End time.Time
-	Duration   time.Duration // the time recorded, which leaves out gaps between profiles
-	Lost       int64         // samples
-	LostOffCPU time.Duration
+	Profiles      int
+	Event         Measure // what Weight.On counts
+	HasSamples    bool
+	HasOffCPU     bool
+	HasWaitCounts bool
+	HasContexts   bool // some sample has the label, so its context is not worked out from frames
+	Kworkers      Kworkers
+	Period        int64 // the nominal worth of a sample, or 0
+	Start, End    time.Time
+	Duration      time.Duration // the time recorded, which leaves out gaps between profiles
+	Lost          int64         // samples
+	LostOffCPU    time.Duration
 	// OffCPUProfiles and OffCPUDuration are the parts of Profiles and Duration that were recorded with waits.
 	OffCPUProfiles int
 	OffCPUDuration time.Duration
@@ -48,23 +51,20 @@ type About struct {
 
 // Stack is one call path with one set of labels.
 type Stack struct {
-	Frames []*Frame // the leaf first; never empty
+	// Frames has the leaf first and is never empty. Caused work goes on, past a hand-over, with the stack that caused it.
+	Frames []*Frame
+	// Waker is the stack that ended a wait, the leaf first, or nil. It counts in no total.
+	Waker []*Frame
 	// Running is how many of the frames lie on the leaf's side of the nearest interrupt entry, counting the entry.
 	// The others were only interrupted.
 	Running int
 	PID     int64 // 0 if unknown, or if the stack is that of several processes
 	Labels
 	Weight
+	Lengths Lengths // of its waits
+	leaf    int
 	modules []string // in whose totals it counts
 	kind    string   // the module_kind label of the last sample that was added
-}
-
-// Labels say who a stack is charged to.
-type Labels struct {
-	Process   string
-	Module    string
-	Subsystem string
-	State     string // of a wait
 }
 
 // Function is a name in a module or a binary.
@@ -89,6 +89,8 @@ type Frame struct {
 // InKernel reports whether the function is the kernel's or one of its modules'.
 func (f Function) InKernel() bool { return f.Module != "" && f.Module != schema.ModuleUser }
 
+func (f *Frame) isUser() bool { return f.Module == schema.ModuleUser }
+
 // Code describes the frame to schema.ChargeOf and schema.Running.
 func (f *Frame) Code() schema.Code {
 	return schema.Code{Function: f.Name, Module: f.Module, Subsystem: f.Subsystem, Helper: f.Subsystem == ""}
@@ -100,21 +102,4 @@ func (f Function) Home() string {
 		return f.Binary
 	}
 	return f.Module
-}
-
-// Leaf is the index of the frame that a stack's self time goes to.
-// Every wait ends in the scheduler, so for a wait that is the frame which called the scheduler.
-func (s *Stack) Leaf() int {
-	if s.Off == 0 {
-		return 0
-	}
-	leaf := 0
-	for i, frame := range s.Frames[:len(s.Frames)-1] {
-		if frame.InKernel() && schema.IsScheduler(frame.Name) {
-			leaf = i + 1
-		} else if !frame.Inlined {
-			break
-		}
-	}
-	return leaf
 }

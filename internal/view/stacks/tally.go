@@ -2,7 +2,6 @@ package stacks
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -24,7 +23,8 @@ type Key struct {
 type Row struct {
 	Key
 	Self, Total Weight
-	PID         int64 // if all those stacks are one process's
+	PID         int64   // if all those stacks are one process's
+	Lengths     Lengths // of the waits in Self
 	last        *Stack
 }
 
@@ -56,6 +56,9 @@ func (s *Set) Tally(value Value, group Grouping) []*Row {
 			self := group(stack, through)
 			through(self)
 			byKey[self].Self.Add(weight)
+			if value != CPU {
+				byKey[self].Lengths.Merge(&stack.Lengths)
+			}
 		}
 	}
 	slices.SortStableFunc(rows, func(a, b *Row) int {
@@ -64,33 +67,6 @@ func (s *Set) Tally(value Value, group Grouping) []*Row {
 	})
 	return rows
 }
-
-// By names a Grouping on the command line.
-type By string
-
-// The groupings of a table.
-const (
-	ByModule    By = "module"
-	BySubsystem By = "subsystem"
-	ByFunction  By = "function"
-	ByProcess   By = "process"
-	ByCallSite  By = "callsite"
-)
-
-var groupings = map[By]Grouping{
-	ByModule: byModule, BySubsystem: bySubsystem, ByFunction: byFunction, ByProcess: byProcess, ByCallSite: byCallSite,
-}
-
-// ParseBy checks the name of a grouping.
-func ParseBy(name string) (By, error) {
-	if groupings[By(name)] == nil {
-		return "", fmt.Errorf("%q is not one of module, subsystem, function, process and callsite", name)
-	}
-	return By(name), nil
-}
-
-// Grouping returns the grouping of that name.
-func (b By) Grouping() Grouping { return groupings[b] }
 
 // HasTotals reports whether a grouping's totals are known. A subsystem's needs the source files of kernel frames.
 func (s *Set) HasTotals(by By) bool { return by != BySubsystem || s.placed }

@@ -9,9 +9,11 @@ import (
 
 // Weight is what was measured in a stack.
 type Weight struct {
-	Samples int64
-	On      int64 // CPU time, or the event that took its place
-	Off     int64 // nanoseconds spent off the CPU
+	Samples  int64
+	On       int64 // CPU time, or the event that took its place
+	Off      int64 // nanoseconds spent off the CPU
+	Runnable int64 // the part of Off that was spent waiting for a CPU; the rest was spent blocked
+	Waits    int64 // how many waits began
 	// CPUOnly is the part of Samples and On that comes from profiles recorded without waits. Wall time leaves it out.
 	CPUOnly struct{ Samples, On int64 }
 }
@@ -21,6 +23,8 @@ func (w *Weight) Add(other Weight) {
 	w.Samples += other.Samples
 	w.On += other.On
 	w.Off += other.Off
+	w.Runnable += other.Runnable
+	w.Waits += other.Waits
 	w.CPUOnly.Samples += other.CPUOnly.Samples
 	w.CPUOnly.On += other.CPUOnly.On
 }
@@ -48,9 +52,9 @@ func ParseValue(name string) (Value, error) {
 func (v Value) Keep(w Weight) Weight {
 	switch v {
 	case OffCPU:
-		return Weight{Off: w.Off}
+		return Weight{Off: w.Off, Runnable: w.Runnable, Waits: w.Waits}
 	case Wall:
-		return Weight{Samples: w.Samples - w.CPUOnly.Samples, On: w.On - w.CPUOnly.On, Off: w.Off}
+		return Weight{Samples: w.Samples - w.CPUOnly.Samples, On: w.On - w.CPUOnly.On, Off: w.Off, Runnable: w.Runnable, Waits: w.Waits}
 	}
 	return Weight{Samples: w.Samples, On: w.On}
 }

@@ -54,8 +54,17 @@ func Headline(s *stacks.Set, value stacks.Value) string {
 	measure := s.Measure(value)
 	line := Phrase(measure, value.Of(s.Total))
 	switch {
+	case value == stacks.Wall && s.Total.Runnable > 0:
+		line += fmt.Sprintf(" (%s on CPU, %s)", Amount(measure, float64(stacks.Wall.Keep(s.Total).On)), splitWaiting(s.Total))
 	case value == stacks.Wall:
 		line += fmt.Sprintf(" (%s on CPU, %s waiting)", Amount(measure, float64(stacks.Wall.Keep(s.Total).On)), Amount(measure, float64(s.Total.Off)))
+	case value == stacks.OffCPU:
+		if s.HasWaitCounts {
+			line += " in " + Commas(s.Total.Waits) + " waits"
+		}
+		if s.Total.Runnable > 0 {
+			line += " (" + splitWaiting(s.Total) + ")"
+		}
 	case value == stacks.CPU && s.HasSamples && s.Event.Name != schema.TypeSamples:
 		line += " in " + Commas(s.Total.Samples) + " samples"
 	}
@@ -63,6 +72,10 @@ func Headline(s *stacks.Set, value stacks.Value) string {
 		line += ", " + Percent(s.Share(value, s.Total)) + " of the profile"
 	}
 	return line
+}
+
+func splitWaiting(w stacks.Weight) string {
+	return fmt.Sprintf("%s blocked, %s waiting for a CPU", length(time.Duration(w.Off-w.Runnable)), length(time.Duration(w.Runnable)))
 }
 
 func length(d time.Duration) string {

@@ -3,6 +3,7 @@ package stackstest
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,17 +22,47 @@ var Start = time.Date(2026, 1, 31, 3, 0, 0, 0, time.UTC)
 // Row is one sample of a profile.
 type Row struct {
 	// Frames run from the root. "vmlinux`vfs_write" is core kernel code, "ext4`f" a module's, "a:b`f" shared code,
-	// "libc.so.6`write" a library's, and a name with no ` the program's.
+	// "libc.so.6`write" a library's, and a name with no ` the program's. A marker is written as it is named.
 	Frames    []string
 	Samples   int64
 	Waited    time.Duration
 	Process   string // "app" if empty
 	Subsystem string
+	// Waits is how many waits made up Waited. They all have the same length.
+	Waits  int64
+	Labels map[string]string // any others
 }
 
-// Stack makes a Row of frames that are separated by spaces.
+// With returns the row with more labels, given as names and values in turn.
+func (r Row) With(labels ...string) Row {
+	all := map[string]string{}
+	maps.Copy(all, r.Labels)
+	for pair := range slices.Chunk(labels, 2) {
+		all[pair[0]] = pair[1]
+	}
+	r.Labels = all
+	return r
+}
+
+// Times returns a wait that happened so many times.
+func (r Row) Times(waits int64) Row {
+	r.Waits, r.Waited = waits, r.Waited*time.Duration(waits)
+	return r
+}
+
+// WokenBy returns a wait that a thread ended, with that thread's frames.
+func (r Row) WokenBy(thread, frames string) Row {
+	r.Frames = slices.Concat(r.Frames, []string{schema.WokenBy}, strings.Fields(frames))
+	return r.With(schema.LabelWaker, thread)
+}
+
+// Stack makes a Row of frames that are separated by spaces. The marker of a queue is written [workqueue:NAME].
 func Stack(frames string, samples int64) Row {
-	return Row{Frames: strings.Fields(frames), Samples: samples}
+	row := Row{Frames: strings.Fields(frames), Samples: samples}
+	for i, frame := range row.Frames {
+		row.Frames[i] = strings.Replace(frame, "[workqueue:", "[workqueue ", 1)
+	}
+	return row
 }
 
 // Wait makes a Row of time spent off the CPU, which ends in the scheduler.
@@ -64,6 +95,9 @@ func (r Recording) Profile(rows ...Row) *profile.Profile {
 	if slices.ContainsFunc(rows, func(row Row) bool { return row.Waited > 0 }) {
 		m.SampleType = append(m.SampleType, &profile.ValueType{Type: schema.TypeOffCPU, Unit: "nanoseconds"})
 	}
+	if slices.ContainsFunc(rows, func(row Row) bool { return row.Waits > 0 }) {
+		m.SampleType = append(m.SampleType, &profile.ValueType{Type: schema.TypeWaits, Unit: "count"})
+	}
 	m.notes.Metadata = []schema.Property{
 		{Key: schema.KeyFormat, Value: schema.FormatVersion}, {Key: schema.KeyHost, Value: "testhost"},
 		{Key: schema.KeyKernel, Value: "6.12.0"}, {Key: schema.KeyFrequency, Value: strconv.FormatInt(frequency, 10)},
@@ -93,10 +127,14 @@ func split(frame string) (home, name string, inKernel bool) {
 }
 
 func (m *maker) add(row Row) {
-	sample := &profile.Sample{Value: []int64{row.Samples, row.Samples * m.Period, int64(row.Waited)}[:len(m.SampleType)]}
+	sample := &profile.Sample{Value: []int64{row.Samples, row.Samples * m.Period, int64(row.Waited), row.Waits}[:len(m.SampleType)]}
 	module, interrupted := schema.ModuleUser, false
 	for _, frame := range slices.Backward(row.Frames) {
 		sample.Location = append(sample.Location, m.location(frame))
+		if frame == schema.WokenBy {
+			module, interrupted = schema.ModuleUser, false
+			continue
+		}
 		home, name, inKernel := split(frame)
 		if inKernel && !interrupted && (module == schema.ModuleUser || module == schema.ModuleCore) {
 			module = home
@@ -109,6 +147,13 @@ func (m *maker) add(row Row) {
 	}
 	if row.Waited > 0 {
 		sample.Label[schema.LabelState] = []string{"uninterruptible"}
+	}
+	for name, value := range row.Labels {
+		sample.Label[name] = []string{value}
+	}
+	if row.Waits > 0 {
+		low, _ := schema.WaitBucket(int64(row.Waited) / row.Waits)
+		sample.NumLabel = map[string][]int64{schema.LabelWaitLength: {low}}
 	}
 	m.Sample = append(m.Sample, sample)
 }
@@ -125,6 +170,9 @@ func (m *maker) location(frame string) *profile.Location {
 		function.Filename = "kernel/file.c"
 	}
 	location := &profile.Location{ID: id, Mapping: mapping, Address: start + 0x2a, Line: []profile.Line{{Function: function, Line: 42}}}
+	if frame == schema.WokenBy || schema.IsHandOver(frame) {
+		location.Mapping, location.Address, location.Line[0].Line, function.Filename = nil, 0, 0, ""
+	}
 	m.Function, m.Location, m.locations[frame] = append(m.Function, function), append(m.Location, location), location
 	m.notes.Functions = append(m.notes.Functions, schema.Function{Start: start, Size: 0x100, SystemName: name})
 	return location

@@ -1,0 +1,57 @@
+package stacks
+
+import "github.com/kprof/kprof/internal/schema"
+
+// contextOf works out the context of a stack that has no such label. It returns Unknown unless the frames leave no doubt.
+func contextOf(frames []*Frame) string {
+	switch frames[0].Module {
+	case schema.ModuleUser:
+		return schema.ContextUser
+	case schema.ModuleGuest:
+		return schema.ContextGuest
+	}
+	if context := schema.InterruptionOf(frames).Context; context != "" {
+		return context
+	}
+	for _, frame := range frames {
+		switch {
+		case frame.isUser() || frame.Name == "do_syscall_64" || frame.Name == "el0_svc":
+			return schema.ContextTask
+		case frame.Name == "kthread":
+			return schema.ContextKthread
+		case !frame.InKernel():
+			return Unknown
+		}
+	}
+	return Unknown
+}
+
+// Contexts splits the set's weight by context.
+func (s *Set) Contexts() map[string]Weight {
+	weights := map[string]Weight{}
+	for _, stack := range s.Stacks {
+		context := stack.Label(schema.LabelContext)
+		weight := weights[context]
+		weight.Add(stack.Weight)
+		weights[context] = weight
+	}
+	return weights
+}
+
+// OnlyInterrupted reports whether the stack's process did not ask for its work, but happened to be running
+// when an interrupt came. It is false for a softirq that a task ran itself, on leaving its own call.
+func (s *Stack) OnlyInterrupted() bool {
+	asked := s.Frames[s.leaf:]
+	for i, frame := range s.Frames {
+		if frame.IsHandOver() {
+			asked = s.Frames[i+1:]
+		}
+	}
+	found := schema.InterruptionOf(asked)
+	if found.Context != "" || s.Label(schema.LabelCause) != "" {
+		return found.Frames > 0
+	}
+	// The label is right even where the frames do not reach the interrupt's entry.
+	context := s.Label(schema.LabelContext)
+	return context == schema.ContextSoftirq || context == schema.ContextHardirq || context == schema.ContextNMI
+}
