@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 	"strings"
 
@@ -84,7 +85,7 @@ func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comp
 	if err != nil {
 		return nil, err
 	}
-	c, err := stacks.Compare(before, after, f.value.value)
+	c, err := stacks.Compare(before, after, cmp.Or(f.value.value, f.table.by.value.Value()))
 	if err != nil || f.module == "" {
 		return c, err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -18,13 +19,14 @@ func newReportCommand(con *console) *cobra.Command {
 	var table tableFlags
 	cmd := &cobra.Command{
 		Use:   "report [FILE|DIR]...",
-		Short: "Print tables by module, subsystem, function, process or call site",
-		Long: `Print tables by module, subsystem, function, process or call site.
+		Short: "Print tables by module, subsystem, function, process, call site or label",
+		Long: `Print tables by module, subsystem, function, process, call site or label.
 
   kprof report                                 which modules cost most, in cpu.pb.gz
   kprof report --module ext4                   where its time goes, how it is reached, and by whom
   kprof report --by callsite --module jbd2     the calls on the way, as caller+0xOFF/0xSIZE
-  kprof report --value off-cpu --by function   what waited
+  kprof report --value off-cpu --by function   what waited, for how long, and who woke it
+  kprof report --by syscall                    or context, softirq, workqueue, cause, state, waker
   kprof report DIR --since 03:00 --until 03:05 --by process
 
 SELF is what is charged to a row. TOTAL is every stack that passes through it.
@@ -46,7 +48,7 @@ Several files, or a folder of them, are added up.`,
 			if o.By == "" && !table.json && !cmd.Flags().Changed("limit") {
 				o.Limit = overviewRows
 			}
-			if o.Value, err = set.Choose(view.value.value); err != nil {
+			if o.Value, err = set.Choose(cmp.Or(view.value.value, table.by.value.Value())); err != nil {
 				return err
 			}
 			write := report.Write

@@ -48,8 +48,9 @@ func newTopCommand(con *console) *cobra.Command {
   sudo kprof top --by function -d 1m > log   a plain table every two seconds
 
 Enter opens a module's functions, and then a function's callers; Esc goes back.
-Tab or 1 to 5 chooses the table. / filters, s sorts, p pauses, v weighs by CPU or
-waiting, w saves what is on the screen as a profile, and q quits.`,
+Tab or 1 to 5 chooses the table, and 6 steps through the labels, such as context
+and syscall. / filters, s sorts, p pauses, v weighs by CPU or waiting, w saves
+what is on the screen as a profile, and q quits.`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error { return f.run(con) },
 	}
@@ -69,7 +70,7 @@ waiting, w saves what is on the screen as a profile, and q quits.`,
 func (f *topFlags) run(con *console) error {
 	terminal, height := stdoutTerminal()
 	o := top.Options{
-		Options: report.Options{By: f.by.value, Value: cmp.Or(f.value.value, stacks.CPU), Limit: int(f.limit), Terminal: terminal},
+		Options: report.Options{By: f.by.value, Value: cmp.Or(f.value.value, f.by.value.Value(), stacks.CPU), Limit: int(f.limit), Terminal: terminal},
 		Module:  f.module, Interval: time.Duration(f.interval), Window: time.Duration(f.window),
 	}
 	f.offCPU = f.offCPU || o.Value != stacks.CPU

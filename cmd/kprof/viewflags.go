@@ -65,7 +65,7 @@ func (f *tableFlags) register(flags *pflag.FlagSet) {
 
 func registerBy(flags *pflag.FlagSet, by *choiceFlag[stacks.By]) {
 	by.value, by.parse = stacks.ByModule, stacks.ParseBy
-	flags.Var(by, "by", "the `ROWS`: module, subsystem, function, process or callsite")
+	flags.Var(by, "by", "the `ROWS`: "+stacks.ByNames())
 }
 
 // options fits a report to standard output.

@@ -39,6 +39,8 @@ func writeFixture(ts *testscript.TestScript, _ bool, args []string) {
 		write = p.WriteUncompressed
 	case "hostile":
 		write = stackstest.Profile(stackstest.HostileRows()...).Write
+	case "caused":
+		write = stackstest.Caused().Write
 	case "empty":
 		write = stackstest.Profile().Write
 	case "faults":

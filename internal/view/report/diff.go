@@ -18,7 +18,7 @@ func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 	lines := slices.Concat(o.Prose(Bold, headline),
 		o.wrap(Faint, append([]string{"old"}, wording.Header(&c.Old.About)...), " · "),
 		o.wrap(Faint, append([]string{"new"}, wording.Header(&c.New.About)...), " · "),
-		warningLines(o.Terminal, wording.DiffWarnings(c)), []string{""})
+		sideLines(o.Terminal, c), warningLines(o.Terminal, wording.DiffWarnings(c)), []string{""})
 	if len(rows) == 0 {
 		return writeLines(w, append(lines, "Nothing was sampled."))
 	}
@@ -31,6 +31,11 @@ func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 	shown := o.shown(len(rows))
 	table := diffTable(c, o.By, rows[:shown]).Lines(o.Terminal)
 	return writeLines(w, slices.Concat(lines, table, o.more(len(rows)-shown), []string{""}, footer))
+}
+
+// sideLines gives each side's contexts and causes.
+func sideLines(t Terminal, c *stacks.Comparison) []string {
+	return append(circumstances(t, c.Old, c.Value, "old · "), circumstances(t, c.New, c.Value, "new · ")...)
 }
 
 func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Table {
@@ -46,7 +51,7 @@ func diffTable(c *stacks.Comparison, by stacks.By, rows []stacks.ChangeRow) *Tab
 		if !row.Self.WithinNoise() {
 			cells[3] = cell{wording.Relative(row.Self), changeStyle(row.Self)}
 		}
-		if by != stacks.ByProcess && c.HasTotals(by) {
+		if !by.IsFlat() && c.HasTotals(by) {
 			cells[4] = cell{wording.Delta(measure, row.Total), changeStyle(row.Total)}
 		}
 		table.rows = append(table.rows, append(cells, keyCells(sideOf(c, moduleOf(by, row.Key)), by, row.Key, 0)...))

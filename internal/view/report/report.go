@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/wording"
 )
@@ -53,12 +54,37 @@ func Write(w io.Writer, set *stacks.Set, o Options) error {
 	case o.By == "":
 		lines = append(lines, overviewLines(set, o, room)...)
 	default:
-		o.fit(room - tableFrame)
-		rows := NewRows(set, o.Value, o.By)
-		shown := o.shown(len(rows.Rows))
-		lines = slices.Concat(lines, []string{""}, rows.Table(0, shown).Lines(o.Terminal), o.more(len(rows.Rows)-shown))
+		lines = append(lines, tableLines(set, o, room)...)
 	}
 	return writeLines(w, append(lines, hint...))
+}
+
+// tableLines is the table of a grouping, and below it who woke the waits, where those are weighed.
+func tableLines(set *stacks.Set, o Options, room int) []string {
+	rows := NewRows(set, o.Value, o.By)
+	var below []string
+	if o.By.IsLabel() && len(rows.Rows) == 1 && rows.Rows[0].Name == stacks.None {
+		below = o.Prose(Faint, missingLabel(o.By))
+	}
+	if waits := woken(set); o.Value != stacks.CPU && waits.Total.Off > 0 {
+		// The wakers get half of the room, and what the first table does not need.
+		o.fit(max(room/2, room-len(rows.Rows)-tableFrame) - tableFrame)
+		below = slices.Concat(below, []string{""}, wakers.lines(waits, stacks.OffCPU, o))
+	}
+	o.fit(room - len(below) - tableFrame)
+	shown := o.shown(len(rows.Rows))
+	return slices.Concat([]string{""}, rows.Table(0, shown).Lines(o.Terminal), o.more(len(rows.Rows)-shown), below)
+}
+
+func missingLabel(by stacks.By) string {
+	sentence := "Nothing here has the label " + string(by) + "."
+	switch by {
+	case schema.LabelCause:
+		return sentence + " It is recorded with --causes."
+	case schema.LabelWaker:
+		return sentence + " Waits have it when recorded with --causes --off-cpu."
+	}
+	return sentence
 }
 
 // Header says what a set holds and where it is from.
@@ -67,7 +93,24 @@ func Header(set *stacks.Set, value stacks.Value, t Terminal) []string {
 	if set.Module != "" {
 		headline = "Through " + describeModule(set) + ": " + headline
 	}
-	return slices.Concat(t.Prose(Bold, headline), t.wrap(Faint, wording.Header(&set.About), " · "), warningLines(t, wording.Warnings(&set.About)))
+	return slices.Concat(t.Prose(Bold, headline), t.wrap(Faint, wording.Header(&set.About), " · "),
+		circumstances(t, set, value, ""), warningLines(t, wording.Warnings(&set.About)))
+}
+
+// circumstances splits the CPU time by context, and says how much of the kworkers' has a cause. Each begins with the prefix.
+func circumstances(t Terminal, set *stacks.Set, value stacks.Value, prefix string) []string {
+	if value != stacks.CPU {
+		return nil
+	}
+	var lines []string
+	if contexts := wording.Contexts(set); contexts != nil {
+		contexts[0] = prefix + "Contexts: " + contexts[0]
+		lines = t.wrap(Plain, contexts, ", ")
+	}
+	if found := wording.CausesFound(&set.About); found != "" {
+		lines = append(lines, t.Prose(Plain, prefix+found)...)
+	}
+	return lines
 }
 
 func describeModule(set *stacks.Set) string {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,17 +28,17 @@ type Rows struct {
 
 // NewRows tallies a set.
 func NewRows(set *stacks.Set, value stacks.Value, by stacks.By) Rows {
-	return Rows{Set: set, Value: value, By: by, Rows: set.Tally(value, by.Grouping()), SelfOnly: by == stacks.ByProcess || !set.HasTotals(by)}
+	return Rows{Set: set, Value: value, By: by, Rows: set.Tally(value, by.Grouping()), SelfOnly: by.IsFlat() || !set.HasTotals(by)}
 }
 
 // Table makes a table of the rows from first up to end.
 func (r Rows) Table(first, end int) *Table {
 	measure := r.Set.Measure(r.Value)
-	columns := []column{{"SELF", detail}, {"SELF%", number}, {"ON CPU", detail}, {"TOTAL", detail}, {"TOTAL%", number}, {"", extra}}
+	columns := []column{{"SELF", detail}, {"SELF%", number}, {"ON CPU", detail}, {"TOTAL", detail}, {"TOTAL%", number}}
 	if r.SelfOnly {
 		columns[0].heading, columns[1].heading = amountHeading(measure), "SHARE"
 	}
-	table := &Table{columns: append(columns, keyColumns(r.By, r.Heading)...)}
+	table := &Table{columns: slices.Concat(columns, waitColumns, []column{{"", extra}}, keyColumns(r.By, r.Heading))}
 	for _, row := range r.Rows[first:min(end, len(r.Rows))] {
 		cells := make([]cell, len(columns))
 		cells[0], cells[1] = r.amount(row.Self)
@@ -47,8 +48,8 @@ func (r Rows) Table(first, end int) *Table {
 		if !r.SelfOnly {
 			cells[3], cells[4] = r.amount(row.Total)
 		}
-		cells[5] = cell{r.bar(row.Self), kindStyle(r.Set, moduleOf(r.By, row.Key))}
-		table.rows = append(table.rows, append(cells, keyCells(r.Set, r.By, row.Key, row.PID)...))
+		bar := cell{r.bar(row.Self), kindStyle(r.Set, moduleOf(r.By, row.Key))}
+		table.rows = append(table.rows, slices.Concat(cells, waitCells(r.Value, row.Self, &row.Lengths), []cell{bar}, keyCells(r.Set, r.By, row.Key, row.PID)))
 	}
 	return table
 }

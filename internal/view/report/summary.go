@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 
@@ -18,7 +19,8 @@ const (
 	summaryLabel = len("Top functions: ")
 )
 
-// WriteSummary writes a few lines that name the top modules, functions and waits. An empty profile gives none.
+// WriteSummary writes a few lines that name the top modules, functions and waits, split the time by context,
+// and say what the kworkers did.
 func WriteSummary(w io.Writer, p *profile.Profile) error {
 	set, err := stacks.From(p)
 	if err != nil {
@@ -29,18 +31,28 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 		return wording.Amount(set.Measure(value), float64(row.Self.Off))
 	}
 	var lines []string
+	add := func(label string, items []string) {
+		for _, line := range text.Wrap(items, ", ", summaryWidth-summaryLabel) {
+			lines = append(lines, text.Pad(label, summaryLabel)+line)
+			label = ""
+		}
+	}
+	blocked := set.Filter(func(stack *stacks.Stack) bool { return stack.Runnable == 0 })
+	runnable := set.Filter(func(stack *stacks.Stack) bool { return stack.Runnable > 0 })
 	for _, part := range []struct {
 		label  string
+		set    *stacks.Set
 		value  stacks.Value
 		group  stacks.Grouping
 		amount func(stacks.Value, *stacks.Row) string
 	}{
-		{"Top modules:", stacks.CPU, stacks.ByModule.Grouping(), share},
-		{"Top functions:", stacks.CPU, selfOnly(stacks.ByFunction.Grouping()), share},
-		{"Top waits:", stacks.OffCPU, byWaiter, waited},
+		{"Top modules:", set, stacks.CPU, stacks.ByModule.Grouping(), share},
+		{"Top functions:", set, stacks.CPU, selfOnly(stacks.ByFunction.Grouping()), share},
+		{"Top waits:", blocked, stacks.OffCPU, byWaiter, waited},
+		{"Preempted in:", runnable, stacks.OffCPU, selfOnly(stacks.ByFunction.Grouping()), waited},
 	} {
 		var items []string
-		for _, row := range set.Tally(part.value, part.group) {
+		for _, row := range part.set.Tally(part.value, part.group) {
 			if len(items) == summaryItems || part.value.Of(row.Self) == 0 {
 				break
 			}
@@ -50,10 +62,11 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 			}
 			items = append(items, item+" "+part.amount(part.value, row))
 		}
-		for _, line := range text.Wrap(items, ", ", summaryWidth-summaryLabel) {
-			lines = append(lines, text.Pad(part.label, summaryLabel)+line)
-			part.label = ""
-		}
+		add(part.label, items)
+	}
+	add("Contexts:", wording.Contexts(set))
+	if remark := cmp.Or(wording.CausesFound(&set.About), wording.SuggestCauses(set)); remark != "" {
+		lines = append(lines, remark)
 	}
 	return writeLines(w, lines)
 }

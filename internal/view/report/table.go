@@ -82,6 +82,7 @@ type role int
 
 const (
 	number role = iota // right-aligned and never cut
+	minor              // a number that is left out before a name is cut short
 	detail             // a number that is left out before names become hard to read
 	name               // cut if need be
 	path               // a name whose end matters most
@@ -184,6 +185,7 @@ func (t *Table) fit(limit int) []int {
 	narrow(readable, path)
 	narrow(comfortable, name)
 	drop(extra)
+	drop(minor)
 	narrow(readable, name)
 	drop(detail)
 	narrow(narrowest, name, path)

@@ -32,12 +32,13 @@ func Write(w io.Writer, result recorder.Result, written output.List) error {
 	}
 	notes := schema.ParseComments(p.Comments)
 	fmt.Fprintf(w, "Built-in modules: %s.\n", moduleSourceNotes[notes.Value(schema.KeyModuleSource)])
-	if len(p.Sample) > 0 {
-		fmt.Fprintln(w)
-		if err := report.WriteSummary(w, p); err != nil {
-			return err
-		}
-		fmt.Fprintln(w)
+	// Even a profile with no samples may have left out much kworker time.
+	var findings strings.Builder
+	if err := report.WriteSummary(&findings, p); err != nil {
+		return err
+	}
+	if findings.Len() > 0 {
+		fmt.Fprintf(w, "\n%s\n", &findings)
 	}
 	for _, o := range written {
 		switch path := shellWord(o.Path); {

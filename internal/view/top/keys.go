@@ -76,9 +76,11 @@ func (m *model) command(key string) {
 	case "tab":
 		m.levels = []level{{by: after(tabs, m.levels[0].by, 1)}}
 	case "shift+tab":
-		m.levels = []level{{by: after(tabs, m.levels[0].by, len(tabs)-1)}}
+		m.levels = []level{{by: tabs[(max(slices.Index(tabs, m.levels[0].by), 0)+len(tabs)-1)%len(tabs)]}}
 	case "1", "2", "3", "4", "5":
 		m.levels = []level{{by: tabs[key[0]-'1']}}
+	case "6":
+		m.levels = []level{{by: after(stacks.ByLabels, m.levels[0].by, 1)}}
 	case "space", "p":
 		if m.paused = !m.paused; !m.paused {
 			m.catchUp()

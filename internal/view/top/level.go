@@ -3,6 +3,7 @@ package top
 import (
 	"slices"
 
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
@@ -25,7 +26,8 @@ type level struct {
 // enter returns the level below a row, if there is one.
 func (l *level) enter(key stacks.Key) (level, bool) {
 	switch {
-	case key == noCaller:
+	// The callers that a level lists are the waiter's, so a waker's function has no level below it.
+	case key == noCaller || l.within == schema.LabelWaker && l.name != stacks.None:
 		return level{}, false
 	case l.by == stacks.ByFunction || l.by == stacks.ByCallSite:
 		return level{by: stacks.ByFunction, within: l.within, name: l.name, callees: append(slices.Clone(l.callees), key.Function())}, true
@@ -61,6 +63,8 @@ func (l *level) tally(set *stacks.Set, value stacks.Value) report.Rows {
 	case len(l.callees) > 0:
 		rows.Set = set.Filter(func(stack *stacks.Stack) bool { return l.callerIndex(stack) >= 0 })
 		rows.Rows, rows.Heading, rows.SelfOnly = rows.Set.Tally(value, l.byCaller), "CALLER", true
+	case l.within == schema.LabelWaker && l.name != stacks.None:
+		rows.Rows, rows.Heading, rows.SelfOnly = set.Tally(value, report.ByWakingFunction), "WAKER'S FUNCTION", true
 	case l.within == stacks.ByModule:
 		rows.Rows = set.Tally(value, l.belowEntry)
 	default:

@@ -26,10 +26,11 @@ type model struct {
 	Options
 	height int
 
-	recent []*profile.Profile // the last window's worth, also while paused
-	shown  []*profile.Profile
-	set    *stacks.Set // their sum; nil until the first has come
-	rows   report.Rows
+	recent   []*profile.Profile // the last window's worth, also while paused
+	shown    []*profile.Profile
+	set      *stacks.Set // their sum; nil until the first has come
+	rows     report.Rows
+	contexts string // shown while there is no trail
 
 	levels  []level // never empty; the last is on the screen
 	order   order
@@ -83,7 +84,7 @@ func (m *model) catchUp() {
 	if m.Module != "" {
 		set = set.Through(m.Module)
 	}
-	m.shown, m.set = m.recent, set
+	m.shown, m.set, m.contexts = m.recent, set, describeContexts(set)
 	m.retally()
 }
 

@@ -23,7 +23,7 @@ func save(windows []*profile.Profile, sum *stacks.Set) string {
 	if err != nil {
 		return err.Error()
 	}
-	sumLosses(merged, sum)
+	sumComments(merged, sum)
 	path := pprof.Name(time.Unix(0, merged.TimeNanos))
 	if err := outfile.Write(path, func(w io.Writer) error { return pprof.Write(w, merged) }); err != nil {
 		return err.Error()
@@ -31,15 +31,22 @@ func save(windows []*profile.Profile, sum *stacks.Set) string {
 	return "Saved " + path
 }
 
-// sumLosses replaces the windows' counts of losses, of which Merge keeps one of each value, with their sums.
-func sumLosses(merged *profile.Profile, sum *stacks.Set) {
+// sumComments replaces the windows' losses and kworker times, of which Merge keeps one of each value, with their sums.
+func sumComments(merged *profile.Profile, sum *stacks.Set) {
 	notes := schema.ParseComments(merged.Comments)
-	notes.Metadata = slices.DeleteFunc(notes.Metadata, func(entry schema.Property) bool {
-		return entry.Key == schema.KeyLostSamples || entry.Key == schema.KeyLostOffCPU
-	})
-	notes.Metadata = append(notes.Metadata, schema.Property{Key: schema.KeyLostSamples, Value: strconv.FormatInt(sum.Lost, 10)})
+	notes.Metadata = slices.DeleteFunc(notes.Metadata, func(entry schema.Property) bool { return stacks.IsSummed(entry.Key) })
+	add := func(key, value string) {
+		notes.Metadata = append(notes.Metadata, schema.Property{Key: key, Value: value})
+	}
+	add(schema.KeyLostSamples, strconv.FormatInt(sum.Lost, 10))
 	if sum.HasOffCPU {
-		notes.Metadata = append(notes.Metadata, schema.Property{Key: schema.KeyLostOffCPU, Value: sum.LostOffCPU.String()})
+		add(schema.KeyLostOffCPU, sum.LostOffCPU.String())
+	}
+	if sum.Kworkers.Known {
+		add(schema.KeyWorkerTime, sum.Kworkers.Time.String())
+	}
+	if sum.Kworkers.HasCauses {
+		add(schema.KeyCausedTime, sum.Kworkers.Caused.String())
 	}
 	merged.Comments = notes.Comments()
 }

@@ -2,6 +2,7 @@ package top
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -87,9 +88,15 @@ func (m *model) metadata() string {
 
 func (m *model) tabs() string {
 	var plain, painted, current string
-	for i, by := range tabs {
-		tab, style := fmt.Sprintf(" %d %s ", i+1, tabNames[i]), report.Plain
-		if by == m.levels[0].by {
+	// The last tab steps through the labels, and is named after the one that it shows.
+	names, chosen := append(slices.Clone(tabNames), "Labels"), slices.Index(tabs, m.levels[0].by)
+	if chosen < 0 {
+		chosen = len(tabs)
+		names[chosen] = string(m.levels[0].by)
+	}
+	for i, name := range names {
+		tab, style := fmt.Sprintf(" %d %s ", i+1, name), report.Plain
+		if i == chosen {
 			tab, style = "["+strings.TrimSpace(tab)+"]", report.Reversed
 			current = tab
 		}
@@ -112,7 +119,19 @@ func (m *model) trail() string {
 	if len(m.levels) > 1 {
 		parts = append(parts, m.level().trail())
 	}
+	if len(parts) == 0 && m.Value == stacks.CPU {
+		return m.line(report.Plain, " "+m.contexts)
+	}
 	return m.line(report.Bold, " "+strings.Join(parts, " · "))
+}
+
+// describeContexts splits the CPU time by context, and says how much of the kworkers' has a cause.
+func describeContexts(set *stacks.Set) string {
+	line := strings.Join(wording.Contexts(set), ", ")
+	if set.Kworkers.Followed > 0 {
+		line += " · causes found for " + wording.Percent(set.Kworkers.CausedShare()) + " of kworker time"
+	}
+	return strings.TrimPrefix(line, " · ")
 }
 
 func (m *model) table() []string {

@@ -1,0 +1,125 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/view/stacks"
+)
+
+// A question gives each stack one answer, and a detail that goes with the answer.
+type question struct {
+	title   string
+	columns []column // of the answer, and last, of the detail
+	ask     func(stack *stacks.Stack, module string) (answer, stacks.Function)
+}
+
+type answer struct {
+	Process string // or the thread that is a waker
+	stacks.Function
+	via string // the hand-overs that the work came through
+}
+
+var (
+	whereTimeGoes = question{"Where its time goes", []column{{"ITS LAST FUNCTION", name}, {"ENDS IN", name}}, lastFunction}
+	entryPoints   = question{"How it is reached", []column{{"ENTRY POINT", name}, {"CALLED BY", name}}, entryPoint}
+	users         = question{"Who asks for it", []column{{"PROCESS", name}, {"USER FUNCTION", name}, {"THROUGH", name}}, asker}
+	wakers        = question{"Who woke the waits", []column{{"WAKER", name}, {"ITS FUNCTION", name}, {"WAITER", note}}, waker}
+)
+
+// lastFunction pairs the innermost function of the module with the leaf, which often means little alone.
+func lastFunction(stack *stacks.Stack, module string) (answer, stacks.Function) {
+	leaf := stack.Leaf()
+	for _, frame := range stack.Frames[min(leaf, stack.Running):stack.Running] {
+		if stacks.Owns(module, frame.Module) {
+			return answer{Function: frame.Function}, stack.Frames[leaf].Function
+		}
+	}
+	return answer{Function: stack.Frames[leaf].Function}, stack.Frames[leaf].Function
+}
+
+func entryPoint(stack *stacks.Stack, module string) (answer, stacks.Function) {
+	entry, handOver := stack.Arrival(module)
+	if entry < 0 {
+		return answer{Function: stacks.Function{Name: stacks.Unknown}}, stacks.Function{}
+	}
+	found := answer{Function: stack.Frames[entry].Function, via: handOver}
+	if entry == stack.Running-1 {
+		return found, stacks.Function{}
+	}
+	return found, stack.Frames[entry+1].Function
+}
+
+func asker(stack *stacks.Stack, _ string) (answer, stacks.Function) {
+	via := strings.Join(stack.HandOvers(), " → ")
+	if stack.OnlyInterrupted() {
+		return answer{Process: schema.WakerInterrupt, via: via}, stacks.Function{}
+	}
+	own, wrapper := userFunction(stack.Frames)
+	return answer{stack.Process, own, via}, wrapper
+}
+
+// waker pairs the thread and function that ended a wait with the function that waited.
+func waker(stack *stacks.Stack, _ string) (answer, stacks.Function) {
+	waiting, _ := userFunction(stack.Frames)
+	thread := cmp.Or(stack.Label(schema.LabelWaker), stacks.Unknown)
+	waiter := stack.Process + " " + cmp.Or(waiting, stack.Frames[stack.Leaf()].Function).Name
+	return answer{Process: thread, Function: ByWakingFunction(stack, nil).Function()}, stacks.Function{Name: waiter}
+}
+
+// ByWakingFunction groups waits by their waker's own user function, or by its kernel function if it has none.
+func ByWakingFunction(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
+	if stack.Waker == nil {
+		return stacks.Key{Name: stacks.Unknown}
+	}
+	own, _ := userFunction(stack.Waker)
+	return cmp.Or(own, kernelWaker(stack.Waker)).Key()
+}
+
+// woken keeps the waits whose waker is known.
+func woken(set *stacks.Set) *stacks.Set {
+	return set.Filter(func(stack *stacks.Stack) bool { return stack.Waker != nil })
+}
+
+// kernelWaker looks past the kernel's machinery for waking, to the function that had a reason to.
+func kernelWaker(frames []*stacks.Frame) stacks.Function {
+	for _, frame := range frames {
+		name := strings.TrimLeft(frame.Name, "_")
+		machinery := strings.Contains(name, "wake_up") || strings.Contains(name, "wake_function") || name == "complete" || name == "complete_all" ||
+			hasPrefix(name, "ttwu_", "swake_", "wake_bit", "wake_page", "trace_", "traceiter_", "bpf_trace_")
+		if !machinery && !frame.Inlined {
+			return frame.Function
+		}
+	}
+	return frames[0].Function
+}
+
+// userFunction looks past the wrappers of system calls, to the program's own function. It also returns the wrapper
+// that this function called. Both are zero for a stack with no user code.
+func userFunction(frames []*stacks.Frame) (own, wrapper stacks.Function) {
+	for _, frame := range frames {
+		if frame.Module != schema.ModuleUser {
+			continue
+		}
+		if !isWrapper(frame.Function) {
+			return frame.Function, wrapper
+		}
+		if !strings.HasPrefix(frame.Name, "__libc_start") {
+			wrapper = frame.Function
+		}
+	}
+	return wrapper, stacks.Function{}
+}
+
+// isWrapper goes by the library. It knows the functions of threads by name too, because a static program holds them itself.
+func isWrapper(function stacks.Function) bool {
+	return hasPrefix(function.Binary, "libc.so", "libc-2.", "libpthread", "ld-musl", "[vdso]", "liburing") ||
+		hasPrefix(function.Name, "syscall.", "internal/", "os.", "golang.org/x/sys/") ||
+		hasPrefix(strings.TrimLeft(strings.TrimPrefix(function.Name, "__GI_"), "_"), "pthread_", "lll_", "futex_", "gthread_", "std::mutex::")
+}
+
+func hasPrefix(s string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
+}
