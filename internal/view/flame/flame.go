@@ -63,6 +63,3 @@ func (g *Graph) title() string {
 	}
 	return "Flame graph"
 }
-
-// stateName names the frame that is drawn on top of a wait.
-func stateName(stack *stacks.Stack) string { return "[" + stack.State + "]" }

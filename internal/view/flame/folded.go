@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/kprof/kprof/internal/formats/folded"
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
@@ -15,6 +16,14 @@ func (g *Graph) WriteFolded(w io.Writer) error {
 	var lines folded.Stacks
 	var path []folded.Name
 	names := map[*stacks.Frame]folded.Name{}
+	extend := func(frames []*stacks.Frame) {
+		for _, frame := range slices.Backward(frames) {
+			if names[frame] == "" {
+				names[frame] = folded.Function(frame.Name, frame.Module)
+			}
+			path = append(path, names[frame])
+		}
+	}
 	for _, stack := range g.set.Stacks {
 		count := g.value.Of(stack.Weight)
 		if g.value == stacks.CPU && g.set.HasSamples {
@@ -24,12 +33,12 @@ func (g *Graph) WriteFolded(w io.Writer) error {
 			continue
 		}
 		path = append(path[:0], folded.Escape(stack.Process))
-		for _, frame := range slices.Backward(stack.Frames) {
-			if names[frame] == "" {
-				names[frame] = folded.Function(frame.Name, frame.Module)
-			}
-			path = append(path, names[frame])
+		extend(stack.Frames)
+		if stack.Waker != nil {
+			path = append(path, schema.WokenBy)
+			extend(stack.Waker)
 		}
+		// The state stays last, even after a waker, because scripts look for it there.
 		if stack.State != "" {
 			path = append(path, folded.Escape(stateName(stack)))
 		}

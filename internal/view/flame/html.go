@@ -17,7 +17,7 @@ import (
 var assets embed.FS
 
 // The scripts share one scope, in this order.
-var scripts = []string{"profile.js", "tree.js", "format.js", "paint.js", "canvas.js", "tooltip.js", "address.js", "app.js", "input.js"}
+var scripts = []string{"looks.js", "profile.js", "tree.js", "format.js", "paint.js", "canvas.js", "tooltip.js", "address.js", "app.js", "input.js"}
 
 // WriteHTML writes the graph as one web page that needs no network.
 func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }

@@ -32,7 +32,7 @@ type page struct {
 	palette       palette
 	identify      func(stacks.Function) stacks.Function
 	moduleIndex   map[string]int
-	functionIndex map[stacks.Function]int
+	functionIndex map[appearance]int
 	frameIndex    map[pageFrame]int32
 }
 
@@ -64,6 +64,7 @@ type pageFunction struct {
 	Module int    `json:"module"` // -1 for what is not code
 	Binary string `json:"binary,omitempty"`
 	Colour int    `json:"colour"`
+	Look   look   `json:"look,omitempty"`
 }
 
 type pageFrame struct {
@@ -78,9 +79,9 @@ type pageFrame struct {
 func newPage(palette palette, identify func(stacks.Function) stacks.Function, sets ...*stacks.Set) *page {
 	p := &page{
 		Modules: []pageModule{}, Stacks: []int64{}, CPUOnly: map[int][2]int64{}, palette: palette, identify: identify,
-		moduleIndex: map[string]int{"": -1}, functionIndex: map[stacks.Function]int{}, frameIndex: map[pageFrame]int32{},
+		moduleIndex: map[string]int{"": -1}, functionIndex: map[appearance]int{}, frameIndex: map[pageFrame]int32{},
 	}
-	p.frame(&stacks.Frame{Function: stacks.Function{Name: "all"}})
+	p.frame(namedStep("all", ownLook))
 	for _, set := range sets {
 		p.addModules(set)
 	}
@@ -111,7 +112,7 @@ func (p *page) addModules(set *stacks.Set) {
 		module := set.Modules[name]
 		p.Modules = append(p.Modules, pageModule{
 			Name: name, Kind: wording.KindName(module.Kind), Description: module.Description,
-			Frame: p.frame(&stacks.Frame{Function: stacks.Function{Name: "[" + name + "]", Module: name}}),
+			Frame: p.frame(step{&stacks.Frame{Function: stacks.Function{Name: "[" + name + "]", Module: name}}, ownLook}),
 		})
 	}
 }
@@ -128,13 +129,17 @@ func (p *page) addStacks(set *stacks.Set) {
 		for _, frame := range slices.Backward(stack.Frames) {
 			index, ok := known[frame]
 			if !ok {
-				index = p.frame(frame)
+				index = p.frame(step{frame, lookOf(frame)})
 				known[frame] = index
 			}
 			frames = append(frames, index)
 		}
-		if stack.State != "" {
-			frames = append(frames, p.frame(&stacks.Frame{Function: stacks.Function{Name: stateName(stack)}}))
+		for rows := 0; ; rows++ {
+			above, ok := stepAbove(stack, rows)
+			if !ok {
+				break
+			}
+			frames = append(frames, p.frame(above))
 		}
 		paths[i] = path{stack, frames}
 	}
@@ -146,7 +151,7 @@ func (p *page) addStacks(set *stacks.Set) {
 		for shared < min(len(previous), len(path.frames)) && previous[shared] == path.frames[shared] {
 			shared++
 		}
-		process := p.frame(&stacks.Frame{Function: stacks.Function{Name: path.Process}})
+		process := p.frame(namedStep(path.Process, ownLook))
 		p.Stacks = append(p.Stacks, int64(process), int64(p.moduleIndex[path.Module]), int64(len(path.Frames)-path.Running),
 			path.Samples, path.On, path.Off, int64(shared), int64(len(path.frames)-shared))
 		for _, frame := range path.frames[shared:] {
@@ -160,8 +165,8 @@ func (p *page) addStacks(set *stacks.Set) {
 	}
 }
 
-func (p *page) frame(frame *stacks.Frame) int32 {
-	encoded := pageFrame{p.function(frame.Function), p.moduleIndex[frame.Module], frame.File, frame.Inlined}
+func (p *page) frame(frame step) int32 {
+	encoded := pageFrame{p.function(frame.appearance()), p.moduleIndex[frame.Module], frame.File, frame.Inlined}
 	if frame.File != "" && frame.Line > 0 {
 		encoded.Source = fmt.Sprintf("%s:%d", frame.File, frame.Line)
 	}
@@ -174,20 +179,20 @@ func (p *page) frame(frame *stacks.Frame) int32 {
 	return index
 }
 
-func (p *page) function(function stacks.Function) int {
+func (p *page) function(function appearance) int {
 	identity := function
 	if p.identify != nil {
-		identity = p.identify(function)
+		identity.Function = p.identify(function.Function)
 	}
 	index, ok := p.functionIndex[identity]
 	if !ok {
-		colour := p.palette.of(function)
+		colour := p.palette.of(function.Function, function.look)
 		if !slices.Contains(p.Colours, colour) {
 			p.Colours = append(p.Colours, colour)
 		}
 		index = len(p.Functions)
 		p.functionIndex[identity] = index
-		p.Functions = append(p.Functions, pageFunction{function.Name, p.moduleIndex[function.Module], function.Binary, slices.Index(p.Colours, colour)})
+		p.Functions = append(p.Functions, pageFunction{function.Name, p.moduleIndex[function.Module], function.Binary, slices.Index(p.Colours, colour), function.look})
 	}
 	return index
 }

@@ -81,8 +81,13 @@ func newPalette(sets ...*stacks.Set) palette {
 }
 
 // of gives each user binary a grey of its own, so that the step from a program into a library shows.
-func (p palette) of(function stacks.Function) colour {
-	if function.Binary == "" {
+func (p palette) of(function stacks.Function, look look) colour {
+	switch {
+	case look == handOverLook:
+		return handOverColour
+	case look == wokenByLook:
+		return wokenByColour
+	case function.Binary == "":
 		return p[function.Module]
 	}
 	hash := fnv.New32a()

@@ -28,7 +28,7 @@ const (
 
 // box is a frame of the picture, and the stacks that run through it.
 type box struct {
-	stacks.Function
+	appearance
 	stacks.Weight
 	members []*stacks.Stack
 	x, w    float64
@@ -37,12 +37,12 @@ type box struct {
 
 // WriteSVG writes the graph as a picture with no script, which mail and ticket systems will show.
 func (g *Graph) WriteSVG(w io.Writer) error {
-	root := &box{Function: stacks.Function{Name: "all"}, Weight: g.value.Keep(g.set.Total), members: g.set.Stacks, x: svgMargin, w: svgInner}
+	root := &box{appearance: namedStep("all", ownLook).appearance(), Weight: g.value.Keep(g.set.Total), members: g.set.Stacks, x: svgMargin, w: svgInner}
 	boxes := g.layOut(nil, root)
 	depth := slices.MaxFunc(boxes, func(a, b *box) int { return a.depth - b.depth }).depth
 
 	var head strings.Builder
-	bottom := g.drawHead(&head) + (depth+1)*rowHeight
+	bottom := g.drawHead(&head, boxes) + (depth+1)*rowHeight
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, `<?xml version="1.0" encoding="UTF-8"?>
 <svg xmlns="http://www.w3.org/2000/svg" width="%[1]d" height="%[2]d" viewBox="0 0 %[1]d %[2]d" font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" font-size="11" fill="#16191f">
@@ -59,14 +59,14 @@ func (g *Graph) WriteSVG(w io.Writer) error {
 // layOut appends a box and all above it that are wide enough to see.
 func (g *Graph) layOut(boxes []*box, parent *box) []*box {
 	boxes = append(boxes, parent)
-	children := map[stacks.Function]*box{}
+	children := map[appearance]*box{}
 	for _, stack := range parent.members {
-		function, ok := functionAt(stack, parent.depth)
+		function, ok := drawnAt(stack, parent.depth)
 		if !ok || g.value.Of(stack.Weight) == 0 {
 			continue
 		}
 		if children[function] == nil {
-			children[function] = &box{Function: function, depth: parent.depth + 1}
+			children[function] = &box{appearance: function, depth: parent.depth + 1}
 		}
 		child := children[function]
 		child.members = append(child.members, stack)
@@ -87,21 +87,30 @@ func (g *Graph) layOut(boxes []*box, parent *box) []*box {
 // compareBoxes orders by name, but puts work left of waiting, under which the hatching lies.
 func compareBoxes(a, b *box) int {
 	waiting := func(b *box) int64 { return min(b.Off, 1) - min(b.On, 1) }
-	return cmp.Or(cmp.Compare(waiting(a), waiting(b)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Home(), b.Home()))
+	return cmp.Or(cmp.Compare(waiting(a), waiting(b)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Home(), b.Home()), cmp.Compare(a.look, b.look))
 }
 
-// functionAt returns what is drawn at a depth of a stack: first its process, then its frames from the root,
-// and last the state of a wait.
-func functionAt(stack *stacks.Stack, depth int) (stacks.Function, bool) {
-	switch frames := len(stack.Frames); {
-	case depth == 0:
-		return stacks.Function{Name: stack.Process}, true
-	case depth <= frames:
-		return stack.Frames[frames-depth].Function, true
-	case depth == frames+1 && stack.State != "":
-		return stacks.Function{Name: stateName(stack)}, true
+// drawnAt returns what is drawn at a depth of a stack: first its process, then its frames from the root,
+// and last what lies on top of a wait.
+func drawnAt(stack *stacks.Stack, depth int) (appearance, bool) {
+	frames := len(stack.Frames)
+	if depth == 0 {
+		return appearance{Function: stacks.Function{Name: stack.Process}}, true
 	}
-	return stacks.Function{}, false
+	if depth <= frames {
+		frame := stack.Frames[frames-depth]
+		return appearance{frame.Function, lookOf(frame)}, true
+	}
+	if above, ok := stepAbove(stack, depth-frames-1); ok {
+		return above.appearance(), true
+	}
+	return appearance{}, false
+}
+
+var lookNotes = map[look]string{
+	handOverLook: ". The frames below asked for this work, and another thread did it in those above",
+	wokenByLook:  ". Above is the stack that ended the wait",
+	wakerLook:    ", which it ended. This frame is the waker's",
 }
 
 func (g *Graph) drawBox(w io.Writer, b *box, y int) {
@@ -109,22 +118,28 @@ func (g *Graph) drawBox(w io.Writer, b *box, y int) {
 	if home := b.Home(); home != "" {
 		name += " [" + home + "]"
 	}
-	fmt.Fprintf(w, "<g><title>%s: %s, %s</title>", html.EscapeString(name),
-		html.EscapeString(wording.Phrase(g.set.Measure(g.value), g.value.Of(b.Weight))), html.EscapeString(wording.Percent(g.set.Share(g.value, b.Weight))))
-	width := max(b.w-0.5, minWidth)
-	drawRect(w, b.x, y, width, g.palette.of(b.Function).Light)
-	if b.Off > 0 {
+	fmt.Fprintf(w, "<g><title>%s: %s, %s%s</title>", html.EscapeString(name), html.EscapeString(wording.Phrase(g.set.Measure(g.value), g.value.Of(b.Weight))),
+		html.EscapeString(wording.Percent(g.set.Share(g.value, b.Weight))), lookNotes[b.look])
+	width, font := max(b.w-0.5, minWidth), ""
+	drawRect(w, b.x, y, width, g.palette.of(b.Function, b.look).Light)
+	switch {
+	case b.look == wakerLook:
+		drawOutline(w, b.x, y, width)
+		font = ` font-style="italic" fill="` + wokenByColour.Light + `"`
+	case b.look != ownLook:
+		font = ` font-weight="bold" fill="#fff"`
+	case b.Off > 0:
 		waiting := width * float64(b.Off) / float64(b.On+b.Off)
 		drawRect(w, b.x+width-waiting, y, waiting, "url(#waiting)")
 	}
 	if room := columnsIn(b.w - 6); room >= 3 {
-		drawText(w, b.x+3, y, "", text.Clip(b.Name, room))
+		drawText(w, b.x+3, y, font, text.Clip(b.Name, room))
 	}
 	fmt.Fprintln(w, "</g>")
 }
 
 // drawHead draws the title, the metadata and the legend, and returns where the graph can begin.
-func (g *Graph) drawHead(w io.Writer) (y int) {
+func (g *Graph) drawHead(w io.Writer, boxes []*box) (y int) {
 	y = svgMargin
 	drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, g.title()+": "+wording.Headline(g.set, g.value))
 	y += rowHeight + 3
@@ -134,7 +149,7 @@ func (g *Graph) drawHead(w io.Writer) (y int) {
 	}
 	y += 4
 	x := float64(svgMargin)
-	entry := func(label string, fills ...string) {
+	entry := func(label string, fills ...string) (left float64) {
 		width := 34 + charWidth*float64(text.Width(label))
 		if x+width > svgWidth && x > svgMargin {
 			x, y = svgMargin, y+rowHeight+3
@@ -144,6 +159,7 @@ func (g *Graph) drawHead(w io.Writer) (y int) {
 		}
 		drawText(w, x+20, y, "", label)
 		x += width
+		return x - width
 	}
 	for _, row := range g.set.Tally(g.value, stacks.ByModule.Grouping()) {
 		label := row.Name
@@ -156,11 +172,25 @@ func (g *Graph) drawHead(w io.Writer) (y int) {
 	if g.value != stacks.CPU {
 		entry("waiting", userColours[1].Light, "url(#waiting)")
 	}
+	has := func(look look) bool { return slices.ContainsFunc(boxes, func(b *box) bool { return b.look == look }) }
+	if has(handOverLook) {
+		entry("hand-over: from who asked to who did the work", handOverColour.Light)
+	}
+	if has(wokenByLook) {
+		entry("woken by", wokenByColour.Light)
+		drawOutline(w, entry("the waker's stack"), y, 16)
+	}
 	return y + 2*rowHeight
 }
 
 func drawRect(w io.Writer, x float64, y int, width float64, fill string) {
 	fmt.Fprintf(w, `<rect x="%.1f" y="%d" width="%.1f" height="%d" rx="1.5" fill="%s"/>`, x, y, width, rowHeight-1, fill)
+}
+
+// drawOutline fades what is under it, so that a waker's box looks hollow.
+func drawOutline(w io.Writer, x float64, y int, width float64) {
+	fmt.Fprintf(w, `<rect x="%.1f" y="%d" width="%.1f" height="%d" rx="1.5" fill="#fff" fill-opacity=".75" stroke="%s" stroke-width=".6"/>`,
+		x, y, width, rowHeight-1, wokenByColour.Light)
 }
 
 func drawText(w io.Writer, x float64, y int, attributes, content string) {

@@ -23,7 +23,7 @@ func TestPage(t *testing.T) {
 		"header": testHeader, "colours": testColours, "tooltip": testTooltip, "zoom": testZoom, "search": testSearch,
 		"legend": testLegend, "callers and groups": testCallersAndGroups, "keyboard": testKeyboard, "waiting": testWaiting,
 		"address": testAddress, "hostile names": testHostileNames, "empty": testEmpty, "deep": testDeep,
-		"diff": testDiff, "waits in part": testWaitsInPart, "split": testSplit, "totals": testTotals,
+		"diff": testDiff, "waits in part": testWaitsInPart, "split": testSplit, "totals": testTotals, "looks": testLooks,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := &browser{t, shared.ctx}

@@ -97,6 +97,7 @@ class App {
     byId('reset').toggleAttribute('disabled', !canvas.focus.parent);
     if (searchBox.value !== view.search) searchBox.value = view.search;
     byId('matched').textContent = canvas.matches ? this.matchedText(canvas.matches) : '';
+    byId('looks').replaceChildren(...legendOfLooks(this.data, view, canvas.theme));
     byId('key').replaceChildren(...keyOf(this.data, view, canvas.theme).flatMap(([meaning, background]) => {
       const mark = element('i');
       mark.style.background = background;
@@ -109,11 +110,13 @@ class App {
     const {tree, focus} = this.canvas;
     const {measure, whole} = this.weighing;
     const all = tree.matched(tree.root, matches);
-    if (!all.width) return 'No match';
+    const woke = tree.matched(tree.root, matches, true).width;
+    const inWakers = this.data.diff ? 'in wakers' : `in the wakers of ${formatShare(woke / whole)}`;
+    if (!all.width) return woke ? `Matched only ${inWakers}` : 'No match';
     if (this.data.diff) {
       return `Matched ${formatAmount(all.oldOn + all.oldOff, measure)} → ${formatAmount(all.on + all.off, measure)} a second`;
     }
     const zoomed = focus.parent ? `, ${formatShare(tree.matched(focus, matches).width / focus.width)} of this zoom` : '';
-    return `Matched ${formatShare(all.width / whole)}${zoomed}`;
+    return `Matched ${formatShare(all.width / whole)}${zoomed}${woke ? `, and ${inWakers}` : ''}`;
   }
 }

@@ -3,11 +3,23 @@
 const rowHeight = 17;
 const minWidth = 0.6;
 const textInset = 3;
+/** How much of its colour a waker's box keeps. */
+const hollowAlpha = 0.25;
 /** How many rows of a graph's trunk stay in sight when it has to scroll, and how wide a box of the trunk is. */
 const contextRows = 3;
 const trunkShare = 0.9;
 
 /** @typedef {{box: Box, x: number, width: number}} Placed */
+/**
+ * @typedef {object} Pen
+ * @property {CanvasRenderingContext2D} context
+ * @property {string} ink
+ * @property {string} paper
+ * @property {string} wakerInk
+ * @property {string} font
+ * @property {number} charWidth
+ * @property {CanvasPattern} waiting
+ */
 
 class Canvas {
   /** @param {Tree} tree */
@@ -25,6 +37,8 @@ class Canvas {
     /** @type {'light' | 'dark'} */
     this.theme = 'light';
     this.height = 0;
+    /** The font that the canvas has. */
+    this.font = '';
   }
 
   /** Fits the boxes to the window, and keeps the graph's distance from its root as scrolled. */
@@ -105,10 +119,11 @@ class Canvas {
     const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
     const {color, fontSize, fontFamily} = getComputedStyle(canvas);
     context.scale(devicePixelRatio, devicePixelRatio);
-    context.font = `${fontSize} ${fontFamily}`;
-    context.strokeStyle = color;
+    context.font = this.font = `${fontSize} ${fontFamily}`;
     const pen = {
-      context, ink: color, charWidth: context.measureText('m').width,
+      context, ink: color, font: context.font, charWidth: context.measureText('m').width,
+      paper: getComputedStyle(document.body).backgroundColor,
+      wakerInk: colourOfLook(this.tree.profile.data, 'wokenBy')?.[this.theme] ?? color,
       waiting: /** @type {CanvasPattern} */ (context.createPattern(stripes(this.theme), 'repeat')),
     };
     this.rows.forEach((row, depth) => {
@@ -118,37 +133,49 @@ class Canvas {
   }
 
   /**
-   * @param {{context: CanvasRenderingContext2D, ink: string, charWidth: number, waiting: CanvasPattern}} pen
+   * @param {Pen} pen
    * @param {Placed} placed
    * @param {number} y
    */
-  drawBox({context, ink, charWidth, waiting}, placed, y) {
+  drawBox({context, ink, paper, wakerInk, font, charWidth, waiting}, placed, y) {
     const {box} = placed;
     const {profile} = this.tree;
     const snap = (/** @type {number} */ x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
     const x = snap(placed.x);
     const width = Math.max(snap(placed.x + placed.width) - x - (placed.width > 3 ? 1 : 0), 1 / devicePixelRatio);
     const matched = this.matches?.[box.fn];
-    context.globalAlpha = matched ? 1 : this.matches ? 0.35 : box.depth < this.focus.depth ? 0.55 : 1;
+    const func = profile.data.functions[box.fn];
+    const hollow = func.look === 'waker';
+    const alpha = matched ? 1 : this.matches ? 0.35 : box.depth < this.focus.depth ? 0.55 : 1;
+    context.globalAlpha = hollow ? alpha * hollowAlpha : alpha;
     context.fillStyle = fillOf(this.tree, box, this.theme);
     context.fillRect(x, y, width, rowHeight - 1);
+    context.globalAlpha = alpha;
+    if (hollow) {
+      context.strokeStyle = wakerInk;
+      context.lineWidth = 0.6;
+      context.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 0), rowHeight - 2);
+    }
     const off = box.off + box.oldOff;
-    if (off) {
+    if (off && !func.look) {
       const hatched = width * off / (off + box.on + box.oldOn);
       context.fillStyle = waiting;
       context.fillRect(x + width - hatched, y, hatched, rowHeight - 1);
     }
     if ((matched && width > 6) || box === this.selected) {
       context.globalAlpha = 1;
+      context.strokeStyle = ink;
       context.lineWidth = box === this.selected ? 2 : 1;
       context.strokeRect(x + 0.5, y + 0.5, width - 1, rowHeight - 2);
     }
 
     const room = Math.floor((width - 2 * textInset) / charWidth);
     if (room < 3) return;
-    const func = profile.data.functions[box.fn];
     context.globalAlpha = Math.min(context.globalAlpha + 0.25, 1);
-    context.fillStyle = ink;
+    context.fillStyle = isMarker(func) ? paper : hollow ? wakerInk : ink;
+    // Setting a font is slow, and most boxes have the plain one.
+    const wantedFont = isMarker(func) ? `bold ${font}` : hollow ? `italic ${font}` : font;
+    if (wantedFont !== this.font) context.font = this.font = wantedFont;
     context.fillText(func.name.length > room ? `${func.name.slice(0, room - 1)}…` : func.name, x + textInset, y + 12, width - textInset);
     // Where code enters a module or a binary, say which, for those who cannot go by colour.
     const home = profile.home(func);

@@ -26,7 +26,8 @@ function changeOf(box, diff) {
  * @param {'light' | 'dark'} theme
  */
 function fillOf({profile: {data}, diff}, box, theme) {
-  if (!diff) return data.colours[data.functions[box.fn].colour][theme];
+  const func = data.functions[box.fn];
+  if (!diff || isMarker(func)) return data.colours[func.colour][theme];
   const {before, after, real} = changeOf(box, diff);
   if (!real) return heat.same[theme];
   const shades = heat[after > before ? 'dearer' : 'cheaper'][theme];

@@ -3,7 +3,8 @@
 /** @typedef {{light: string, dark: string}} Colour */
 /** @typedef {{name: string, unit: string}} Measure */
 /** @typedef {{name: string, kind: string, description?: string, owns: number[], frame: number}} Module */
-/** @typedef {{name: string, module: number, binary?: string, colour: number}} Func */
+/** @typedef {{name: string, module: number, binary?: string, colour: number, look?: Look}} Func */
+/** @typedef {'handOver' | 'wokenBy' | 'waker'} Look */
 /** @typedef {{fn: number, module: number, source?: string, inlined?: boolean}} Frame */
 /** @typedef {{seconds: number, grain: number}} Side */
 /** @typedef {{old: Side, new: Side}} Sides */
@@ -58,6 +59,11 @@ class Profile {
       for (let i = 0; i < numbers[run + Column.shared]; i++) this.frames[to++] = this.frames[starts[stack - 1] + i];
       for (let i = 0; i < numbers[run + Column.added]; i++) this.frames[to++] = numbers[run + Column.frames + i];
     });
+    /** Where each stack's own frames end, and those of its waker begin. */
+    this.ownEnds = this.starts.slice(1).map((end, stack) => {
+      while (end > starts[stack] && isWakers(data.functions[this.functionOf[this.frames[end - 1]]])) end--;
+      return end;
+    });
   }
 
   /**
@@ -80,12 +86,25 @@ class Profile {
   }
 
   /**
+   * Reports whether one of a stack's own frames is wanted.
    * @param {number} stack
    * @param {Uint8Array} wanted a flag for each frame
    * @param {number} skip how many frames to pass over at the root
    */
   hasFrame(stack, wanted, skip) {
-    for (let i = this.starts[stack] + skip; i < this.starts[stack + 1]; i++) {
+    for (let i = this.starts[stack] + skip; i < this.ownEnds[stack]; i++) {
+      if (wanted[this.frames[i]]) return true;
+    }
+    return false;
+  }
+
+  /**
+   * Reports whether one of the frames of a stack's waker is wanted.
+   * @param {number} stack
+   * @param {Uint8Array} wanted a flag for each frame
+   */
+  wakerHasFrame(stack, wanted) {
+    for (let i = this.ownEnds[stack]; i < this.starts[stack + 1]; i++) {
       if (wanted[this.frames[i]]) return true;
     }
     return false;

@@ -27,7 +27,7 @@ function amountsOf(tree, box, {value, measure, title, whole}) {
   /** @type {[string, string][]} */
   const amounts = [[title, share(box.width)]];
   if (value === 'wall') amounts.push(['On CPU', amount(box.on)], ['Waiting', amount(box.off)]);
-  if (!tree.inverted) amounts.push(['Self', share(tree.children(box).reduce((rest, child) => rest - child.width, box.width))]);
+  if (!tree.inverted && !tree.profile.data.functions[box.fn].look) amounts.push(['Self', share(tree.children(box).reduce((rest, child) => rest - child.width, box.width))]);
   if (box.samples) amounts.push(['Samples', box.samples.toLocaleString('en')]);
   return amounts;
 }
@@ -39,10 +39,10 @@ function amountsOf(tree, box, {value, measure, title, whole}) {
  */
 function originOf(tree, box) {
   const {functions, modules} = tree.profile.data;
-  const {binary, module: index} = functions[box.fn];
+  const {binary, look, module: index} = functions[box.fn];
   const module = modules[index];
   /** @type {[string, string][]} */
-  const origin = [];
+  const origin = look ? [[looks[look].label, looks[look].meaning]] : [];
   if (binary) origin.push(['Binary', binary]);
   else if (module) origin.push(['Module', module.name + (module.kind && ` (${module.kind})`) + (module.description ? `: ${module.description}` : '')]);
   const places = tree.places(box).filter(([frame]) => frame.source || frame.inlined);

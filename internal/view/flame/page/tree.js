@@ -92,8 +92,9 @@ class Tree {
    * @param {number} depth from 1
    */
   frameAt(stack, depth) {
-    const {starts, frames} = this.profile;
-    const length = starts[stack + 1] - starts[stack];
+    const {starts, ownEnds, frames} = this.profile;
+    // Callers begin at the waiter's own leaf, since a waker was not called by it.
+    const length = (this.inverted ? ownEnds[stack] : starts[stack + 1]) - starts[stack];
     const head = this.heads[stack];
     const index = head < 0 || this.headsLast ? depth - 1 : depth - 2;
     if (index < 0 || (this.headsLast && index === length)) return head;
@@ -151,15 +152,16 @@ class Tree {
   }
 
   /**
-   * Returns the weight of a box's stacks that have a flagged function anywhere.
+   * Returns the weight of a box's stacks that have a flagged function among their own frames, or else among their waker's.
    * @param {Box} box
    * @param {Uint8Array} matches a flag for each function
    */
-  matched(box, matches) {
+  matched(box, matches, inWaker = false) {
     const wanted = Uint8Array.from(this.profile.functionOf, fn => matches[fn]);
     const sum = new Box(0, null, 0);
     for (const stack of this.order.subarray(box.from, box.to)) {
-      if (wanted[this.heads[stack]] || this.profile.hasFrame(stack, wanted, 0)) this.add(sum, stack);
+      const found = inWaker ? this.profile.wakerHasFrame(stack, wanted) : wanted[this.heads[stack]] || this.profile.hasFrame(stack, wanted, 0);
+      if (found) this.add(sum, stack);
     }
     return sum;
   }
