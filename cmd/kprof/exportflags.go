@@ -92,6 +92,9 @@ func (f *exportFlags) receivers(con *console, flags *pflag.FlagSet) (labels expo
 	if labels, err = export.ParseLabels(cmp.Or(host, "unknown"), f.labels, f.pushLabels); err != nil {
 		return labels, nil, usageError{err}
 	}
+	if len(labels.LeftOut) > 0 && cmp.Or(f.pyroscope.url, f.otlp.url) != "" {
+		con.warnf("pushed samples have no room for the labels %s; give fewer --label flags, or choose with --push-labels", strings.Join(labels.LeftOut, ", "))
+	}
 	secure, err := f.clientTLS()
 	if err != nil {
 		return labels, nil, err

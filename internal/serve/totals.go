@@ -41,7 +41,7 @@ func (t *totals) add(result recorder.Result) {
 		total := t.totalOf(module{first(sample.Label[schema.LabelModule]), first(sample.Label[schema.LabelModuleKind])})
 		for column, value := range sample.Value {
 			switch result.Profile.SampleType[column].Type {
-			case schema.TypeSamples:
+			case schema.TypeSamples, schema.TypeWaits:
 			case schema.TypeCPU:
 				total.cpu += value
 			case schema.TypeOffCPU:

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/google/pprof/profile"
 
@@ -20,29 +19,43 @@ const (
 )
 
 const (
-	// Pyroscope allows 30 labels. This limit leaves room for the samples' labels and those that Pyroscope adds.
+	// Pyroscope allows 30 labels. This limit leaves room for those that it adds.
+	maxLabels = 24
+	// This limit leaves room for all of the reservedLabels.
 	maxFixedLabels = 14
 	maxLabelValue  = 1024
 )
 
-// UsualLabels are the labels of samples that are pushed by default.
-var UsualLabels = []string{
+var chargeLabels = []string{
 	schema.LabelModule, schema.LabelModuleKind, schema.LabelSubsystem, schema.LabelComm,
 	schema.LabelSystemdUnit, schema.LabelContainer, schema.LabelPodUID, schema.LabelState,
 }
 
-// Each set of labels becomes a series in the receiver, so pid and tid are never pushed.
-var pushableLabels = append(slices.Clone(UsualLabels), schema.LabelThread, schema.LabelCgroup)
+// yieldingLabels give way, the last first, to a fixed label of the same name and to the limit on labels.
+var yieldingLabels = []string{
+	schema.LabelContext, schema.LabelCause, schema.LabelWorkqueue, schema.LabelSyscall, schema.LabelSoftirq, schema.LabelWaker,
+}
+
+// UsualLabels are the labels of samples that are pushed by default.
+var UsualLabels = slices.Concat(chargeLabels, yieldingLabels)
+
+// reservedLabels are pushed whenever they are chosen, and no fixed label may take their names.
+var reservedLabels = append(slices.Clone(chargeLabels), schema.LabelThread, schema.LabelCgroup)
+
+// Each set of labels becomes a series in the receiver, so numbers such as pid, tid and wait_length are never pushed.
+var pushableLabels = slices.Concat(reservedLabels, yieldingLabels)
 
 // Labels chooses what pushed samples carry.
 type Labels struct {
 	Fixed     map[string]string // alike for all samples
 	OfSamples []string
+	LeftOut   []string // the chosen labels of samples for which there is no room
+	seen      *seenValues
 }
 
 // ParseLabels reads NAME=VALUE pairs, and checks the names of the samples' labels to keep.
 func ParseLabels(host string, pairs, ofSamples []string) (Labels, error) {
-	l := Labels{Fixed: map[string]string{LabelService: "kprof", LabelHost: host}, OfSamples: ofSamples}
+	l := Labels{Fixed: map[string]string{LabelService: "kprof", LabelHost: host}, seen: &seenValues{}}
 	for _, name := range ofSamples {
 		if !slices.Contains(pushableLabels, name) {
 			return l, fmt.Errorf("--push-labels: %q is not one of %s", name, strings.Join(pushableLabels, ", "))
@@ -62,7 +75,7 @@ func ParseLabels(host string, pairs, ofSamples []string) (Labels, error) {
 		switch {
 		case !validName.MatchString(name) || strings.TrimSpace(value) == "":
 			return l, fmt.Errorf("--label %q: write NAME=VALUE, with a name of letters, digits and _, such as env=prod", pair)
-		case slices.Contains(pushableLabels, name) || name == schema.LabelPID || name == schema.LabelTID:
+		case slices.Contains(reservedLabels, name) || name == schema.LabelPID || name == schema.LabelTID:
 			return l, fmt.Errorf("--label %s: kprof sets that label on each sample; choose another name", name)
 		case len(value) > maxLabelValue || strings.ContainsAny(value, reserved) || text.Printable(value) != value:
 			return l, fmt.Errorf("--label %s: give a value of at most %d bytes of plain text, with none of %s", name, maxLabelValue, reserved)
@@ -74,7 +87,22 @@ func ParseLabels(host string, pairs, ofSamples []string) (Labels, error) {
 	if len(l.Fixed) > maxFixedLabels {
 		return l, fmt.Errorf("--label: give at most %d labels besides %s and %s", maxFixedLabels-2, LabelService, LabelHost)
 	}
+	l.choose(ofSamples)
 	return l, nil
+}
+
+// choose keeps those of the wanted labels of samples that fit beside the fixed ones.
+func (l *Labels) choose(wanted []string) {
+	for _, name := range pushableLabels {
+		_, taken := l.Fixed[name]
+		switch {
+		case taken || !slices.Contains(wanted, name):
+		case len(l.Fixed)+len(l.OfSamples) < maxLabels:
+			l.OfSamples = append(l.OfSamples, name)
+		default:
+			l.LeftOut = append(l.LeftOut, name)
+		}
+	}
 }
 
 // Reduce returns a profile whose samples have only the chosen labels, and are added up where that makes them equal.
@@ -84,27 +112,12 @@ func (l Labels) Reduce(p *profile.Profile) *profile.Profile {
 		kept := map[string][]string{}
 		for _, name := range l.OfSamples {
 			if values := sample.Label[name]; len(values) > 0 {
-				kept[name] = []string{steadyValue(name, values[0])}
+				kept[name] = []string{l.seen.bound(name, steadyValue(name, values[0]))}
 			}
 		}
 		samples[i] = &profile.Sample{Location: sample.Location, Value: sample.Value, Label: kept}
 	}
 	return withSamples(p, samples)
-}
-
-func steadyValue(name, value string) string {
-	// The kernel numbers its threads, as in kworker/u8:3 and ksoftirqd/12, and each would be a series.
-	if family, rest, ok := strings.Cut(value, "/"); ok && family != "" && (name == schema.LabelComm || name == schema.LabelThread) {
-		if rest = strings.TrimPrefix(rest, "u"); rest != "" && rest[0] >= '0' && rest[0] <= '9' {
-			return family
-		}
-	}
-	if len(value) > maxLabelValue {
-		for value = value[:maxLabelValue]; !utf8.ValidString(value); {
-			value = value[:len(value)-1]
-		}
-	}
-	return value
 }
 
 // withSamples returns a profile like p, with those samples and what they refer to. It shares nothing with p.

@@ -83,11 +83,21 @@ func (d *dictionary) location(from *profile.Location) int32 {
 			line.SetLine(source.Line)
 		}
 		frameType := "native"
-		if from.Address >= schema.KernelSpace {
+		if from.Address >= schema.KernelSpace || isLink(from) {
 			frameType = "kernel"
 		}
 		to.AttributeIndices().Append(d.attribute("profile.frame.type", frameType))
 	})
+}
+
+// isLink reports whether a location is a marker that joins two stacks. OTLP has no type for such a frame,
+// and it stands for something that the kernel did, between kernel frames.
+func isLink(location *profile.Location) bool {
+	if location.Mapping != nil || len(location.Line) != 1 || location.Line[0].Function == nil {
+		return false
+	}
+	name := location.Line[0].Function.Name
+	return name == schema.WokenBy || schema.IsHandOver(name)
 }
 
 func (d *dictionary) mapping(from *profile.Mapping) int32 {

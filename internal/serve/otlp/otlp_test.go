@@ -86,3 +86,15 @@ func TestRejected(t *testing.T) {
 		expect(t, fmt.Sprint(count, " ", why), want)
 	}
 }
+
+func TestMarkersAreKernelFrames(t *testing.T) {
+	d := roundTrip(t, stackstest.Caused(), nil).Dictionary()
+	types := map[string]string{}
+	for _, location := range d.LocationTable().All() {
+		if location.Lines().Len() > 0 {
+			function := d.FunctionTable().At(int(location.Lines().At(0).FunctionIndex()))
+			types[d.StringTable().At(int(function.NameStrindex()))] = d.AttributeTable().At(int(location.AttributeIndices().At(0))).Value().Str()
+		}
+	}
+	expect(t, []string{types[schema.Writeback], types[schema.WokenBy], types["main"]}, []string{"kernel", "kernel", "native"})
+}
