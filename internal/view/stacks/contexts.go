@@ -47,9 +47,13 @@ func (s *Stack) OnlyInterrupted() bool {
 			asked = s.Frames[i+1:]
 		}
 	}
-	found := schema.InterruptionOf(asked)
-	if found.Context != "" || s.Label(schema.LabelCause) != "" {
+	switch found := schema.InterruptionOf(asked); {
+	case found.Context == schema.ContextSoftirq:
 		return found.Frames > 0
+	case found.Context != "":
+		return true
+	case s.Label(schema.LabelCause) != "":
+		return false
 	}
 	// The label is right even where the frames do not reach the interrupt's entry.
 	context := s.Label(schema.LabelContext)

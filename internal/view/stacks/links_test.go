@@ -59,6 +59,20 @@ func TestPreemptionIsChargedToWhatWasPreempted(t *testing.T) {
 	}
 }
 
+func TestOnlyItsOwnSoftirqIsATasks(t *testing.T) {
+	const own = "send __local_bh_enable_ip do_softirq handle_softirqs net_rx_action"
+	for frames, want := range map[string]bool{
+		"main" + inKernel(own): false,
+		"main" + inKernel(own+" asm_sysvec_apic_timer_interrupt tick"):                     true,
+		"main" + inKernel("asm_common_interrupt handle_softirqs poll"):                     true,
+		"main" + inKernel(own+" queue_work_on") + " [workqueue:events]" + inKernel("work"): false,
+	} {
+		if got := onlyStack(t, stackstest.Stack(frames, 1)).OnlyInterrupted(); got != want {
+			t.Errorf("%s: got %v", frames, got)
+		}
+	}
+}
+
 func TestKworkersAreNamedByQueue(t *testing.T) {
 	work := stackstest.Stack(inKernel("kthread work"), 1).With(schema.LabelComm, "kworker/u8:3")
 	queued := work.With(schema.LabelWorkqueue, "events")
