@@ -60,5 +60,8 @@ func DiffWarnings(c *stacks.Comparison) []string {
 	if before, after := c.Old.Metadata(schema.KeyModuleSource), c.New.Metadata(schema.KeyModuleSource); before != after && before != "" && after != "" {
 		warnings = append(warnings, "the module sources differ, so time may seem to move between modules")
 	}
+	if c.Old.Kworkers.HasCauses != c.New.Kworkers.HasCauses {
+		warnings = append(warnings, "only one side was recorded with --causes, so the kworkers' time may seem to appear or to move")
+	}
 	return warnings
 }
