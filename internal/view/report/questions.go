@@ -57,13 +57,13 @@ func asker(stack *stacks.Stack, _ string) (answer, stacks.Function) {
 	if stack.OnlyInterrupted() {
 		return answer{Process: schema.WakerInterrupt, via: via}, stacks.Function{}
 	}
-	own, wrapper := userFunction(stack.Frames)
+	own, wrapper := userFunction(stack.Frames, isWrapper)
 	return answer{stack.Process, own, via}, wrapper
 }
 
 // waker pairs the thread and function that ended a wait with the function that waited.
 func waker(stack *stacks.Stack, _ string) (answer, stacks.Function) {
-	waiting, _ := userFunction(stack.Frames)
+	waiting, _ := userFunction(stack.Frames, isWrapperOrLock)
 	thread := cmp.Or(stack.Label(schema.LabelWaker), stacks.Unknown)
 	waiter := stack.Process + " " + cmp.Or(waiting, stack.Frames[stack.Leaf()].Function).Name
 	return answer{Process: thread, Function: ByWakingFunction(stack, nil).Function()}, stacks.Function{Name: waiter}
@@ -74,7 +74,7 @@ func ByWakingFunction(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	if stack.Waker == nil {
 		return stacks.Key{Name: stacks.Unknown}
 	}
-	own, _ := userFunction(stack.Waker)
+	own, _ := userFunction(stack.Waker, isWrapperOrLock)
 	return cmp.Or(own, kernelWaker(stack.Waker)).Key()
 }
 
@@ -98,12 +98,12 @@ func kernelWaker(frames []*stacks.Frame) stacks.Function {
 
 // userFunction looks past the wrappers of system calls, to the program's own function. It also returns the wrapper
 // that this function called. Both are zero for a stack with no user code.
-func userFunction(frames []*stacks.Frame) (own, wrapper stacks.Function) {
+func userFunction(frames []*stacks.Frame, wraps func(stacks.Function) bool) (own, wrapper stacks.Function) {
 	for _, frame := range frames {
 		if frame.Module != schema.ModuleUser {
 			continue
 		}
-		if !isWrapper(frame.Function) {
+		if !wraps(frame.Function) {
 			return frame.Function, wrapper
 		}
 		if !strings.HasPrefix(frame.Name, "__libc_start") {
@@ -113,11 +113,16 @@ func userFunction(frames []*stacks.Frame) (own, wrapper stacks.Function) {
 	return wrapper, stacks.Function{}
 }
 
-// isWrapper goes by the library. It knows the functions of threads by name too, because a static program holds them itself.
 func isWrapper(function stacks.Function) bool {
 	return hasPrefix(function.Binary, "libc.so", "libc-2.", "libpthread", "ld-musl", "[vdso]", "liburing") ||
-		hasPrefix(function.Name, "syscall.", "internal/", "os.", "golang.org/x/sys/") ||
-		hasPrefix(strings.TrimLeft(strings.TrimPrefix(function.Name, "__GI_"), "_"), "pthread_", "lll_", "futex_", "gthread_", "std::mutex::")
+		hasPrefix(function.Name, "syscall.", "internal/", "os.", "golang.org/x/sys/")
+}
+
+// isWrapperOrLock also knows the code of locks by name, because Go, Rust, C++ and static programs hold it themselves.
+func isWrapperOrLock(function stacks.Function) bool {
+	name := strings.TrimLeft(strings.TrimPrefix(function.Name, "__GI_"), "_")
+	return isWrapper(function) || hasPrefix(name, "pthread_", "lll_", "futex_", "gthread_", "runtime.", "sync.",
+		"std::mutex::", "std::lock_guard", "std::unique_lock", "std::condition_variable", "std::sys::", "std::sync::")
 }
 
 func hasPrefix(s string, prefixes ...string) bool {

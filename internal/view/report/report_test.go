@@ -83,6 +83,19 @@ func TestPipesGetWholeNames(t *testing.T) {
 	}
 }
 
+func TestAWakerIsNamedPastTheCodeOfItsLock(t *testing.T) {
+	for frames, want := range map[string]string{
+		"main compact __pthread_mutex_unlock __lll_lock_wake vmlinux`futex_wake":      "compact",
+		"main.compact sync.(*Mutex).Unlock runtime.futex vmlinux`futex_wake":          "main.compact",
+		"vmlinux`kthread jbd2`commit vmlinux`__wake_up_common vmlinux`try_to_wake_up": "commit",
+	} {
+		set := stackstest.Sum(t, stackstest.Profile(stackstest.Wait("main", 1).WokenBy("other", frames)))
+		if got := ByWakingFunction(set.Stacks[0], nil).Name; got != want {
+			t.Errorf("%s: got %s, want %s", frames, got, want)
+		}
+	}
+}
+
 func TestSummary(t *testing.T) {
 	var out strings.Builder
 	if err := WriteSummary(&out, stackstest.Profile(stackstest.Mixed()...)); err != nil {
