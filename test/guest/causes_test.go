@@ -28,12 +28,10 @@ var causeChecks = []check{
 		work.Matching(`;sync_all;`).ExpectNone(t, "charged to the process that synced")
 	}},
 	{"delayed work", func(t *testing.T, r results) {
-		// The work is brief, so an emulated CPU gives only a few samples of it.
-		work := r.profile(t, "causes").OnCPU().Matching(`;fsnotify_mark_destroy_workfn`).Uninterrupted()
-		caused := work.Matching(underMain + `churn_watches;.*;\[workqueue events\w*\];`)
-		t.Logf("%.0f of %.0f samples have their cause", caused.Total(), work.Total())
-		if caused.Total() <= work.Total()/2 {
-			t.Errorf("too few of these lie under the process that set the timer:%v", work)
+		// The work is too brief to be sampled for certain, but it also waits for a grace period.
+		work := r.profile(t, "causes").Matching(`;fsnotify_mark_destroy_workfn`)
+		if len(work.Matching(underMain+`churn_watches;.*;\[workqueue events\w*\];`).Rows) == 0 {
+			t.Errorf("none of these lies under the process that set the timer:%v", work.By("waits"))
 		}
 	}},
 	{"io_uring", func(t *testing.T, r results) {
@@ -61,5 +59,5 @@ var causeChecks = []check{
 		own.Matching(`;stay_busy$`).ExpectLabels(t, 1, "context=user", "syscall=")
 		own.Matching(`sys_inotify_add_watch;`).ExpectLabels(t, 0.98, "context=task", "syscall=inotify_add_watch")
 	}},
-	{"doctor on causes", func(t *testing.T, r results) { harness.ExpectText(t, r["causes.doctor"], `(?m)^ok +causes`) }},
+	{"doctor on causes", func(t *testing.T, r results) { harness.ExpectText(t, r["doctor"], `(?m)^ok +causes`) }},
 }

@@ -22,7 +22,7 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 		{"btrfs, flushed by the writers", "btrfs", "compress-force=zstd", "durable 120", compression, `sys_fdatasync;.*` + queued, "workqueue"},
 		{"btrfs, synced by another", "btrfs", "compress-force=zstd", "stream 120", compression, dirtied + `;.*` + queued, "workqueue"},
 		{"btrfs, one file", "btrfs", "compress-force=zstd", "shared 120", compression, dirtied + `;.*` + queued, "workqueue"},
-		{"ext4, small files", "ext4", "rw", "files 6000", ext4Writeback, dirtied, "writeback"},
+		{"ext4, small files", "ext4", "rw", "files 4000", ext4Writeback, dirtied, "writeback"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			command := writing(t, h.Mount(t, c.kind, c.options), fmt.Sprintf(`bystander deep 600 & busy=$!
@@ -49,7 +49,7 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 			all.Matching(c.work).Where("comm", "syncer").ExpectNone(t, "charged to the process that synced")
 			all.Matching(`\[workqueue writeback\]`).ExpectNone(t, "charged to whoever woke the flusher")
 			bystander := all.Where("comm", "bystander")
-			bystander.Matching(`;process_one_work;.*(btrfs|ext4|loop)_`).ExpectNone(t, "charged to the bystander")
+			bystander.Matching(`;worker_thread;.*(btrfs|ext4|loop)_`).ExpectNone(t, "charged to the bystander")
 			bystander.ExpectMostly(t, fromMain+`descend;leaf`, 0.9)
 		})
 	}

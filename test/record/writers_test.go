@@ -12,7 +12,7 @@ import (
 
 // These match what kworkers do for the writers, in recordings with and without causes.
 const (
-	compression   = `;process_one_work;.*;compress_file_range`
+	compression   = `;worker_thread;.*;compress_file_range`
 	ext4Writeback = `;wb_workfn;.*;ext4_(do_)?writepages`
 )
 
