@@ -32,5 +32,5 @@ func Mount(t testing.TB, kind, options string) string {
 		}
 		t.Fatalf("mount %s: %s", kind, &holder.Err)
 	}
-	return "/proc/" + holder.PID() + "/cwd"
+	return "/proc/" + holder.PID() + "/cwd/." // Without the dot, fio sees a link and no folder.
 }
