@@ -16,14 +16,14 @@ const (
 
 var causeChecks = []check{
 	{"queued work", func(t *testing.T, r results) {
-		work := r.profile(t, "causes").OnCPU().Matching(`;compress_file_range`).Uninterrupted()
+		work := r.profile(t, "causes").OnCPU().Matching(`;compress_file_range[^[]*$`).Uninterrupted()
 		work.ExpectMostly(t, underMain+`write_(much|little);.*`+compressed, 0.9)
 		flushed := work.Matching(`;write_much;`)
 		flushed.ExpectMostly(t, `;write_chunks;.*sys_fdatasync;.*`+compressed, 0.9)
 		flushed.ExpectLabels(t, 1, "cause=workqueue", "comm=writers", "context=kthread", "workqueue=btrfs-delalloc", "syscall=")
 	}},
 	{"writeback", func(t *testing.T, r results) {
-		work := r.profile(t, "causes").OnCPU().Matching(`;compress_file_range`)
+		work := r.profile(t, "causes").OnCPU().Matching(`;compress_file_range[^[]*$`)
 		work.Matching(`;write_little;`).ExpectMostly(t, `sys_pwrite64;.*;\[writeback\];.*`+compressed, 0.95)
 		work.Matching(`;sync_all;`).ExpectNone(t, "charged to the process that synced")
 	}},

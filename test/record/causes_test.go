@@ -31,9 +31,9 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 			if c.kind == "ext4" {
 				syscall.Sync() // The reference would also count the writeback of the machine's own disks.
 			}
-			reference := watchMachine(t)
+			reference := watch(t, machine)
 			all := recordCauses(t, command)
-			whole := reference().Matching(c.work).Uninterrupted()
+			whole := reference()[0].Matching(c.work).Uninterrupted()
 
 			work := all.Matching(c.work).Uninterrupted()
 			much := work.Where("comm", "much").Matching(fromMain + `write_much;write_chunks;`)
@@ -49,7 +49,7 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 			all.Matching(c.work).Where("comm", "syncer").ExpectNone(t, "charged to the process that synced")
 			all.Matching(`\[workqueue writeback\]`).ExpectNone(t, "charged to whoever woke the flusher")
 			bystander := all.Where("comm", "bystander")
-			bystander.Matching(`;worker_thread;.*(btrfs|ext4|loop)_`).ExpectNone(t, "charged to the bystander")
+			bystander.Matching(`\];.*;(btrfs_work_helper|wb_workfn|loop_process_work);`).ExpectNone(t, "charged to the bystander")
 			bystander.ExpectMostly(t, fromMain+`descend;leaf`, 0.9)
 		})
 	}

@@ -13,7 +13,7 @@ import (
 
 func TestCausesLeaveModuleTotalsAlone(t *testing.T) {
 	command := writing(t, mountCompressed(t), `much much durable 150 $0 & little little stream 150 $0; wait $!; syncer sync $0`)
-	with, without := watch(t, "1999", "-a", "--causes"), watchMachine(t)
+	end := watch(t, machine, []string{"-a", "-F", "1999", "--causes"})
 	h.Command(t, command[0], command[1:]...).Succeed()
 
 	// The recordings begin and end apart, so only the writers and the kworkers are the same in both.
@@ -28,8 +28,9 @@ func TestCausesLeaveModuleTotalsAlone(t *testing.T) {
 		}
 		return counts, ours
 	}
-	want, plain := byModule(without())
-	got, caused := byModule(with())
+	profiles := end()
+	want, plain := byModule(profiles[0])
+	got, caused := byModule(profiles[1])
 	caused.ExpectLabels(t, 0.5, "cause=workqueue")
 	plain.ExpectLabels(t, 1, "cause=")
 	expectSameShares(t, got, want, caused.By("samples").Total(), plain.By("samples").Total())
@@ -46,25 +47,23 @@ func TestTargetsKeepTheWorkThatTheyCaused(t *testing.T) {
 	t.Cleanup(func() { os.Remove(cgroup.Mount() + group) })
 
 	// The target stays until the end, since a recording of a process ends with it.
-	command := writing(t, folder, `read -r line; much much stream 120 $0; echo written; read -r line`)
+	command := writing(t, folder, `read -r line; much much stream 80 $0; echo written; read -r line`)
 	target := h.Command(t, command[0], command[1:]...)
 	input := inputOf(t, target)
 	h.Must(t, os.WriteFile(cgroup.Mount()+group+"/cgroup.procs", []byte(target.Begin().PID()), 0))
-	recordings := map[string]func() h.Stacks{
-		"-p":       watch(t, "1999", "--causes", "-p", target.PID()),
-		"--cgroup": watch(t, "1873", "--causes", "--cgroup", cgroup.Mount()+group),
-	}
-	machine := watchMachine(t)
+	end := watch(t, machine,
+		[]string{"-F", "1999", "--causes", "-p", target.PID()},
+		[]string{"-F", "1873", "--causes", "--cgroup", cgroup.Mount() + group})
 	_, err := fmt.Fprintln(input)
 	h.Must(t, err)
 	awaitOutput(t, target, "written")
 	// The stranger writes as much as the target, and syncs for both.
-	command = writing(t, folder, `little little stream 360 $0; syncer sync $0`)
+	command = writing(t, folder, `little little stream 240 $0; syncer sync $0`)
 	h.Command(t, command[0], command[1:]...).Succeed()
 
-	whole := machine().Matching(compression).Uninterrupted()
-	for flag, end := range recordings {
-		all := end()
+	profiles := end()
+	whole := profiles[0].Matching(compression).Uninterrupted()
+	for flag, all := range map[string]h.Stacks{"-p": profiles[1], "--cgroup": profiles[2]} {
 		t.Run(flag, func(t *testing.T) {
 			work := all.Matching(compression).Uninterrupted()
 			work.ExpectLabels(t, 1, "comm=much", "cgroup="+group, "systemd_unit="+group[1:])

@@ -29,12 +29,11 @@ func TestContextAndSyscallLabels(t *testing.T) {
 
 func TestKworkersAreLabeledAndCounted(t *testing.T) {
 	command := writing(t, mountCompressed(t), `much much durable 200 $0`)
-	machine := watchMachine(t)
+	reference := watch(t, machine)
 	run := h.Record(t, append([]string{"--no-lines", "--"}, command...)...)
 	targeted := run.Profile()
-	all := machine()
+	all := reference()[0].By("samples")
 
-	all = all.By("samples")
 	all.Matching(compression).Uninterrupted().ExpectLabels(t, 0.99, "context=kthread", "workqueue=btrfs-delalloc", "syscall=", "cause=")
 	all.Where("comm", "much").Matching(`;btrfs_sync_file;`).Uninterrupted().ExpectLabels(t, 1, "context=task", "syscall=fdatasync", "workqueue=")
 

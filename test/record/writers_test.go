@@ -4,6 +4,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -11,9 +12,10 @@ import (
 )
 
 // These match what kworkers do for the writers, in recordings with and without causes.
+// No marker may follow, since the same functions also lie on the root side of the work that they queue.
 const (
-	compression   = `;worker_thread;.*;compress_file_range`
-	ext4Writeback = `;wb_workfn;.*;ext4_(do_)?writepages`
+	compression   = `;compress_file_range[^[]*$`
+	ext4Writeback = `;wb_workfn;[^[]*;ext4_(do_)?writepages[^[]*$`
 )
 
 func mountCompressed(t *testing.T) string { return h.Mount(t, "btrfs", "compress-force=zstd") }
@@ -33,19 +35,29 @@ func recordCauses(t *testing.T, command []string) h.Stacks {
 	return h.Record(t, append([]string{"--causes", "--no-lines", "-F", "1999", "--"}, command...)...).Profile().By("cpu")
 }
 
-// watch starts a recording, and returns a function that ends it. Several at once need different frequencies,
-// or their ticks keep step.
-func watch(t *testing.T, frequency string, flags ...string) (end func() h.Stacks) {
-	run := h.Record(t, append(flags, "--no-lines", "-F", frequency, "--", "sh", "-c", "echo 1; exec sleep 600")...).Begin()
-	awaitOutput(t, run, "1")
-	return func() h.Stacks {
-		h.Must(t, run.Process.Signal(syscall.SIGTERM))
-		return run.Profile().By("cpu")
+// machine is the reference for amounts of work: a recording of the whole machine that follows no causes.
+// Recordings that run at once have different frequencies, or their ticks would keep step.
+var machine = []string{"-a", "-F", "1931"}
+
+// watch starts a recording for each list of flags, and returns a function that ends them all at once.
+func watch(t *testing.T, flagLists ...[]string) (end func() []h.Stacks) {
+	var runs []*h.Process
+	for _, flags := range flagLists {
+		runs = append(runs, h.Record(t, slices.Concat(flags, []string{"--no-lines", "--", "sh", "-c", "echo 1; exec sleep 600"})...).Begin())
+	}
+	for _, run := range runs {
+		awaitOutput(t, run, "1")
+	}
+	return func() (profiles []h.Stacks) {
+		for _, run := range runs {
+			h.Must(t, run.Process.Signal(syscall.SIGTERM))
+		}
+		for _, run := range runs {
+			profiles = append(profiles, run.Profile().By("cpu"))
+		}
+		return profiles
 	}
 }
-
-// watchMachine is the reference for the amount of work: a recording of the whole machine that follows no causes.
-func watchMachine(t *testing.T) (end func() h.Stacks) { return watch(t, "1931", "-a") }
 
 // expectThreeToOne fails unless the first part is 75% of the two, within ten points.
 func expectThreeToOne(t *testing.T, much, little h.Stacks) {
