@@ -66,8 +66,9 @@ INLINE bool is_fresh(struct entry *sent, u64 now)
 }
 
 // Returns the cause for work that the running task hands over, or zero.
-// function is a work item's. Without one, equal stacks get equal IDs even within the budget.
-INLINE u64 take_cause(void *ctx, u64 arguments, u32 slot, u64 function)
+// handler is the code that will do the work, such as an item's function. It tells one call's paths through the kernel apart.
+// Except for work items, equal stacks get equal IDs even within the budget.
+INLINE u64 take_cause(void *ctx, u64 arguments, const u32 slot, u64 handler)
 {
 	u64 task = bpf_get_current_task();
 	struct scratch *s = scratch_in(slot);
@@ -85,8 +86,8 @@ INLINE u64 take_cause(void *ctx, u64 arguments, u32 slot, u64 function)
 		return depth;
 
 	u64 now = bpf_ktime_get_ns();
-	u64 stack = function && within_budget(now) ? now : hash_stack(s, slot, arguments, ids, now);
-	u64 hash = mix(mix(mix(mix(0, stack), task), function), interest.cause);
+	u64 stack = slot == SLOT_QUEUE && within_budget(now) ? now : hash_stack(s, slot, arguments, ids, now);
+	u64 hash = mix(mix(mix(mix(0, stack), task), handler), interest.cause);
 	u64 cause = (hash & -(1ULL << CAUSE_ID_SHIFT)) | CAUSE_WANTED | depth;
 	u32 index = hash >> (64 - SENT_CAUSE_BITS);
 	struct entry *sent = bpf_map_lookup_elem(&sent_causes, &index);

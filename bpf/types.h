@@ -36,7 +36,7 @@ struct layout {
 	u32 task_kthread, kthread_data, worker_work, worker_pool_queue, pool_queue_queue, queue_name, work_function;
 	u32 delayed_work_timer, timer_flags;
 	// For writeback. folio_order is zero where every folio is one page.
-	u32 mapping_host, mapping_pages, mapping_size, node_marks, inode_number, inode_generation, inode_mapping, control_to_write;
+	u32 mapping_host, mapping_operations, mapping_pages, mapping_size, node_marks, inode_number, inode_generation, inode_mapping, control_to_write;
 	u32 folio_order, page_head_bit;
 	// For io_uring
 	u32 task_io_worker, io_worker_work, request_work;

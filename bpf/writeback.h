@@ -90,8 +90,10 @@ INLINE int note_dirtying(void *ctx)
 	if (!inode || !last)
 		return 0;
 
-	if (last->task != task || last->inode != inode || now - last->at > SAME_WRITE)
-		*last = (struct last_write){ task, inode, now, take_cause(ctx, arguments, SLOT_DIRTY, 0) };
+	if (last->task != task || last->inode != inode || now - last->at > SAME_WRITE) {
+		u64 cause = take_cause(ctx, arguments, SLOT_DIRTY, kernel_u64(mapping + layout.mapping_operations));
+		*last = (struct last_write){ task, inode, now, cause };
+	}
 	add_dirtier(inode, mapping, last->cause, pages_in(argument(arguments, positions.dirtied_page)), now);
 	return 0;
 }

@@ -89,6 +89,7 @@ type bpfLayout struct {
 	DelayedWorkTimer  uint32
 	TimerFlags        uint32
 	MappingHost       uint32
+	MappingOperations uint32
 	MappingPages      uint32
 	MappingSize       uint32
 	NodeMarks         uint32

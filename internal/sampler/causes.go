@@ -101,6 +101,7 @@ func (k *kernelSetup) findWriteback(f *fields) []string {
 	k.findQueuedWork(f)
 	layout, positions := &k.layout, &k.positions
 	layout.MappingHost, layout.MappingSize = f.offset("address_space", "host"), f.offset("address_space", "nrpages")
+	layout.MappingOperations = f.offset("address_space", "a_ops")
 	layout.MappingPages, layout.NodeMarks = f.offset("address_space", "i_pages.xa_head"), f.offset("xa_node", "marks")
 	layout.InodeNumber, layout.InodeGeneration, layout.InodeMapping = f.offset("inode", "i_ino"), f.offset("inode", "i_generation"), f.offset("inode", "i_mapping")
 	layout.ControlToWrite = f.offset("writeback_control", "nr_to_write")
