@@ -99,3 +99,13 @@ int queue_io(void *ctx)
 	remember_work(work, take_cause(ctx, arguments, SLOT_IO, 0), false);
 	return 0;
 }
+
+// A worker goes from one request of a chain to the next, which is never queued. Its cause is taken as it joins the chain.
+SEC("raw_tp/io_uring_link")
+int link_io(void *ctx)
+{
+	u64 arguments = address_of_arguments(ctx), work = argument(arguments, positions.linked_request) + layout.linked_request_work;
+
+	remember_work(work, take_cause(ctx, arguments, SLOT_IO_LINK, 0), false);
+	return 0;
+}

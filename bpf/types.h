@@ -39,12 +39,12 @@ struct layout {
 	u32 mapping_host, mapping_operations, mapping_pages, mapping_size, node_marks, inode_number, inode_generation, inode_mapping, control_to_write;
 	u32 folio_order, page_head_bit;
 	// For io_uring
-	u32 task_io_worker, io_worker_work, request_work;
+	u32 task_io_worker, io_worker_work, request_work, linked_request_work;
 };
 
 // Which of its tracepoint's arguments each thing is. Go reads that from BTF too.
 struct positions {
-	u32 queued_work, queued_pool_queue, started_work, started_timer, queued_request, woken_task;
+	u32 queued_work, queued_pool_queue, started_work, started_timer, queued_request, linked_request, woken_task;
 	u32 dirtied_page, dirtied_mapping, written_inode, writeback_control, pages_to_write;
 };
 

@@ -102,6 +102,7 @@ type bpfLayout struct {
 	TaskIoWorker      uint32
 	IoWorkerWork      uint32
 	RequestWork       uint32
+	LinkedRequestWork uint32
 }
 
 type bpfLimit uint32
@@ -163,6 +164,7 @@ type bpfPositions struct {
 	StartedWork      uint32
 	StartedTimer     uint32
 	QueuedRequest    uint32
+	LinkedRequest    uint32
 	WokenTask        uint32
 	DirtiedPage      uint32
 	DirtiedMapping   uint32
@@ -233,13 +235,14 @@ const (
 type bpfScratchSlot uint32
 
 const (
-	bpfScratchSlotSLOT_SAMPLE bpfScratchSlot = 0
-	bpfScratchSlotSLOT_SWITCH bpfScratchSlot = 1
-	bpfScratchSlotSLOT_SWEEP  bpfScratchSlot = 2
-	bpfScratchSlotSLOT_QUEUE  bpfScratchSlot = 3
-	bpfScratchSlotSLOT_DIRTY  bpfScratchSlot = 4
-	bpfScratchSlotSLOT_IO     bpfScratchSlot = 5
-	bpfScratchSlotSLOT_WAKER  bpfScratchSlot = 6
+	bpfScratchSlotSLOT_SAMPLE  bpfScratchSlot = 0
+	bpfScratchSlotSLOT_SWITCH  bpfScratchSlot = 1
+	bpfScratchSlotSLOT_SWEEP   bpfScratchSlot = 2
+	bpfScratchSlotSLOT_QUEUE   bpfScratchSlot = 3
+	bpfScratchSlotSLOT_DIRTY   bpfScratchSlot = 4
+	bpfScratchSlotSLOT_IO      bpfScratchSlot = 5
+	bpfScratchSlotSLOT_IO_LINK bpfScratchSlot = 6
+	bpfScratchSlotSLOT_WAKER   bpfScratchSlot = 7
 )
 
 type bpfSettings struct {
@@ -366,6 +369,7 @@ const (
 	bpfProgFollowFork      = "follow_fork"
 	bpfProgFollowForkAgain = "follow_fork_again"
 	bpfProgLeaveSoftirq    = "leave_softirq"
+	bpfProgLinkIo          = "link_io"
 	bpfProgModuleLoaded    = "module_loaded"
 	bpfProgModuleUnloaded  = "module_unloaded"
 	bpfProgOnSwitch        = "on_switch"
@@ -435,6 +439,7 @@ type bpfProgramSpecs struct {
 	FollowFork      *ebpf.ProgramSpec `ebpf:"follow_fork"`
 	FollowForkAgain *ebpf.ProgramSpec `ebpf:"follow_fork_again"`
 	LeaveSoftirq    *ebpf.ProgramSpec `ebpf:"leave_softirq"`
+	LinkIo          *ebpf.ProgramSpec `ebpf:"link_io"`
 	ModuleLoaded    *ebpf.ProgramSpec `ebpf:"module_loaded"`
 	ModuleUnloaded  *ebpf.ProgramSpec `ebpf:"module_unloaded"`
 	OnSwitch        *ebpf.ProgramSpec `ebpf:"on_switch"`
@@ -572,6 +577,7 @@ type bpfPrograms struct {
 	FollowFork      *ebpf.Program `ebpf:"follow_fork"`
 	FollowForkAgain *ebpf.Program `ebpf:"follow_fork_again"`
 	LeaveSoftirq    *ebpf.Program `ebpf:"leave_softirq"`
+	LinkIo          *ebpf.Program `ebpf:"link_io"`
 	ModuleLoaded    *ebpf.Program `ebpf:"module_loaded"`
 	ModuleUnloaded  *ebpf.Program `ebpf:"module_unloaded"`
 	OnSwitch        *ebpf.Program `ebpf:"on_switch"`
@@ -597,6 +603,7 @@ func (p *bpfPrograms) Close() error {
 		p.FollowFork,
 		p.FollowForkAgain,
 		p.LeaveSoftirq,
+		p.LinkIo,
 		p.ModuleLoaded,
 		p.ModuleUnloaded,
 		p.OnSwitch,

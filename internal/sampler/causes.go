@@ -131,5 +131,11 @@ func (k *kernelSetup) findIOUring(f *fields) []string {
 	if older.missing != nil {
 		k.positions.QueuedRequest, k.layout.RequestWork = f.argument(tracepoint, "io_kiocb"), f.offset("io_kiocb", "work")
 	}
-	return []string{bpfProgQueueIo}
+	// Older kernels pass untyped pointers here. The new request always comes last but one, before the one that it follows.
+	linked := tracepointArguments(f.kernel, "io_uring_link")
+	if len(linked) < 2 {
+		return []string{bpfProgQueueIo}
+	}
+	k.positions.LinkedRequest, k.layout.LinkedRequestWork = uint32(len(linked)-2), f.offset("io_kiocb", "work")
+	return []string{bpfProgQueueIo, bpfProgLinkIo}
 }
