@@ -34,12 +34,14 @@ INLINE u32 pages_in(u64 folio)
 	return is_large ? 1 << (kernel_u32(folio + layout.folio_order) & 15) : 1;
 }
 
-// Picks the entry of this cause, or else a free one, or else one of the same process, or else any.
-// One process takes only a few, so that the next finds some free.
+// Picks the entry of this cause, or else a free one, or else the smallest of the same process, or else the smallest of all.
+// One process takes only a few, so that the next finds some free. Sharing the smallest lets each large cause keep an entry
+// to itself, as in the unbiased Space-Saving algorithm.
 INLINE struct dirtier *entry_for(struct dirty_file *file, u64 cause, u32 process)
 {
 	enum { MOST_FOR_A_PROCESS = 3 };
-	u32 chosen = process, held = 0;
+	u32 chosen = 0, held = 0;
+	u64 lowest = -1ULL >> 1;
 #pragma clang loop unroll(full)
 	for (int i = 0; i < MAX_DIRTIERS; i++) {
 		struct dirtier *dirtier = &file->dirtiers[i];
@@ -48,7 +50,10 @@ INLINE struct dirtier *entry_for(struct dirty_file *file, u64 cause, u32 process
 		// There is no branch here, so that the verifier has one path to follow.
 		u64 same = (s64)((u64)(dirtier->process ^ process) - 1) >> 63;
 		OPAQUE(same);
-		chosen = (i & same) | (chosen & ~same);
+		u64 rank = dirtier->pages | (~same & 1ULL << 32), lower = (s64)(rank - lowest) >> 63;
+		OPAQUE(lower);
+		chosen = (i & lower) | (chosen & ~lower);
+		lowest = (rank & lower) | (lowest & ~lower);
 		held -= same;
 	}
 	OPAQUE(chosen);
