@@ -39,10 +39,10 @@ func TestWriterThatMovesToAnotherCgroup(t *testing.T) {
 	h.Must(t, os.Mkdir(cgroup.Mount()+group, 0o755))
 	t.Cleanup(func() { os.Remove(cgroup.Mount() + group) })
 
-	// The pause lets kprof install the rules that unwind dd in the kernel. Each write before it is a cause of its own.
+	// The pauses let kprof install the rules that unwind dd in the kernel. Each write until then is a cause of its own.
 	const script = `cd $0; mkfifo pipe; dd if=pipe of=file bs=64k status=none & exec 3>pipe
 		feed() { base64 /dev/urandom | head -c $1 >&3; }
-		feed 1M; sleep 1; feed 44M; echo $! >$1/cgroup.procs; feed 15M; exec 3>&-; wait; sync -f .`
+		sleep 0.3; feed 1M; sleep 1; feed 44M; echo $! >$1/cgroup.procs; feed 15M; exec 3>&-; wait; sync -f .`
 	work := recordCauses(t, []string{"sh", "-ec", script, mountCompressed(t), cgroup.Mount() + group}).Matching(compression).Where("comm", "dd")
 	// A dirtier is drawn for each of only about 120 work items, so the split is rough.
 	h.ExpectNear(t, "the second cgroup's quarter", work.Where("cgroup", group).Total(), work.Total()/4, 0.7)
