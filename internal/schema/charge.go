@@ -40,6 +40,7 @@ func ChargeOf[F Frame](frames []F, waiting bool) Charge {
 		return Charge{Module: ModuleUser, Kind: KindUser}
 	}
 	charge, placed := Charge{ModuleCore, KindCore, frames[0].Code().Subsystem}, false
+	preempted := false
 	for _, frame := range frames {
 		code := frame.Code()
 		if !code.inKernel() {
@@ -51,7 +52,9 @@ func ChargeOf[F Frame](frames []F, waiting bool) Charge {
 		if !placed && !code.Helper && (!waiting || code.Subsystem != "kernel/sched" && !IsScheduler(code.Function)) {
 			charge.Subsystem, placed = code.Subsystem, true
 		}
-		if IsInterruptEntry(code.Function) {
+		// Once its interrupt has been handled, a thread that is preempted is its own code's again.
+		preempted = preempted || IsInterruptExit(code.Function)
+		if begun := contextBegunBy(code.Function); begun != "" && (begun != ContextHardirq || !preempted) {
 			break
 		}
 	}

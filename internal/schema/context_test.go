@@ -6,14 +6,24 @@ import (
 	"testing"
 )
 
-// A testFrame is the kernel's, unless it is named main.
+// A testFrame is the kernel's, unless it is named main. Its name says whether it is ext4's.
 type testFrame string
 
 func (f testFrame) Code() Code {
 	if f == "main" {
 		return Code{Function: "main", Module: ModuleUser, Kind: KindUser}
 	}
-	return Code{Function: string(f), Module: "vmlinux", Kind: KindCore}
+	if strings.HasPrefix(string(f), "ext4_") {
+		return Code{Function: string(f), Module: "ext4", Kind: KindBuiltin}
+	}
+	return Code{Function: string(f), Module: ModuleCore, Kind: KindCore}
+}
+
+func framesOf(stack string) (frames []testFrame) {
+	for name := range strings.FieldsSeq(stack) {
+		frames = append(frames, testFrame(name))
+	}
+	return frames
 }
 
 func TestContextLabels(t *testing.T) {
@@ -40,10 +50,7 @@ func TestContextLabels(t *testing.T) {
 		{"perf_event_nmi_handler exc_nmi vfs_write main", &call, "context=nmi", 2},
 		{"__schedule preempt_schedule_irq asm_common_interrupt vfs_write main", &call, "context=task syscall=write", 0},
 	} {
-		var frames []testFrame
-		for name := range strings.FieldsSeq(c.stack) {
-			frames = append(frames, testFrame(name))
-		}
+		frames := framesOf(c.stack)
 		var want Labels
 		for pair := range strings.FieldsSeq(c.want) {
 			key, value, _ := strings.Cut(pair, "=")
@@ -67,6 +74,21 @@ func TestWaitBucketsHoldTheirWaitsAndAreNarrow(t *testing.T) {
 		next, _ := WaitBucket(high)
 		if length < low || length >= high || high-low > max(low/4, 1) || last != low || next != high {
 			t.Fatalf("%d is in %d to %d", length, low, high)
+		}
+	}
+}
+
+func TestPreemptedCodeIsChargedAndInterruptedCodeIsNot(t *testing.T) {
+	const interrupt = " sysvec_apic_timer_interrupt asm_sysvec_apic_timer_interrupt "
+	for stack, want := range map[string]string{
+		"__schedule preempt_schedule_irq" + interrupt + "ext4_write main":                 "ext4",
+		"__schedule exit_to_user_mode_loop" + interrupt + "main":                          ModuleCore,
+		"hrtimer_interrupt" + interrupt + "ext4_write main":                               ModuleCore,
+		"hrtimer_interrupt" + interrupt + "__schedule" + interrupt + "ext4_write main":    ModuleCore,
+		"__schedule" + interrupt + "net_rx_action handle_softirqs do_softirq ext4_write ": ModuleCore,
+	} {
+		if got := ChargeOf(framesOf(stack), true).Module; got != want {
+			t.Errorf("%s is charged to %s, want %s", stack, got, want)
 		}
 	}
 }
