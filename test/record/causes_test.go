@@ -19,10 +19,10 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 		name, kind, options, job string
 		work, route, cause       string
 	}{
-		{"btrfs, flushed by the writers", "btrfs", "compress-force=zstd", "durable 120", compression, `sys_fdatasync;.*` + queued, "workqueue"},
-		{"btrfs, synced by another", "btrfs", "compress-force=zstd", "stream 120", compression, dirtied + `;.*` + queued, "workqueue"},
-		{"btrfs, one file", "btrfs", "compress-force=zstd", "shared 120", compression, dirtied + `;.*` + queued, "workqueue"},
-		{"ext4, small files", "ext4", "rw", "files 4000", ext4Writeback, dirtied, "writeback"},
+		{"btrfs, flushed by the writers", "btrfs", "compress-force=zstd", "durable 80", compression, `sys_fdatasync;.*` + queued, "workqueue"},
+		{"btrfs, synced by another", "btrfs", "compress-force=zstd", "stream 80", compression, dirtied + `;.*` + queued, "workqueue"},
+		{"btrfs, one file", "btrfs", "compress-force=zstd", "shared 80", compression, dirtied + `;.*` + queued, "workqueue"},
+		{"ext4, small files", "ext4", "rw", "files 6000", ext4Writeback, dirtied, "writeback"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			command := writing(t, h.Mount(t, c.kind, c.options), fmt.Sprintf(`bystander deep 600 & busy=$!

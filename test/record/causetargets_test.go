@@ -13,7 +13,7 @@ import (
 
 func TestCausesLeaveModuleTotalsAlone(t *testing.T) {
 	command := writing(t, mountCompressed(t), `much much durable 150 $0 & little little stream 150 $0; wait $!; syncer sync $0`)
-	end := watch(t, machine, []string{"-a", "-F", "1999", "--causes"})
+	end := watch(t, machine, []string{"-a", "-F", "4999", "--causes"})
 	h.Command(t, command[0], command[1:]...).Succeed()
 
 	// The recordings begin and end apart, so only the writers and the kworkers are the same in both.
@@ -52,8 +52,8 @@ func TestTargetsKeepTheWorkThatTheyCaused(t *testing.T) {
 	input := inputOf(t, target)
 	h.Must(t, os.WriteFile(cgroup.Mount()+group+"/cgroup.procs", []byte(target.Begin().PID()), 0))
 	end := watch(t, machine,
-		[]string{"-F", "1999", "--causes", "-p", target.PID()},
-		[]string{"-F", "1873", "--causes", "--cgroup", cgroup.Mount() + group})
+		[]string{"-F", "4999", "--causes", "-p", target.PID()},
+		[]string{"-F", "4603", "--causes", "--cgroup", cgroup.Mount() + group})
 	_, err := fmt.Fprintln(input)
 	h.Must(t, err)
 	awaitOutput(t, target, "written")

@@ -8,8 +8,8 @@ import (
 )
 
 // recordWakers returns the sleeps of a function of wakers.c, weighed by their count.
-func recordWakers(t *testing.T, job, seconds, function string) (h.Stacks, *h.Process) {
-	run := h.Record(t, "--causes", "--off-cpu", "--", h.Workload(t, "wakers.c"), job, seconds)
+func recordWakers(t *testing.T, job, length, function string) (h.Stacks, *h.Process) {
+	run := h.Record(t, "--causes", "--off-cpu", "--", h.Workload(t, "wakers.c"), job, length)
 	return run.Profile().By("waits").Where("state", "sleeping").Matching(fromMain + function + `;`), run
 }
 
@@ -32,7 +32,7 @@ func TestRareHolderIsTheWakerOfLongStalls(t *testing.T) {
 }
 
 func TestTimerDoesNotBlameTheTaskThatItInterrupted(t *testing.T) {
-	waits, _ := recordWakers(t, "timer", "0.7", "nap")
+	waits, _ := recordWakers(t, "timer", "60", "nap")
 	waits.ExpectLabels(t, 0.95, "waker=[interrupt]", "waker_pid=")
 	waits.ExpectMostly(t, `;__schedule;\[woken by\];`+interruptEntry+`;.*hrtimer`, 0.95)
 	waits.Where("waker", "busy").ExpectNone(t, "woken by the busy thread")

@@ -32,12 +32,13 @@ func writing(t *testing.T, folder, script string) []string {
 }
 
 func recordCauses(t *testing.T, command []string) h.Stacks {
-	return h.Record(t, append([]string{"--causes", "--no-lines", "-F", "1999", "--"}, command...)...).Profile().By("cpu")
+	return h.Record(t, append([]string{"--causes", "--no-lines", "-F", "4999", "--"}, command...)...).Profile().By("cpu")
 }
 
 // machine is the reference for amounts of work: a recording of the whole machine that follows no causes.
 // Recordings that run at once have different frequencies, or their ticks would keep step.
-var machine = []string{"-a", "-F", "1931"}
+// They are high, so that sampling error is far less than the ten points that the tests allow.
+var machine = []string{"-a", "-F", "4801"}
 
 // watch starts a recording for each list of flags, and returns a function that ends them all at once.
 func watch(t *testing.T, flagLists ...[]string) (end func() []h.Stacks) {

@@ -1,5 +1,5 @@
 // Waits that known code ends.
-// usage: wakers pipe|timer|mutex SECONDS
+// usage: wakers pipe|timer WAITS, or wakers mutex SECONDS
 // The job mutex prints how many long stalls were behind the rare holder, and how many were not.
 #include "burn.h"
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 static double deadline;
-static int bell[2];
+static int bell[2], waits_left;
 
 static int has_time(void) { return seconds_on(CLOCK_MONOTONIC) < deadline; }
 
@@ -23,7 +23,7 @@ static void start(void *(*function)(void *), char *name)
 FRAME static void *ring_bell(void *name)
 {
 	prctl(PR_SET_NAME, name);
-	while (has_time()) {
+	while (waits_left--) {
 		usleep(10000);
 		check(write(bell[1], "", 1) == 1, "write");
 	}
@@ -40,14 +40,14 @@ FRAME static void await_bell(void)
 FRAME static void *stay_busy(void *name)
 {
 	prctl(PR_SET_NAME, name);
-	while (has_time())
+	for (;;)
 		SPIN(100000);
 	return NULL;
 }
 
 FRAME static void nap(void)
 {
-	while (has_time())
+	while (waits_left--)
 		usleep(10000);
 }
 
@@ -103,7 +103,7 @@ FRAME static void need_mutex(void)
 int main(int count, char **args)
 {
 	check(count == 3, "usage");
-	deadline = seconds_on(CLOCK_MONOTONIC) + atof(args[2]);
+	waits_left = atoi(args[2]);
 	if (!strcmp(args[1], "pipe")) {
 		check(!pipe(bell), "pipe");
 		start(ring_bell, "ringer");
@@ -113,6 +113,7 @@ int main(int count, char **args)
 		start(stay_busy, "busy");
 		nap();
 	} else {
+		deadline = seconds_on(CLOCK_MONOTONIC) + atof(args[2]);
 		start(hold_long, "rare");
 		start(hold_briefly, "frequent");
 		need_mutex();
