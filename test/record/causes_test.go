@@ -21,7 +21,8 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 	}{
 		{"btrfs, flushed by the writers", "btrfs", "compress-force=zstd", "durable 80", compression, `sys_fdatasync;.*` + queued, "workqueue"},
 		{"btrfs, synced by another", "btrfs", "compress-force=zstd", "stream 80", compression, dirtied + `;.*` + queued, "workqueue"},
-		{"btrfs, one file", "btrfs", "compress-force=zstd", "shared 80", compression, dirtied + `;.*` + queued, "workqueue"},
+		// One dirtier is drawn for each work item of 512 KB, so a fair split takes hundreds of them.
+		{"btrfs, one file", "btrfs", "compress-force=zstd:1", "shared 320", compression, dirtied + `;.*` + queued, "workqueue"},
 		{"ext4, small files", "ext4", "rw", "files 6000", ext4Writeback, dirtied, "writeback"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -4,7 +4,9 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -40,6 +42,8 @@ func recordCauses(t *testing.T, command []string) h.Stacks {
 // They are high, so that sampling error is far less than the ten points that the tests allow.
 var machine = []string{"-a", "-F", "4801"}
 
+var lossWarnings = regexp.MustCompile(`.* lost .*\n`)
+
 // watch starts a recording for each list of flags, and returns a function that ends them all at once.
 func watch(t *testing.T, flagLists ...[]string) (end func() []h.Stacks) {
 	var runs []*h.Process
@@ -55,6 +59,7 @@ func watch(t *testing.T, flagLists ...[]string) (end func() []h.Stacks) {
 		}
 		for _, run := range runs {
 			profiles = append(profiles, run.Profile().By("cpu"))
+			t.Log(strings.Join(run.Args[1:], " "), "\n", strings.Join(lossWarnings.FindAllString(run.Err.String(), -1), ""))
 		}
 		return profiles
 	}
