@@ -43,6 +43,7 @@ func BenchmarkCausesOnFsync(b *testing.B) {
 // The target is a smaller slowdown than bpftrace's, so the last row must be negative against the one above.
 func BenchmarkWakers(b *testing.B) {
 	// This is what bcc's offwaketime does: it adds up waits by the stacks of the waiter and the waker.
+	// The maps are cleared at the end, since printing their stacks takes minutes.
 	peer := profiler{"bpftrace", func(b *testing.B, _ int, w workload) cost {
 		return underBpftrace(b, `tracepoint:sched:sched_waking {
 			$woken = (uint64)args->pid; @waker[$woken] = comm; @wakerKernel[$woken] = kstack; @wakerUser[$woken] = ustack;
@@ -54,7 +55,8 @@ func BenchmarkWakers(b *testing.B) {
 				@waited[@kernel[$next], @user[$next], @waker[$next], @wakerKernel[$next], @wakerUser[$next]] = sum(nsecs - $since);
 				delete(@since[$next]);
 			}
-		}`, w)
+		}
+		END { clear(@waited); clear(@wakerKernel); clear(@wakerUser); clear(@kernel); clear(@user); }`, w)
 	}}
 	b.Run("one CPU", func(b *testing.B) { slowdowns(b, schedPipe("0", 50000), 99, peer, kprof("--causes", "--off-cpu")) })
 	b.Run("two CPUs", func(b *testing.B) { slowdowns(b, schedPipe("0,1", 20000), 99, peer, kprof("--causes", "--off-cpu")) })

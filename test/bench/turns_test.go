@@ -12,7 +12,7 @@ import (
 	"github.com/kprof/kprof/internal/base/testenv"
 )
 
-var budget = flag.Duration("budget", 50*time.Second, "how long each table of slowdowns takes turns")
+var budget = flag.Duration("budget", 80*time.Second, "how long each table of slowdowns takes turns")
 
 // slowdowns measures small differences. It runs a short, fixed amount of work under each profiler in turn, in a random
 // order, until the budget is spent. Rates are compared only within a turn, so that the machine's drift cancels.
