@@ -4,7 +4,9 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -32,12 +34,15 @@ func writing(t *testing.T, folder, script string) []string {
 }
 
 func recordCauses(t *testing.T, command []string) h.Stacks {
-	return h.Record(t, append([]string{"--causes", "--no-lines", "-F", "1999", "--"}, command...)...).Profile().By("cpu")
+	return h.Record(t, append([]string{"--causes", "--no-lines", "-F", "4999", "--"}, command...)...).Profile().By("cpu")
 }
 
 // machine is the reference for amounts of work: a recording of the whole machine that follows no causes.
 // Recordings that run at once have different frequencies, or their ticks would keep step.
-var machine = []string{"-a", "-F", "1931"}
+// They are high, so that sampling error is far less than the ten points that the tests allow.
+var machine = []string{"-a", "-F", "4801"}
+
+var lossWarnings = regexp.MustCompile(`.* lost .*\n`)
 
 // watch starts a recording for each list of flags, and returns a function that ends them all at once.
 func watch(t *testing.T, flagLists ...[]string) (end func() []h.Stacks) {
@@ -54,6 +59,7 @@ func watch(t *testing.T, flagLists ...[]string) (end func() []h.Stacks) {
 		}
 		for _, run := range runs {
 			profiles = append(profiles, run.Profile().By("cpu"))
+			t.Log(strings.Join(run.Args[1:], " "), "\n", strings.Join(lossWarnings.FindAllString(run.Err.String(), -1), ""))
 		}
 		return profiles
 	}
