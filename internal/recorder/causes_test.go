@@ -96,8 +96,8 @@ func TestWorkWithNoSureCauseStaysWithItsWorker(t *testing.T) {
 		warning string
 	}{
 		"queued by an interrupt": {func(p *replay) { p.submit(7, p.calling(1, "queue_work_on"+interrupt+"vfs_write")) }, "ext4_sync", own, ""},
-		"queued by unknown work": {func(p *replay) { p.submit(7, working("q", "queue_work_on", queuedBy(6))) }, "ext4_sync", own, "causes of 1 work"},
-		"never sent":             {func(*replay) {}, "ext4_sync", own, "causes of 1 work"},
+		"queued by unknown work": {func(p *replay) { p.submit(7, working("q", "queue_work_on", queuedBy(6))) }, "ext4_sync", own, "dropped from a full table"},
+		"never sent":             {func(*replay) {}, "ext4_sync", own, "dropped from a full table"},
 		"a softirq on the worker": {
 			func(p *replay) { p.submit(7, p.calling(1, "vfs_write")) }, "nft_do_chain handle_softirqs asm_sysvec_apic_timer_interrupt ext4_sync",
 			own + ";asm_sysvec_apic_timer_interrupt;handle_softirqs;nft_do_chain", "",
@@ -119,7 +119,7 @@ func TestWorkWithNoSureCauseStaysWithItsWorker(t *testing.T) {
 			if total := p.stacks(result).Total(); total != 1 {
 				t.Errorf("%v samples were kept", total)
 			}
-			if warnings := strings.Join(warningsOf(result), "\n"); (c.warning == "") != (warnings == "") {
+			if warnings := strings.Join(warningsOf(result), "\n"); (c.warning == "") != (warnings == "") || !strings.Contains(warnings, c.warning) {
 				t.Errorf("the warnings are %q, want %q", warnings, c.warning)
 			}
 		})

@@ -37,7 +37,7 @@ func (r *Recorder) warnOfLosses(w *Window) {
 		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
 	}
 	if lost.EvictedCauses > 0 {
-		warn("the causes of %d work items or files were dropped from a full table, so that work stays with its worker", lost.EvictedCauses)
+		warn("a cause was dropped from a full table %d times, so that work stays with its worker", lost.EvictedCauses)
 	}
 	if lost.UnsentCauses > 0 {
 		warn("%d stacks of causes and wakers were lost because kprof fell behind, so that work stays with its worker; give kprof more CPU", lost.UnsentCauses)
