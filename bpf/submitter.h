@@ -40,7 +40,33 @@ INLINE u64 address_of_arguments(void *ctx) { return kernel_u64((u64)&ctx); }
 // arguments is from address_of_arguments, and position from the kernel's BTF.
 INLINE u64 argument(u64 arguments, u32 position) { return kernel_u64(arguments + position * sizeof(u64)); }
 
-// A stack that only Go can unwind has no sure hash, so within the budget it counts as unlike any other.
+// Stands in for unwinding. It hashes the words near the stack pointer that point into the main program's code,
+// which are mostly return addresses. Returns zero if there are none.
+VERIFIED_ONCE u64 hash_return_addresses(u32 slot)
+{
+	enum { PIECES = 8, WORDS = 32 };
+	struct scratch *s = scratch_in(slot);
+	if (!s || !settings.may_read_user)
+		return 0;
+
+	u64 mm = task_user_mm(s->task), start = kernel_u64(mm + layout.mm_start_code), size = kernel_u64(mm + layout.mm_end_code) - start;
+	u64 hash = 0, *words = s->frames;
+#pragma clang loop unroll(disable)
+	for (u64 piece = 0; piece < PIECES; piece++) {
+		// A piece past the top of the stack reads as zeros.
+		bpf_probe_read_user(words, WORDS * sizeof(u64), s->copy.regs[REG_SP] + piece * WORDS * sizeof(u64));
+#pragma clang loop unroll(full)
+		for (int i = 0; i < WORDS; i++) {
+			// There is no branch here, so that the verifier has one path to follow.
+			u64 offset = (words[i] & settings.address_mask) - start, is_code = (s64)((offset - size) & ~offset) >> 63;
+			OPAQUE(is_code);
+			hash = mix(hash, offset & is_code);
+		}
+	}
+	return hash;
+}
+
+// A stack that only Go can unwind, and that shows no return address, counts within the budget as unlike any other.
 INLINE u64 hash_stack(struct scratch *s, u32 slot, u64 arguments, struct ids ids, u64 now)
 {
 	u64 task = bpf_get_current_task();
@@ -54,8 +80,10 @@ INLINE u64 hash_stack(struct scratch *s, u32 slot, u64 arguments, struct ids ids
 	s->stack_hash = 0;
 	read_user_regs(s->copy.regs, task, 0);
 	u64 start = mix(mix(task_space(task, ids.pid), s->copy.regs[REG_SP]), s->copy.regs[REG_PC]);
-	bool unfinished = unwind_user_stack(slot);
-	return mix(mix(start, s->stack_hash), unfinished && within_budget(now) ? now : 0);
+	u64 rest = 0;
+	if (unwind_user_stack(slot) && !(rest = hash_return_addresses(slot)) && within_budget(now))
+		rest = now;
+	return mix(mix(start, s->stack_hash), rest);
 }
 
 // Chance has a part in this, or the stack after each pause would always be the one to be sent.

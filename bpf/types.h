@@ -26,7 +26,7 @@ struct layout {
 	u32 task_preempt_count; // on arm64
 	u32 task_status; // on x86-64
 	u32 regs_syscall;
-	u32 mm_end_code, mm_start_stack;
+	u32 mm_start_code, mm_end_code, mm_start_stack;
 	u32 pid_level, pid_numbers, pid_namespace_inode;
 	u32 css_set_cgroup, cgroup_node, node_id;
 	u32 module_name;

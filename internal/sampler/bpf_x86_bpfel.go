@@ -69,6 +69,7 @@ type bpfLayout struct {
 	TaskPreemptCount  uint32
 	TaskStatus        uint32
 	RegsSyscall       uint32
+	MmStartCode       uint32
 	MmEndCode         uint32
 	MmStartStack      uint32
 	PidLevel          uint32

@@ -81,7 +81,7 @@ func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 		TaskStartTime: task("start_time"), TaskExecId: task("self_exec_id"), TaskComm: task("comm"),
 		TaskCgroups: task("cgroups"), TaskTls: task("thread.fsbase", "thread.uw.tp_value"),
 		TaskSignal: task("signal"), SignalLive: f.offset("signal_struct", "live"), TaskLoadBit: f.bit("task_struct", "sched_contributes_to_load"),
-		MmEndCode: f.offset("mm_struct", "end_code"), MmStartStack: f.offset("mm_struct", "start_stack"),
+		MmStartCode: f.offset("mm_struct", "start_code"), MmEndCode: f.offset("mm_struct", "end_code"), MmStartStack: f.offset("mm_struct", "start_stack"),
 		PidLevel: f.offset("pid", "level"), PidNumbers: f.offset("pid", "numbers"), PidNamespaceInode: f.offset("pid_namespace", "ns.inum"),
 		CssSetCgroup: f.offset("css_set", "dfl_cgrp"), CgroupNode: f.offset("cgroup", "kn"), NodeId: f.offset("kernfs_node", "id"),
 		RegsSyscall: f.offset("pt_regs", "orig_ax", "syscallno"),

@@ -66,6 +66,13 @@ func TestCausesWithEqualFramesAreToldApart(t *testing.T) {
 	}
 }
 
+// Copied stacks are not unwound when they get their IDs. Both functions write to one file, so its dirtiers must be told apart.
+func TestCopiedCausesWithEqualFramesAreToldApart(t *testing.T) {
+	command := writing(t, mountCompressed(t), `both both shared 800 $0; syncer sync $0`)
+	work := recordCauses(t, command, "--copy-stacks").Matching(compression)
+	expectThreeToOne(t, work.Matching(`;write_much;`), work.Matching(`;write_little;`))
+}
+
 // Each writer lives for a few milliseconds, and is long gone when its work begins.
 func TestCauseThatHasExited(t *testing.T) {
 	const writers = 16

@@ -33,8 +33,8 @@ func writing(t *testing.T, folder, script string) []string {
 	return []string{"sh", "-ec", `PATH=$1:$PATH; ` + script, folder, programs}
 }
 
-func recordCauses(t *testing.T, command []string) h.Stacks {
-	return h.Record(t, append([]string{"--causes", "--no-lines", "-F", "4999", "--"}, command...)...).Profile().By("cpu")
+func recordCauses(t *testing.T, command []string, flags ...string) h.Stacks {
+	return h.Record(t, slices.Concat(flags, []string{"--causes", "--no-lines", "-F", "4999", "--"}, command)...).Profile().By("cpu")
 }
 
 // machine is the reference for amounts of work: a recording of the whole machine that follows no causes.
