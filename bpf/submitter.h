@@ -3,88 +3,22 @@
 // The kernel's part of a stack is the dearest to take, and a busy task hands work over from the same few stacks.
 // So beyond a budget the ID is a hash of the user stack and of what was handed over, and the stack is sent only now and then.
 #pragma once
-#include "capture.h"
 #include "cause.h"
+#include "stackhash.h"
 
 enum {
 	MAX_HAND_OVERS = 6,
 	RESEND_AFTER = 10 * MILLISECOND,
-	// The budget of a CPU is one stack in each interval, or a burst of them at once.
-	BUDGET_INTERVAL = MILLISECOND,
-	BUDGET_BURST = 128,
 };
 
 // The IDs that were sent lately, each at the index that its top bits give.
 TABLE(sent_causes, struct entry);
-
-struct {
-	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	MAP_NUMBER(max_entries, 1);
-	MAP_TYPE(key, u32);
-	MAP_TYPE(value, u64);
-} budget_due SEC(".maps");
-
-// This is the generic cell rate algorithm.
-INLINE bool within_budget(u64 now)
-{
-	u64 *due = only_entry(&budget_due);
-	if (!due || *due > now + BUDGET_BURST * BUDGET_INTERVAL)
-		return false;
-	*due = (*due > now ? *due : now) + BUDGET_INTERVAL;
-	return true;
-}
 
 // A tracepoint's arguments lie on the kernel stack, so their address serves as its stack pointer.
 INLINE u64 address_of_arguments(void *ctx) { return kernel_u64((u64)&ctx); }
 
 // arguments is from address_of_arguments, and position from the kernel's BTF.
 INLINE u64 argument(u64 arguments, u32 position) { return kernel_u64(arguments + position * sizeof(u64)); }
-
-// Stands in for unwinding. It hashes the words near the stack pointer that point into the main program's code,
-// which are mostly return addresses. Returns zero if there are none.
-VERIFIED_ONCE u64 hash_return_addresses(u32 slot)
-{
-	enum { PIECES = 8, WORDS = 32 };
-	struct scratch *s = scratch_in(slot);
-	if (!s || !settings.may_read_user)
-		return 0;
-
-	u64 mm = task_user_mm(s->task), start = kernel_u64(mm + layout.mm_start_code), size = kernel_u64(mm + layout.mm_end_code) - start;
-	u64 hash = 0, *words = s->frames;
-#pragma clang loop unroll(disable)
-	for (u64 piece = 0; piece < PIECES; piece++) {
-		// A piece past the top of the stack reads as zeros.
-		bpf_probe_read_user(words, WORDS * sizeof(u64), s->copy.regs[REG_SP] + piece * WORDS * sizeof(u64));
-#pragma clang loop unroll(full)
-		for (int i = 0; i < WORDS; i++) {
-			// There is no branch here, so that the verifier has one path to follow.
-			u64 offset = (words[i] & settings.address_mask) - start, is_code = (s64)((offset - size) & ~offset) >> 63;
-			OPAQUE(is_code);
-			hash = mix(hash, offset & is_code);
-		}
-	}
-	return hash;
-}
-
-// A stack that only Go can unwind, and that shows no return address, counts within the budget as unlike any other.
-INLINE u64 hash_stack(struct scratch *s, u32 slot, u64 arguments, struct ids ids, u64 now)
-{
-	u64 task = bpf_get_current_task();
-	// The depth of a kernel thread's stack tells its paths apart. That of a system call is random on many kernels.
-	if (!task_user_mm(task))
-		return arguments;
-
-	s->task = task;
-	s->sample.pid = ids.pid;
-	s->sample.kernel_frames = s->sample.user_frames = 0;
-	s->stack_hash = 0;
-	read_user_regs(s->copy.regs, task, 0);
-	u64 start = mix(mix(task_space(task, ids.pid), s->copy.regs[REG_SP]), s->copy.regs[REG_PC]);
-	u64 rest = 0;
-	if (unwind_user_stack(slot) && !(rest = hash_return_addresses(slot)) && within_budget(now))
-		rest = now;
-	return mix(mix(start, s->stack_hash), rest);
-}
 
 // Chance has a part in this, or the stack after each pause would always be the one to be sent.
 INLINE bool is_fresh(struct entry *sent, u64 now)

@@ -117,6 +117,7 @@ const (
 	bpfLimitRUNNING_WORK_BITS bpfLimit = 13
 	bpfLimitDIRTY_FILE_BITS   bpfLimit = 17
 	bpfLimitSENT_CAUSE_BITS   bpfLimit = 12
+	bpfLimitSITE_BITS         bpfLimit = 12
 	bpfLimitTABLE_WAYS        bpfLimit = 8
 	bpfLimitBLOCK_SIZE        bpfLimit = 256
 	bpfLimitBLOCK_RULES       bpfLimit = 32
@@ -353,6 +354,7 @@ const (
 	bpfMapRunningWork      = "running_work"
 	bpfMapScratches        = "scratches"
 	bpfMapSentCauses       = "sent_causes"
+	bpfMapSites            = "sites"
 	bpfMapSoftirqs         = "softirqs"
 	bpfMapTickers          = "tickers"
 	bpfMapWaiters          = "waiters"
@@ -470,6 +472,7 @@ type bpfMapSpecs struct {
 	RunningWork  *ebpf.MapSpec `ebpf:"running_work"`
 	Scratches    *ebpf.MapSpec `ebpf:"scratches"`
 	SentCauses   *ebpf.MapSpec `ebpf:"sent_causes"`
+	Sites        *ebpf.MapSpec `ebpf:"sites"`
 	Softirqs     *ebpf.MapSpec `ebpf:"softirqs"`
 	Tickers      *ebpf.MapSpec `ebpf:"tickers"`
 	Waiters      *ebpf.MapSpec `ebpf:"waiters"`
@@ -521,6 +524,7 @@ type bpfMaps struct {
 	RunningWork  *ebpf.Map `ebpf:"running_work"`
 	Scratches    *ebpf.Map `ebpf:"scratches"`
 	SentCauses   *ebpf.Map `ebpf:"sent_causes"`
+	Sites        *ebpf.Map `ebpf:"sites"`
 	Softirqs     *ebpf.Map `ebpf:"softirqs"`
 	Tickers      *ebpf.Map `ebpf:"tickers"`
 	Waiters      *ebpf.Map `ebpf:"waiters"`
@@ -544,6 +548,7 @@ func (m *bpfMaps) Close() error {
 		m.RunningWork,
 		m.Scratches,
 		m.SentCauses,
+		m.Sites,
 		m.Softirqs,
 		m.Tickers,
 		m.Waiters,

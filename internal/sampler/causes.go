@@ -22,7 +22,7 @@ func causeSource(config *Config, kernel *kernelSetup) *source {
 		maps: map[string]uint32{
 			bpfMapQueuedWork: table(bpfLimitQUEUED_WORK_BITS), bpfMapRunningWork: table(bpfLimitRUNNING_WORK_BITS),
 			bpfMapDirtyFiles: table(bpfLimitDIRTY_FILE_BITS), bpfMapSentCauses: table(bpfLimitSENT_CAUSE_BITS),
-			bpfMapScratches: uint32(bpfScratchSlotSLOT_WAKER) + 1,
+			bpfMapSites: table(bpfLimitSITE_BITS), bpfMapScratches: uint32(bpfScratchSlotSLOT_WAKER) + 1,
 		},
 		decoders: map[bpfRecordKind]decoder{bpfRecordKindRECORD_CAUSE: func(record []byte, handler event.Handler) {
 			sample.ID = decodeCause(sample.decode(record).Value).ID
