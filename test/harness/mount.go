@@ -3,7 +3,6 @@ package harness
 import (
 	"os"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/kprof/kprof/internal/base/testenv"
@@ -12,22 +11,17 @@ import (
 // Mount makes an empty file system on a loop device whose image is in memory, and returns a path to its root.
 //
 // The mounts are in the namespace of a process that ends when its input does. So the kernel frees them, the image and
-// the device even if the test is killed. A test may have only one at a time.
+// the device even if the test is killed.
 func Mount(t testing.TB, kind, options string) string {
 	t.Helper()
 	testenv.NeedRoot(t)
-	control, err := os.Open("/dev/loop-control")
-	if err != nil {
+	if _, err := os.Stat("/dev/loop-control"); err != nil {
 		testenv.Missing(t, "loop devices")
 	}
-	t.Cleanup(func() { control.Close() })
-	// A recording of the whole machine cannot tell whose file system a kworker serves, so test runs take turns.
-	Must(t, syscall.Flock(int(control.Fd()), syscall.LOCK_EX))
-
 	const script = `mkdir memory root; mount -t tmpfs none memory; truncate -s 2G memory/image; "$0" -q memory/image >&2
 		if mount -t "$1" -o "loop,$2" memory/image root; then cd root; echo mounted; else echo refused; fi; read -r line`
 	holder := Command(t, "unshare", "-m", "sh", "-c", script, testenv.Tool(t, "mkfs."+kind), kind, options)
-	_, err = holder.StdinPipe()
+	_, err := holder.StdinPipe()
 	Must(t, err)
 	holder.Begin()
 	Eventually(t, "the file system", func() bool { return holder.Out.String() != "" })
