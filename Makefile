@@ -13,22 +13,29 @@ MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
 LINTER := $(CURDIR)/.tools/golangci-lint
 
-.PHONY: kprof test test-race test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
+.PHONY: kprof test test-packages test-race test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
 
 kprof:
 	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
 
-# One package at a time: tests that measure CPU shares need the CPUs.
+# The end-to-end tests run one package at a time, since those that measure CPU shares need the CPUs.
 test:
 	scripts/install-packages test
 	mkdir -p .tools
-	for module in $(MODULES); do (cd $$module && go test $(AS_ROOT) -p 1 -count 1 ./...) || exit; done
+	go test $(AS_ROOT) -count 1 ./cmd/... ./internal/...
+	go test $(AS_ROOT) -p 1 -count 1 $$(go list ./test/... | grep -v /packages)
+	for module in $(filter-out ./,$(MODULES)); do (cd $$module && go test $(AS_ROOT) -count 1 ./...) || exit; done
+
+test-packages:
+	scripts/install-packages test
+	mkdir -p .tools
+	go test $(AS_ROOT) -count 1 ./test/packages
 
 # The race detector needs cgo. Tests that are built with it run a kprof that is built with it too.
 test-race: export CGO_ENABLED = 1
 test-race:
 	scripts/install-packages test
-	go test $(AS_ROOT) -race -p 1 -count 1 ./internal/... ./cmd/...
+	go test $(AS_ROOT) -race -count 1 ./internal/... ./cmd/...
 	go test $(AS_ROOT) -race -p 1 -count 1 -run '^Test($(RACE_TESTS))$$' ./test/record ./test/serve
 
 test-kernels:

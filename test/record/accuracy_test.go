@@ -202,6 +202,7 @@ func TestPageFaults(t *testing.T) {
 }
 
 func TestOpensInPprofWithNoBinaries(t *testing.T) {
+	t.Parallel()
 	program := h.Copy(t, h.Workload(t, "cpu.c"), t.TempDir()+"/gone")
 	run := h.Record(t, "--", program, "split", "0.3")
 	if first := run.Profile().Profile.Mapping[0]; first.File != program || first.BuildID == "" {

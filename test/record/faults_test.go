@@ -58,6 +58,7 @@ func TestNoPrivilege(t *testing.T) {
 }
 
 func TestExitStatusIsTheCommands(t *testing.T) {
+	t.Parallel()
 	for script, want := range map[string]int{"exit 7": 7, "kill -9 $$": 137, "exec sleep 600": 0} {
 		run := h.Record(t, "-d", "2", "--", "sh", "-c", script)
 		if status := run.Status(); status != want {
@@ -76,6 +77,7 @@ func TestCommandKeepsItsPriority(t *testing.T) {
 }
 
 func TestOutputs(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "-q", "-g", "-o", "-", "-o", "a.html", "-o", "a.svg", "-o", "a.folded", "--", h.Workload(t, "cpu.c"), "split", "0.2").Succeed()
 	h.Parse(t, []byte(run.Out.String())).ExpectMostly(t, `split`, 0.9)
 	h.ExpectText(t, run.Err.String(), `^[\d.]+\n$`) // the command's output, and no summary

@@ -71,6 +71,7 @@ func TestBinaryReplacedByAFIFO(t *testing.T) {
 }
 
 func TestHostileNamesStayText(t *testing.T) {
+	t.Parallel()
 	program := h.Copy(t, h.Workload(t, "cpu.c", "-s"), t.TempDir()+"/\x1b[2J;\n\xff</script>"[:9])
 	run := h.Record(t, "--", program, "deep", "0.2")
 	all := run.Profile()

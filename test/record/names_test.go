@@ -30,6 +30,7 @@ const (
 )
 
 func TestMiniDebugInfo(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, split+`
 		nm -D program --format=posix --defined-only | cut -d' ' -f1 | sort >dynamic
 		nm debug --format=posix --defined-only | awk '$2 ~ /^[Tt]$/ { print $1 }' | sort >functions
@@ -41,6 +42,7 @@ func TestMiniDebugInfo(t *testing.T) {
 }
 
 func TestStrippedCodeSplitsIntoFunctions(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, `nm program | awk '$3 == "seventy" { print $1 }' >address; strip program`, "-rdynamic")
 	address, err := os.ReadFile(dir + "/address")
 	h.Must(t, err)
@@ -50,6 +52,7 @@ func TestStrippedCodeSplitsIntoFunctions(t *testing.T) {
 }
 
 func TestLinesAndInlinedCalls(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ script, flags string }{
 		"DWARF 5":            {":", "-gdwarf-5"},
 		"DWARF 4":            {":", "-gdwarf-4"},
@@ -78,6 +81,7 @@ func TestLinesAndInlinedCalls(t *testing.T) {
 }
 
 func TestDebugFileOfAnotherBuildIsRefused(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, split+"objcopy --add-gnu-debuglink=debug program; cp "+h.Workload(t, "waits.c", "-g")+" debug", "-g")
 	run := h.Record(t, "--", dir+"/program", "inline", "0.2")
 	run.Profile().ExpectMostly(t, unnamed, 0.9)
@@ -85,6 +89,7 @@ func TestDebugFileOfAnotherBuildIsRefused(t *testing.T) {
 }
 
 func TestAnotherUsersDebugFileIsRefused(t *testing.T) {
+	t.Parallel()
 	testenv.NeedRoot(t)
 	dir := prepared(t, split+"objcopy --add-gnu-debuglink=debug program; chown 4242 debug", "-g")
 	run := h.Record(t, "--", dir+"/program", "inline", "0.2")
@@ -93,11 +98,13 @@ func TestAnotherUsersDebugFileIsRefused(t *testing.T) {
 }
 
 func TestDebugFileInsideTheTargetsRoot(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, split+byBuildID+"mkdir -p usr/lib/debug; mv .build-id usr/lib/debug", "-g", "-static", "-Wl,--build-id")
 	h.Record(t, "--", "chroot", dir, "/program", "inline", "0.5").Profile().ExpectMostly(t, withInline, 0.9)
 }
 
 func TestDebuginfod(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, split+"mkdir served; mv debug served", "-g")
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	h.Must(t, err)
@@ -128,6 +135,7 @@ func TestDebuginfod(t *testing.T) {
 }
 
 func TestDemangling(t *testing.T) {
+	t.Parallel()
 	rows := h.Record(t, "--", h.Compile(t, "g++", "names.cc")).Profile().Matching(`;shop::Basket::total$`).Rows
 	if len(rows) == 0 || rows[0].Location[0].Line[0].Function.SystemName != "_ZN4shop6BasketIiE5totalEd" {
 		t.Errorf("got %v", rows)
@@ -135,6 +143,7 @@ func TestDemangling(t *testing.T) {
 }
 
 func TestGoPrograms(t *testing.T) {
+	t.Parallel()
 	for _, flags := range []string{"", "-ldflags=-s", "-buildmode=pie -ldflags=-s"} {
 		t.Run(flags, func(t *testing.T) {
 			run := h.Record(t, "--", h.Go(t, runtime.GOARCH, "./test/workloads/gowork", strings.Fields(flags)...))
@@ -154,6 +163,7 @@ func TestGoPrograms(t *testing.T) {
 }
 
 func TestJITMaps(t *testing.T) {
+	t.Parallel()
 	needX86(t)
 	// Each case has a /tmp and PIDs of its own. The process is number 1 there.
 	record := func(t *testing.T, prepare, mapPath string) *h.Process {

@@ -86,6 +86,7 @@ func TestLibraryTakesAnothersAddress(t *testing.T) {
 }
 
 func TestFileIsFoundWhereverItIs(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"deleted":         `cp $0 gone; exec 3<gone; rm gone; exec /proc/self/fd/3 deep 0.6`,
 		"never on a disk": `exec $1 memfd $0 deep 0.6`,

@@ -13,6 +13,7 @@ import (
 )
 
 func TestShapesOfStack(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		args, want string
 		// handsOver marks a shape with a frame whose rule the BPF unwinder cannot hold. It unwinds up to that frame,
@@ -64,6 +65,7 @@ func expectUnwoundInKernel(t *testing.T, all h.Stacks, least float64) {
 
 // A stub is one instruction, which a timer seldom finds. So this workload's stub jumps to itself.
 func TestPLTStubs(t *testing.T) {
+	t.Parallel()
 	needX86(t)
 	for _, flags := range []string{"-Wl,-z,lazy", "-Wl,-z,now,-z,ibtplt", "-B/usr/lib/llvm-19/bin -fuse-ld=lld"} {
 		program := h.Workload(t, "stub.c", strings.Fields(flags)...)
@@ -87,6 +89,7 @@ func TestTooDeepIsMarked(t *testing.T) {
 }
 
 func TestWaysToBuild(t *testing.T) {
+	t.Parallel()
 	const noTables = "-fno-asynchronous-unwind-tables -fno-unwind-tables "
 	for _, flags := range []string{
 		"-no-pie", "-static", "-static-pie", "-O0", "-fuse-ld=gold", "-fuse-ld=mold", "-B/usr/lib/llvm-19/bin -fuse-ld=lld",
