@@ -177,3 +177,14 @@ func TestRulesAreInstalledForWhatLastsAndRemovedWhenStale(t *testing.T) {
 		t.Errorf("%d blocks outlive their program", installed)
 	}
 }
+
+// Reading kallsyms can pass over a BPF program while others are being unloaded, as just after another kprof has ended.
+func TestTracingProgramWithNoNameIsLeftOut(t *testing.T) {
+	const unnamed = 0xffffffffc0001000
+	p := newReplay(t, "amd64")
+	w := p.start()
+	span := event.Span{Owner: 1, Since: p.Now()}
+	p.sample(event.Sample{Source: waits, PID: 1, Span: span, Kernel: append([]uint64{unnamed}, inKernel("bpf_trace_run4 __schedule ext4_sync")...)})
+	p.interval(span, 1, true)
+	expectRows(t, p.stacks(w.End()).By("waits"), "module", "ext4_sync;__schedule module=ext4")
+}

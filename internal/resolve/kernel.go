@@ -136,7 +136,8 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 	}
 	mapping := k.mapping(&symbol, inImage)
 	if !found {
-		return cache.put(at, kernelFrame{Location: k.locations.named(Kernel, unknownName, at.Address, mapping)})
+		// kallsyms can lack a BPF program, kprof's own included, if others were unloaded while it was read.
+		return cache.put(at, kernelFrame{Location: k.locations.named(Kernel, unknownName, at.Address, mapping), tracing: !inImage})
 	}
 	return cache.put(at, kernelFrame{
 		Location:  k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),

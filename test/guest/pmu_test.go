@@ -19,7 +19,8 @@ var pmuChecks = []check{
 	{"cycles among many switches", func(t *testing.T, r results) {
 		all := r.profile(t, "cycles-switches")
 		all.Where("state", "").ExpectMostly(t, `;(quick_exchanges|echo)\b`, 0.8)
-		all.By("off_cpu").ExpectMostly(t, `;(quick_exchanges|slow_exchange|echo)\b`, 0.9)
+		// On this kernel, a stall whose stack was not taken at switch-out has only its user leaf.
+		all.By("off_cpu").ExpectMostly(t, `;(quick_exchanges|slow_exchange|echo)\b|^\[truncated\];(poll|clock_nanosleep);`, 0.9)
 	}},
 	{"no false warning of throttling", func(t *testing.T, r results) {
 		// The third recording is near the limit, and may truly be throttled.
