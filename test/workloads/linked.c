@@ -1,39 +1,11 @@
 // Has io_uring's workers read random bytes in submit_alone, and zeros in submit_chain, whose two requests are linked.
 // usage: linked SECONDS. The status is 77 if the kernel has no io_uring.
-#include "burn.h"
-#include <errno.h>
+#include "ring.h"
 #include <fcntl.h>
-#include <linux/io_uring.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum { BATCH = 2 };
 
-static int ring;
-static struct io_uring_params layout;
-static char *submissions, *completions, buffer[1 << 22];
-static struct io_uring_sqe *requests;
-
-static void *map_part(size_t size, off_t part)
-{
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring, part);
-	check(memory != MAP_FAILED, "mmap");
-	return memory;
-}
-
-static void open_ring(void)
-{
-	ring = syscall(SYS_io_uring_setup, BATCH, &layout);
-	if (ring < 0 && (errno == ENOSYS || errno == EPERM))
-		exit(77);
-	check(ring >= 0, "io_uring_setup");
-	submissions = map_part(layout.sq_off.array + BATCH * sizeof(unsigned), IORING_OFF_SQ_RING);
-	completions = map_part(layout.cq_off.cqes + layout.cq_entries * sizeof(struct io_uring_cqe), IORING_OFF_CQ_RING);
-	requests = map_part(BATCH * sizeof *requests, IORING_OFF_SQES);
-	for (int i = 0; i < BATCH; i++)
-		((unsigned *)(submissions + layout.sq_off.array))[i] = i;
-}
+static char buffer[1 << 22];
 
 // A hard link holds even if the first read is short.
 FRAME static void read_twice(int source, unsigned length, int link)
@@ -65,7 +37,7 @@ int main(int count, char **args)
 	check(count == 2, "usage");
 	int noise = open("/dev/urandom", O_RDONLY), zeros = open("/dev/zero", O_RDONLY);
 	check(noise >= 0 && zeros >= 0, "open");
-	open_ring();
+	open_ring(BATCH);
 	for (double end = seconds_on(CLOCK_MONOTONIC) + atof(args[1]); seconds_on(CLOCK_MONOTONIC) < end;) {
 		submit_alone(noise);
 		submit_chain(zeros);
