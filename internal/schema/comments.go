@@ -11,7 +11,7 @@ const (
 	KeyFormat       = "kprof format"
 	KeyHost         = "host"
 	KeyKernel       = "kernel"
-	KeyEvent        = "event"
+	KeyEvent        = "event"     // all of them as they are spelled for -e, with commas between
 	KeyFrequency    = "frequency" // samples a second on each CPU, as a bare number
 	KeyCPUs         = "cpus"
 	KeyModuleSource = "module source"
@@ -23,6 +23,8 @@ const (
 	// KeyCausedTime is the part of that whose cause was found. It is there only with --causes.
 	KeyCausedTime = "kworker time with a cause"
 	KeyWarning    = "warning" // may repeat
+	// KeyNote says what an event cannot see. Its value is the event's main sample type, a colon and a sentence. It may repeat.
+	KeyNote = "note"
 )
 
 // FormatVersion is the value of KeyFormat.

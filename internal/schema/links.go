@@ -16,6 +16,8 @@ const (
 	IOUring   = "[io_uring]"
 	// WokenBy has the waker's stack on its leaf side. Those frames are never the waiter's, in any total.
 	WokenBy = "[woken by]"
+	// HeldBy likewise has the stack of a lock's holder on its leaf side.
+	HeldBy = "[held by]"
 )
 
 // WakerInterrupt is the value of LabelWaker for a wake-up from an interrupt, whose stack then ends at the interrupt's entry.
