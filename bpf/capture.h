@@ -17,6 +17,7 @@ INLINE void begin_capture(struct scratch *s, struct ids ids, enum record_kind ki
 		.cgroup = bpf_get_current_cgroup_id(),
 		.pid = ids.pid,
 		.tid = ids.tid,
+		.cpu = bpf_get_smp_processor_id(),
 	};
 	bpf_get_current_comm(s->sample.comm, sizeof s->sample.comm);
 	s->sample.softirq = softirq_run_by(s->task);

@@ -133,6 +133,7 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 		.pid = ids.pid,
 		.tid = ids.tid,
 		.waiter = key,
+		.cpu = kernel_u32(task + layout.task_cpu),
 	};
 	bpf_probe_read_kernel(s->sample.comm, sizeof s->sample.comm, task + layout.task_comm);
 	describe_task(&s->sample, task);

@@ -127,6 +127,7 @@ struct sample {
 	u8 comm[16];
 	u8 owner[39]; // the name of a kworker's queue, or of the first thread of another thread's process
 	u8 softirq; // its number plus one, or zero
+	u32 cpu, unused;
 };
 
 // The registers are the start of the kernel's struct pt_regs. The bytes follow.

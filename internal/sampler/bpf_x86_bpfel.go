@@ -219,6 +219,8 @@ type bpfSample struct {
 	Comm         [16]uint8
 	Owner        [39]uint8
 	Softirq      uint8
+	Cpu          uint32
+	Unused       uint32
 }
 
 type bpfSampleFlag uint32

@@ -74,7 +74,7 @@ func (sample *sampleDecoder) decode(record []byte) *bpfSample {
 		rest = rest[len(taken):]
 		return unsafe.Slice(view[uint64](taken), count)
 	}
-	sample.Time, sample.PID, sample.TID, sample.Comm = header.Time, header.Pid, header.Tid, header.Comm
+	sample.Time, sample.CPU, sample.PID, sample.TID, sample.Comm = header.Time, header.Cpu, header.Pid, header.Tid, header.Comm
 	sample.Flags, sample.Context, sample.Cause = decodeFlags(bpfSampleFlag(header.Flags)), sample.contexts.of(header), decodeCause(header.Cause)
 	sample.LeaderComm = [16]byte{}
 	if header.Pid != header.Tid {

@@ -54,6 +54,7 @@ type Cause struct {
 type Sample struct {
 	Source *Source
 	Time   uint64
+	CPU    uint32 // that the thread ran on; for a wait, the one that it left or came back on
 	// Values are in the order of Source.Values. A sample with a Span has none: the Intervals of that span bring them.
 	Values []int64
 	Span   Span
