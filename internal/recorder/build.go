@@ -53,6 +53,9 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	}
 	add(schema.KeyHost, r.machine.Host)
 	add(schema.KeyKernel, r.machine.Release)
+	if r.kernel != nil && r.kernel.BootID() != "" {
+		add(schema.KeyBootID, r.kernel.BootID())
+	}
 	add(schema.KeyEvent, config.Event.Name)
 	if config.Period == 0 {
 		add(schema.KeyFrequency, strconv.FormatUint(config.Frequency, 10))

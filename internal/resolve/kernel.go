@@ -31,8 +31,8 @@ type kernelCode struct {
 }
 
 type mappingKey struct {
-	name    string
-	inImage bool
+	name, buildID string
+	inImage       bool
 }
 
 // kernelFrame is a location, and what its function means for the frames around it.
@@ -176,9 +176,10 @@ func (k *kernelCode) mapping(symbol *kernel.Symbol, inImage bool) *pprofout.Mapp
 		}
 		name, module, kind = schema.CoreMapping, schema.ModuleCore, schema.KindCore
 	}
-	key := mappingKey{name, inImage}
+	key := mappingKey{name, symbol.ModuleBuildID(), inImage}
 	if k.mappings[key] == nil {
 		mapping := outsideImage(name, module, kind)
+		mapping.BuildID = key.buildID
 		if inImage {
 			// A built-in module's functions lie in several places among the core's.
 			mapping.Start, mapping.Limit, mapping.Offset = k.core.Start, k.core.Limit, k.core.Offset

@@ -11,6 +11,7 @@ const (
 	KeyFormat       = "kprof format"
 	KeyHost         = "host"
 	KeyKernel       = "kernel"
+	KeyBootID       = "boot id"   // tells this boot of the kernel from every other; a merged profile may have several
 	KeyEvent        = "event"     // all of them as they are spelled for -e, with commas between
 	KeyFrequency    = "frequency" // samples a second on each CPU, as a bare number
 	KeyCPUs         = "cpus"

@@ -17,11 +17,12 @@ import (
 var ErrHiddenAddresses = kallsyms.ErrHiddenAddresses
 
 // host is the running kernel. The zero host knows nothing.
-type host struct{ root, release string }
+type host struct{ root, release, bootID string }
 
 func runningHost(root string) host {
 	h := host{root: cmp.Or(root, "/")}
 	h.release = strings.TrimSpace(h.read("proc/sys/kernel/osrelease"))
+	h.bootID = strings.TrimSpace(h.read("proc/sys/kernel/random/boot_id"))
 	return h
 }
 

@@ -115,6 +115,17 @@ func (k *Table) Text() (start, end uint64, anchor string) {
 // BuildID returns the running kernel's build ID in hex, or "".
 func (k *Table) BuildID() string { return k.host.buildID("sys/kernel/notes") }
 
+// BootID returns what tells this boot of the running kernel from every other, or "".
+func (k *Table) BootID() string { return k.host.bootID }
+
+// ModuleBuildID returns the build ID of the loadable module that holds the function, or "".
+func (s *Symbol) ModuleBuildID() string {
+	if s.loadable == nil {
+		return ""
+	}
+	return s.loadable.buildID
+}
+
 // Description returns what a module says that it is, or "".
 func (k *Table) Description(module string) string {
 	if k.descriptions == nil {
