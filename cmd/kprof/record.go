@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/process/command"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/view/output"
@@ -44,6 +45,7 @@ With a command, kprof exits with that command's status.`,
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`: .html, .svg, .folded or else pprof; - is standard output; repeatable (default cpu.pb.gz)")
 	flags.StringVar(&f.format, "format", "", "the `FORMAT`, in place of the name's ending: pprof, html, svg or folded")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress and no summary; warnings stay")
+	f.registerTimeline(flags)
 	f.register(flags, 99)
 	return cmd
 }
@@ -78,7 +80,7 @@ func (f *recordFlags) run(con *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	err = outputs.Write(result.Profile)
+	err = outputs.Write(pprof.Stream{Profile: result.Profile, Samples: result.Timeline})
 	con.show("")
 	if err == nil {
 		if len(result.Profile.Sample) == 0 {

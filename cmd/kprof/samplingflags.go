@@ -11,6 +11,7 @@ import (
 	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/schema"
 )
 
 // minClockPeriod is the shortest period of the kernel's cpu-clock event, in nanoseconds.
@@ -26,6 +27,8 @@ type samplingFlags struct {
 	cgroup, cpus, event string
 
 	offCPU, causes, idle, noLines, all, copyStacks bool
+	// timeline has a flag only in the commands that call registerTimeline.
+	timeline bool
 }
 
 func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
@@ -47,11 +50,18 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	f.kernelFlags.register(flags)
 }
 
+func (f *samplingFlags) registerTimeline(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.timeline, "timeline", false, "keep when and on which CPU each sample was taken, and each long wait apart")
+}
+
 func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	config := recorder.Config{
 		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, Causes: f.causes, CopyStacks: f.copyStacks},
 		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: con.warnf,
 		Servers: debugfile.ClientFromEnvironment(con.show),
+	}
+	if f.timeline {
+		config.TimeStep = schema.TimeStep
 	}
 	var err error
 	if config.Kernel, err = f.options(con); err != nil {

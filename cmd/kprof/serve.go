@@ -51,6 +51,7 @@ kernel addresses and what runs. SIGTERM or Ctrl-C flushes the last window.`,
 	f.listenFlags.register(flags)
 	f.exportFlags.register(flags)
 	flags.BoolVar(&f.lines, "lines", false, "add source lines and inlined frames; debug info can take hundreds of MB")
+	f.registerTimeline(flags)
 	f.samplingFlags.register(flags, 19)
 	flags.Lookup("no-lines").Usage = "skip DWARF, as is the default here"
 	return cmd

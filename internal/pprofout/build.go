@@ -37,7 +37,7 @@ func Build(r *Recording) *profile.Profile {
 		mappings:  map[*Mapping]*profile.Mapping{},
 		extents:   map[schema.Function]bool{},
 		markers:   map[string]*Frame{},
-		labels:    newLabelSets(r.HasTimes),
+		labels:    newLabelSets(),
 	}
 	for _, value := range r.ValueTypes {
 		b.profile.SampleType = append(b.profile.SampleType, &profile.ValueType{Type: value.Type, Unit: value.Unit})

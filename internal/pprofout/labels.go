@@ -1,8 +1,6 @@
 package pprofout
 
 import (
-	"time"
-
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/base/text"
@@ -11,8 +9,7 @@ import (
 
 // labelSets lets samples with equal labels share their maps, which would otherwise be most of a profile's memory.
 type labelSets struct {
-	first    map[labelKey]*profile.Sample
-	hasTimes bool
+	first map[labelKey]*profile.Sample
 	// units has those of the numeric labels. A number that is zero and has no unit would vanish on reading.
 	units map[string][]string
 }
@@ -21,21 +18,20 @@ type labelKey struct {
 	Task
 	schema.Charge
 	labels     schema.Labels
-	time       time.Duration
 	waitLength int64
 	wakerPID   int64 // or -1
 }
 
-func newLabelSets(hasTimes bool) labelSets {
-	return labelSets{map[labelKey]*profile.Sample{}, hasTimes, map[string][]string{
-		schema.LabelPID: {"id"}, schema.LabelTID: {"id"}, schema.LabelWakerPID: {"id"},
-		schema.LabelTime: {"nanoseconds"}, schema.LabelWaitLength: {"nanoseconds"},
+func newLabelSets() labelSets {
+	return labelSets{map[labelKey]*profile.Sample{}, map[string][]string{
+		schema.LabelPID: {"id"}, schema.LabelTID: {"id"}, schema.LabelWakerPID: {"id"}, schema.LabelCPU: {"id"},
+		schema.LabelTime: {"nanoseconds"}, schema.LabelWaitLength: {"nanoseconds"}, schema.LabelWaitStart: {"nanoseconds"},
 	}}
 }
 
 // labelsOf takes the module and the context from the row's own frames, never from a cause's or a waker's.
 func labelsOf(row *Row, charged Task) labelKey {
-	key := labelKey{charged, schema.ChargeOf(row.Frames, row.Waiting), row.Labels + schema.ContextLabels(row.Frames, row.Context), row.Time, row.WaitLength, -1}
+	key := labelKey{charged, schema.ChargeOf(row.Frames, row.Waiting), row.Labels + schema.ContextLabels(row.Frames, row.Context), row.WaitLength, -1}
 	if row.Cause != nil {
 		key.labels = key.labels.With(schema.LabelCause, row.Cause.Kind)
 	}
@@ -56,9 +52,6 @@ func (sets labelSets) apply(sample *profile.Sample, key labelKey) {
 
 	sample.NumLabel = map[string][]int64{schema.LabelPID: {int64(key.PID)}, schema.LabelTID: {int64(key.TID)}}
 	sample.NumUnit = sets.units
-	if sets.hasTimes {
-		sample.NumLabel[schema.LabelTime] = []int64{int64(key.time)}
-	}
 	if key.waitLength != 0 {
 		sample.NumLabel[schema.LabelWaitLength] = []int64{key.waitLength}
 	}

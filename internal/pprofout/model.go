@@ -15,8 +15,6 @@ type Recording struct {
 	ValueTypes []schema.ValueType
 	Main       schema.ValueType
 	Period     int64
-	// HasTimes gives each sample the label of its Row.Time.
-	HasTimes bool
 	// OfProgram puts the busiest program's mapping first, where pprof looks for the main binary, and not the kernel's.
 	OfProgram bool
 	Metadata  []schema.Property
@@ -32,7 +30,6 @@ type Row struct {
 	WaitLength int64
 	Labels     schema.Labels
 	Waiting    bool
-	Time       time.Duration // since Recording.Start
 	Values     []int64
 }
 

@@ -15,10 +15,14 @@ import (
 func (r *Recorder) build(w *Window) Result {
 	config, types := &r.config.Sampler, r.collector.columns.types
 	recording := &pprofout.Recording{
-		Start: w.startedAt, Duration: time.Duration(w.end - w.start), HasTimes: r.config.TimeStep != 0,
+		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
 		ValueTypes: types, Main: config.Event.ValueType(), Period: int64(config.Period), OfProgram: config.ChoosesProcesses(),
 	}
 	r.warnOfLosses(w)
+	r.warnOfTimeline(w)
+	if w.timeline != nil {
+		w.timeline.end(&w.rows)
+	}
 	rows := w.rows
 	w.rows, rows.index = rowTable{}, nil
 	traces, warnings := r.name(rows.keys)
@@ -31,7 +35,7 @@ func (r *Recorder) build(w *Window) Result {
 		values := rows.sums[i*len(types):][:len(types):len(types)]
 		recording.Rows[i] = pprofout.Row{
 			Trace: traces[key.trace], Cause: traces.cause(key.cause), Waker: traces.waker(key.waker), WaitLength: key.length,
-			Labels: key.labels, Waiting: key.source.Waiting, Time: key.time, Values: values,
+			Labels: key.labels, Waiting: key.source.Waiting, Values: values,
 		}
 		total += values[main]
 	}
@@ -42,7 +46,11 @@ func (r *Recorder) build(w *Window) Result {
 	default:
 		recording.Period = total / int64(max(w.stats.Samples, 1))
 	}
-	return Result{pprofout.Build(recording), w.stats}
+	result := Result{Profile: pprofout.Build(recording), Stats: w.stats}
+	if w.timeline != nil {
+		result.Timeline, w.timeline = w.timeline.inOrder().Samples(result.Profile), nil
+	}
+	return result
 }
 
 func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema.Property) {
@@ -59,6 +67,9 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	add(schema.KeyEvent, config.Event.Name)
 	if config.Period == 0 {
 		add(schema.KeyFrequency, strconv.FormatUint(config.Frequency, 10))
+	}
+	if w.timeline != nil {
+		add(schema.KeyTimeStep, w.timeline.step.String())
 	}
 	add(schema.KeyCPUs, strconv.Itoa(w.cpus))
 	add(schema.KeyModuleSource, source)

@@ -147,7 +147,11 @@ func (c *collector) keyOf(sample *event.Sample, stack *resolve.Stack) rowKey {
 			}
 		}
 	}
-	return rowKey{trace: c.traceOf(sample, stack), source: sample.Source, labels: sample.Labels}
+	key := rowKey{trace: c.traceOf(sample, stack), source: sample.Source, labels: sample.Labels, cpu: int32(sample.CPU)}
+	if sample.Adopted {
+		key.cpu = -1
+	}
+	return key
 }
 
 func (c *collector) traceOf(sample *event.Sample, stack *resolve.Stack) *trace {
@@ -158,15 +162,14 @@ func (c *collector) traceOf(sample *event.Sample, stack *resolve.Stack) *trace {
 	return c.traces.intern(task{pid: sample.PID, tid: sample.TID, thread: sample.Comm, comm: stack.Comm, cgroup: group, context: sample.Context}, stack.Locations)
 }
 
-// row returns the values of a window's row for what happened at a time.
+// row returns the values of a window's row for what happened at a time. A wait's time is when it began, even before the window.
 func (c *collector) row(w *Window, key rowKey, at uint64) []int64 {
-	if step := c.config.TimeStep; step != 0 {
-		key.time = time.Duration(at - w.start).Truncate(step)
-	}
+	cpu, columns := key.cpu, len(c.columns.types)
+	key.cpu = 0
 	if w.rows.refuses(key) {
-		key = rowKey{trace: c.traces.shorten(key.trace, c.resolver.Truncated()), source: key.source, labels: key.labels}
+		key = rowKey{trace: c.traces.shorten(key.trace, c.resolver.Truncated()), source: key.source, labels: key.labels, length: key.length}
 	}
-	return w.rows.values(key, len(c.columns.types))
+	return w.valuesAt(w.rows.row(key, columns), cpu, at, columns)
 }
 
 func (c *collector) remove(w *Window) {

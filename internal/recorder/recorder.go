@@ -25,7 +25,7 @@ type Config struct {
 	NoLines   bool
 	DebugDirs []string
 	Servers   *debugfile.Client // nil for no debuginfod
-	// TimeStep, unless it is zero, keeps apart the samples of each step of that length, and labels them with its time.
+	// TimeStep, unless it is zero, gives each window a timeline with steps of that length.
 	TimeStep time.Duration
 	// Warn may be called from any goroutine, but from one at a time. It gets each warning once.
 	Warn warning.Func

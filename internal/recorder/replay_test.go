@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/process/cgroup"
@@ -148,9 +149,7 @@ func (p *replay) recorded(pid uint32, index int) event.Sample {
 
 // stacks reads a result as a user would: from its file.
 func (p *replay) stacks(result Result) h.Stacks {
-	var file strings.Builder
-	h.Must(p, result.Profile.Write(&file))
-	return h.Parse(p, []byte(file.String()))
+	return h.Parse(p, pprof.Stream{Profile: result.Profile, Samples: result.Timeline}.Pack())
 }
 
 func warningsOf(result Result) (warnings []string) {

@@ -1,8 +1,6 @@
 package recorder
 
 import (
-	"time"
-
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 )
@@ -21,8 +19,9 @@ type rowKey struct {
 	labels schema.Labels
 	cause  handOver
 	waker  waker
-	length int64         // of a span, as schema.WaitBucket rounds it
-	time   time.Duration // since the window's start; zero without Config.TimeStep
+	length int64 // of a span, as schema.WaitBucket rounds it
+	// cpu is that of the sample at hand, or -1. It is for the timeline, and is zero in a rowTable.
+	cpu int32
 }
 
 // traces yields the row's own trace, and those that it refers to.
@@ -61,17 +60,16 @@ func (t *rowTable) refuses(key rowKey) bool {
 	return !known
 }
 
-// values returns a row's values, which are valid until the next call.
-func (t *rowTable) values(key rowKey, columns int) []int64 {
+// row returns the index of a row, which it adds if need be.
+func (t *rowTable) row(key rowKey, columns int) int32 {
 	i := key.trace.lastRow
 	if int(i) >= len(t.keys) || t.keys[i] != key {
 		i = t.find(key, columns)
 		key.trace.lastRow = i
 	}
-	return t.sums[int(i)*columns:][:columns:columns]
+	return i
 }
 
-// find returns the index of a row, which it adds if need be.
 func (t *rowTable) find(key rowKey, columns int) int32 {
 	i, known := t.index[key]
 	if !known {

@@ -108,7 +108,7 @@ func (c *collector) charge(open *openSpan, key rowKey, interval event.Interval) 
 		case open.key == nil:
 			w.stats.Lost.WaitTime += time.Duration(length)
 		case key.trace != nil:
-			values, columns := c.row(w, key, from), c.columns.bySource[key.source]
+			values, columns := c.row(w, key, interval.From), c.columns.bySource[key.source]
 			values[columns[0]] += length
 			// A span counts in the first of the windows that follow one another.
 			if interval.From >= w.start || !w.continues {

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -22,6 +23,7 @@ type Window struct {
 	cpus          int
 
 	rows      rowTable
+	timeline  *timeline // nil if there is none
 	stats     Stats
 	warnings  warning.Set
 	throttled time.Duration // added up over the CPUs
@@ -30,8 +32,11 @@ type Window struct {
 
 // Result is a finished window.
 type Result struct {
+	// Profile has no times, with or without Config.TimeStep.
 	Profile *profile.Profile
 	Stats
+	// Timeline yields Profile's samples divided by time and CPU, each valid until the next. It is nil if there is no timeline.
+	Timeline iter.Seq[*profile.Sample]
 }
 
 const stillOpen = math.MaxUint64
@@ -45,6 +50,9 @@ func (r *Recorder) Begin() *Window {
 
 func (r *Recorder) begin(start uint64) *Window {
 	w := &Window{recorder: r, start: start, end: stillOpen, startedAt: r.clock.WallTime(start)}
+	if step := r.config.TimeStep; step != 0 {
+		w.timeline = newTimeline(step, len(r.collector.columns.types))
+	}
 	if !r.closed {
 		w.lossesBefore, w.workersBefore, w.cpus = r.stream.Losses(), r.stream.WorkerTime(), r.stream.CPUs()
 	}

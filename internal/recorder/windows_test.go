@@ -11,7 +11,6 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/sampler/event"
-	"github.com/kprof/kprof/internal/schema"
 	h "github.com/kprof/kprof/test/harness"
 )
 
@@ -162,23 +161,6 @@ func TestMergingWindowsShiftsNoAddress(t *testing.T) {
 	}
 	if len(want) > 0 || len(merged.Mapping) != 3 {
 		t.Errorf("%d addresses have moved:\n%v", len(want), merged)
-	}
-}
-
-func TestTimeIsKeptWhenAskedFor(t *testing.T) {
-	for step, want := range map[time.Duration]string{0: "[ 25]", 10 * time.Millisecond: "[0 10][10000000 10][20000000 5]"} {
-		p := newReplay(t, "amd64", func(config *Config, _ *Inputs) { config.TimeStep = step })
-		w := p.start()
-		for range 25 {
-			p.sample(event.Sample{Kernel: inKernel("vfs_write")})
-		}
-		var got string
-		for _, row := range p.stacks(w.End()).Rows {
-			got += fmt.Sprintf("[%s %d]", row.Tag(schema.LabelTime), row.Value[0])
-		}
-		if got != want {
-			t.Errorf("steps of %v gave %s, want %s", step, got, want)
-		}
 	}
 }
 

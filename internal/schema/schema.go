@@ -27,7 +27,6 @@ const (
 	LabelWakerPID    = "waker_pid"
 	// LabelWaitLength is a number of nanoseconds: the result of WaitBucket for each of a row's waits.
 	LabelWaitLength = "wait_length"
-	LabelTime       = "time"
 )
 
 // Values of LabelState.

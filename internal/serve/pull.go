@@ -54,12 +54,12 @@ func (s *server) serveProfile(w http.ResponseWriter, r *http.Request) {
 	}
 	result := window.End()
 	if labels == "push" {
-		result.Profile = s.Labels.Reduce(result.Profile)
+		result.Profile, result.Timeline = s.Labels.Reduce(result.Profile), nil
 	}
 	s.annotate(result)
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", `attachment; filename="cpu.pb.gz"`)
-	_, _ = w.Write(pprof.Pack(result.Profile))
+	_ = pprof.Stream{Profile: result.Profile, Samples: result.Timeline}.Write(w)
 }
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {

@@ -31,8 +31,8 @@ type packedWindow struct {
 	pprof []byte
 }
 
-func (r *recent) add(p *profile.Profile) {
-	added := packedWindow{time.Now(), pprof.Pack(p)}
+func (r *recent) add(p pprof.Stream) {
+	added := packedWindow{time.Now(), p.Pack()}
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.windows, r.bytes = append(r.windows, added), r.bytes+len(added.pprof)

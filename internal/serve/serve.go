@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/serve/export"
 )
@@ -101,11 +102,12 @@ func Run(rec *recorder.Recorder, config Config, stop <-chan struct{}) error {
 // because even encoding a profile changes it.
 func (s *server) publish(result recorder.Result) {
 	s.annotate(result)
+	window := pprof.Stream{Profile: result.Profile, Samples: result.Timeline}
 	for _, queue := range s.queues {
-		queue.Add(result.Profile)
+		queue.Add(window)
 	}
 	if s.Listener != nil {
-		s.recent.add(result.Profile)
+		s.recent.add(window)
 	}
 	s.totals.add(result)
 }

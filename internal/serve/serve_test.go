@@ -16,6 +16,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/serve/export"
 	"github.com/kprof/kprof/internal/serve/secret"
@@ -151,7 +152,7 @@ func TestFlameGraphShowsTheLastMinutes(t *testing.T) {
 		f := newFixture(t, Access{})
 		for _, frames := range []string{"long_ago", "ext4`a_while_ago", "just_now </script><b>"} {
 			time.Sleep(3 * time.Minute)
-			f.recent.add(stackstest.Profile(stackstest.Stack(frames, 1)))
+			f.recent.add(pprof.Stream{Profile: stackstest.Profile(stackstest.Stack(frames, 1))})
 		}
 		for target, want := range map[string]string{"/": "a_while_ago just_now", "/?last=1m": "just_now", "/?module=ext4": "a_while_ago"} {
 			page := f.get(target, 200)

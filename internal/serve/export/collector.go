@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/serve/otlp"
 )
 
@@ -23,8 +24,8 @@ func NewCollector(endpoint Endpoint, labels Labels) (Destination, error) {
 
 func (*collector) Name() string { return "otlp" }
 
-func (d *collector) Pack(p *profile.Profile) []Payload {
-	return packWithinLimits(d.labels.Reduce(p), func(part *profile.Profile) []byte { return otlp.Encode(part, d.labels.Fixed) })
+func (d *collector) Pack(p pprof.Stream) []Payload {
+	return packWithinLimits(d.labels.Reduce(p.Profile), func(part *profile.Profile) []byte { return otlp.Encode(part, d.labels.Fixed) })
 }
 
 func (d *collector) Deliver(ctx context.Context, payload Payload) error {

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/pprof/profile"
-
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/formats/pprof"
 )
@@ -61,7 +59,7 @@ func NewFolder(dir string, keep Retention, warn func(format string, args ...any)
 func (*folder) Name() string { return "dir" }
 
 // Pack keeps an empty window too, because its file shows that the machine was idle, and not that kprof was away.
-func (*folder) Pack(p *profile.Profile) []Payload { return []Payload{newPayload(p, pprof.Pack(p))} }
+func (*folder) Pack(p pprof.Stream) []Payload { return []Payload{newPayload(p.Profile, p.Pack())} }
 
 func (f *folder) Deliver(_ context.Context, payload Payload) error {
 	file := keptFile{pprof.Name(payload.Start), payload.Start, int64(len(payload.Body))}

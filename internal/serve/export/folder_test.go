@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
 
@@ -53,6 +54,6 @@ func TestFolderIsMadeAgain(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "profiles")
 	folder := must(NewFolder(dir, Retention{time.Hour, 1 << 20}, t.Errorf))
 	must(0, os.Remove(dir))
-	must(0, folder.Deliver(t.Context(), folder.Pack(stackstest.Profile())[0]))
+	must(0, folder.Deliver(t.Context(), folder.Pack(pprof.Stream{Profile: stackstest.Profile()})[0]))
 	expectFiles(t, dir, "0300")
 }

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/google/pprof/profile"
-
 	"github.com/kprof/kprof/internal/formats/pprof"
 )
 
@@ -34,8 +32,8 @@ func NewPyroscope(endpoint Endpoint, labels Labels) (Destination, error) {
 
 func (*pyroscope) Name() string { return "pyroscope" }
 
-func (d *pyroscope) Pack(p *profile.Profile) []Payload {
-	reduced := d.labels.Reduce(p)
+func (d *pyroscope) Pack(p pprof.Stream) []Payload {
+	reduced := d.labels.Reduce(p.Profile)
 	// Pyroscope refuses a type such as page-faults.
 	for _, name := range []*string{&reduced.DefaultSampleType, &reduced.PeriodType.Type} {
 		*name = strings.ReplaceAll(*name, "-", "_")

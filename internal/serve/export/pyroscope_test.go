@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
 
@@ -19,7 +20,7 @@ func ingest(t *testing.T, p *profile.Profile, labels Labels) (queries []url.Valu
 	destination := must(NewPyroscope(receiver(t, func(_ http.ResponseWriter, r *http.Request) {
 		queries, parts = append(queries, r.URL.Query()), append(parts, must(profile.Parse(r.Body)))
 	}), labels))
-	for _, payload := range destination.Pack(p) {
+	for _, payload := range destination.Pack(pprof.Stream{Profile: p}) {
 		must(0, destination.Deliver(t.Context(), payload))
 	}
 	return queries, parts

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/formats/pprof"
 )
 
 // Payload is one request or one file: a window, or a part of one that is too large for its receiver.
@@ -23,7 +25,8 @@ func newPayload(p *profile.Profile, body []byte) Payload {
 type Destination interface {
 	Name() string
 	// Pack encodes a window as the payloads to deliver. It must not keep the profile.
-	Pack(*profile.Profile) []Payload
+	// The window's Profile has its samples with no times, whether or not it has a timeline.
+	Pack(pprof.Stream) []Payload
 	// Deliver sends one payload. It is called again after an error, unless that is a refusal.
 	Deliver(context.Context, Payload) error
 }
@@ -73,7 +76,7 @@ func NewQueue(to Destination, warn func(format string, args ...any)) *Queue {
 }
 
 // Add queues a window, and never waits for the destination.
-func (q *Queue) Add(p *profile.Profile) {
+func (q *Queue) Add(p pprof.Stream) {
 	window := &queuedWindow{payloads: q.Pack(p), added: time.Now()}
 	if len(window.payloads) == 0 {
 		return

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/formats/pprof"
 )
 
 // scripted is a destination that numbers windows by their TimeNanos.
@@ -27,8 +29,8 @@ type scripted struct {
 
 func (*scripted) Name() string { return "scripted" }
 
-func (s *scripted) Pack(p *profile.Profile) []Payload {
-	return slices.Repeat([]Payload{newPayload(p, make([]byte, s.size))}, max(s.parts, 1))
+func (s *scripted) Pack(p pprof.Stream) []Payload {
+	return slices.Repeat([]Payload{newPayload(p.Profile, make([]byte, s.size))}, max(s.parts, 1))
 }
 
 func (s *scripted) Deliver(ctx context.Context, payload Payload) error {
@@ -47,7 +49,7 @@ func (s *scripted) start(windows int64) *Queue {
 		s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 	})
 	for i := range windows {
-		q.Add(&profile.Profile{TimeNanos: i})
+		q.Add(pprof.Stream{Profile: &profile.Profile{TimeNanos: i}})
 		synctest.Wait()
 	}
 	return q
@@ -132,7 +134,7 @@ func TestOldWindowsExpire(t *testing.T) {
 		s := &scripted{answer: failFirst(6, postponement{errDown, maxPostponement})}
 		q := s.start(2)
 		time.Sleep(2 * time.Hour)
-		q.Add(&profile.Profile{TimeNanos: 7})
+		q.Add(pprof.Stream{Profile: &profile.Profile{TimeNanos: 7}})
 		s.finish(t, q, Counts{Delivered: 1, Expired: 2, Failures: 6}, 7)
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/pprof/profile"
 	"golang.org/x/term"
 
 	"github.com/kprof/kprof/internal/base/outfile"
@@ -19,9 +18,11 @@ import (
 	"github.com/kprof/kprof/internal/view/flame"
 )
 
-var profileWriters = map[string]func(io.Writer, ...*profile.Profile) error{
-	"pprof": func(w io.Writer, p ...*profile.Profile) error { return pprof.Write(w, p[0]) },
-	"html":  flame.WriteHTML, "svg": flame.WriteSVG, "folded": flame.WriteFolded,
+var profileWriters = map[string]func(io.Writer, pprof.Stream) error{
+	"pprof":  func(w io.Writer, p pprof.Stream) error { return p.Write(w) },
+	"html":   func(w io.Writer, p pprof.Stream) error { return flame.WriteHTML(w, p.Collect()) },
+	"svg":    func(w io.Writer, p pprof.Stream) error { return flame.WriteSVG(w, p.Profile) },
+	"folded": func(w io.Writer, p pprof.Stream) error { return flame.WriteFolded(w, p.Profile) },
 }
 
 // Output is one place where a recording goes.
@@ -94,7 +95,7 @@ func (list List) UsesStandardOutput() bool {
 }
 
 // Write tries every output. If none can be written, the recording is saved in the folder for temporary files.
-func (list List) Write(p *profile.Profile) error {
+func (list List) Write(p pprof.Stream) error {
 	var failures []string
 	for _, o := range list {
 		if err := o.file.Write(func(w io.Writer) error { return profileWriters[o.Format](w, p) }); err != nil {
@@ -103,7 +104,7 @@ func (list List) Write(p *profile.Profile) error {
 	}
 	if len(failures) == len(list) {
 		spare := filepath.Join(os.TempDir(), fmt.Sprintf("kprof-%d.pb.gz", p.TimeNanos))
-		if outfile.Write(spare, func(w io.Writer) error { return pprof.Write(w, p) }) == nil {
+		if outfile.Write(spare, p.Write) == nil {
 			failures = append(failures, "the profile is saved as "+spare)
 		}
 	}
