@@ -18,7 +18,7 @@ const (
 
 func (s *server) httpServer() *http.Server {
 	routes := http.NewServeMux()
-	routes.Handle("GET /{$}", s.Access.guard(s.serveFlame))
+	routes.Handle("GET /{$}", s.Access.guard(s.recent.ServeHTTP))
 	routes.Handle("GET /debug/pprof/profile", s.Access.guard(s.serveProfile))
 	routes.Handle("GET /metrics", s.Access.guard(s.serveMetrics))
 	// The health check is not guarded: it reveals nothing, and a kubelet's probe has no token.

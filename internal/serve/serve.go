@@ -12,6 +12,7 @@ import (
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/serve/recent"
 )
 
 // How long the last windows and answers may take to leave. Kubernetes kills after 30 s.
@@ -40,14 +41,13 @@ type server struct {
 	begin    sampling
 	stopping <-chan struct{}
 	queues   []*export.Queue
-	recent   recent
+	recent   *recent.Windows
 	totals   totals
-	// These are semaphores, which bound the requests under way for profiles and for flame graphs.
-	pulls, drawing chan struct{}
+	pulls    chan struct{} // a semaphore, which bounds the requests for profiles that are under way
 }
 
 func newServer(config Config, begin sampling, stopping <-chan struct{}) *server {
-	s := &server{Config: config, begin: begin, stopping: stopping, pulls: make(chan struct{}, maxPulls), drawing: make(chan struct{}, 1)}
+	s := &server{Config: config, begin: begin, stopping: stopping, pulls: make(chan struct{}, maxPulls), recent: recent.New(config.Window)}
 	s.totals.updated = time.Now()
 	for _, destination := range config.Destinations {
 		s.queues = append(s.queues, export.NewQueue(destination, config.Warn))
@@ -107,7 +107,7 @@ func (s *server) publish(result recorder.Result) {
 		queue.Add(window)
 	}
 	if s.Listener != nil {
-		s.recent.add(window)
+		s.recent.Add(window)
 	}
 	s.totals.add(result)
 }

@@ -152,7 +152,7 @@ func TestFlameGraphShowsTheLastMinutes(t *testing.T) {
 		f := newFixture(t, Access{})
 		for _, frames := range []string{"long_ago", "ext4`a_while_ago", "just_now </script><b>"} {
 			time.Sleep(3 * time.Minute)
-			f.recent.add(pprof.Stream{Profile: stackstest.Profile(stackstest.Stack(frames, 1))})
+			f.recent.Add(pprof.Stream{Profile: stackstest.Profile(stackstest.Stack(frames, 1))})
 		}
 		for target, want := range map[string]string{"/": "a_while_ago just_now", "/?last=1m": "just_now", "/?module=ext4": "a_while_ago"} {
 			page := f.get(target, 200)

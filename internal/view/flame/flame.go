@@ -11,9 +11,21 @@ import (
 
 // Graph is a set of stacks, ready to be written in any format.
 type Graph struct {
+	// Index is the address of a page that has all modules, or "". A web page links to it.
+	Index string
+	// Spans are links to the same graph over other spans of time, for a server whose graph follows the clock.
+	Spans []Link
+
 	set     *stacks.Set
 	value   stacks.Value
 	palette palette
+}
+
+// Link leads from a web page to another.
+type Link struct {
+	Text    string `json:"text"`
+	Address string `json:"address"`
+	Current bool   `json:"current,omitempty"`
 }
 
 // New prepares a graph of a set, or with a module's name, of the stacks that pass through that module.

@@ -22,9 +22,15 @@ var scripts = []string{"looks.js", "profile.js", "tree.js", "format.js", "paint.
 // WriteHTML writes the graph as one web page that needs no network.
 func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }
 
+// WriteError writes a web page that says why there is no graph, and has a link that leads to one.
+func WriteError(w io.Writer, err error, back Link) error {
+	return fill(w, "error.html", "No flame graph", "{{message}}", html.EscapeString(err.Error()),
+		"{{address}}", html.EscapeString(back.Address), "{{text}}", html.EscapeString(back.Text))
+}
+
 func (g *Graph) page() *page {
 	p := newPage(g.palette, nil, g.set)
-	p.Title, p.Value = g.title(), g.value
+	p.Title, p.Value, p.Index, p.Spans = g.title(), g.value, g.Index, g.Spans
 	p.Metadata, p.Warnings = [][]string{wording.Header(&g.set.About)}, wording.Warnings(&g.set.About)
 	for _, value := range g.set.Values() {
 		view := pageValue{Value: value, Measure: g.set.Measure(value), Headline: wording.Headline(g.set, value), Whole: value.Of(g.set.Whole)}

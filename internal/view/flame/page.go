@@ -15,6 +15,7 @@ type page struct {
 	Metadata  [][]string     `json:"metadata"` // a line each
 	Warnings  []string       `json:"warnings,omitempty"`
 	Index     string         `json:"index,omitempty"` // the address of a page that lists this one
+	Spans     []Link         `json:"spans,omitempty"`
 	Value     stacks.Value   `json:"value"`
 	Values    []pageValue    `json:"values"`
 	Diff      *pageDiff      `json:"diff,omitempty"`

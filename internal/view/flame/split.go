@@ -33,7 +33,7 @@ func (g *Graph) Split(dir string) (index string, err error) {
 			continue
 		}
 		name := fileName(row.Name, taken)
-		page := (&Graph{g.set.Through(row.Name), g.value, g.palette}).page()
+		page := (&Graph{set: g.set.Through(row.Name), value: g.value, palette: g.palette}).page()
 		page.Index = indexFile
 		if err := outfile.Write(filepath.Join(dir, name), func(w io.Writer) error { return writePage(w, page) }); err != nil {
 			return "", err
