@@ -19,7 +19,8 @@ type builder struct {
 	extents   map[schema.Function]bool
 	labels    labelSets
 	markers   map[string]*Frame
-	frames    []*Frame // room for the stack at hand
+	// These are room for the stack at hand, and for its own part.
+	frames, unfolded []*Frame
 }
 
 // Build makes a profile that is complete in itself: viewing it needs none of the binaries.
@@ -56,6 +57,11 @@ func Build(r *Recording) *profile.Profile {
 }
 
 func (b *builder) addRow(row *Row) {
+	if row.Path != nil {
+		b.unfolded = Unfold(b.unfolded[:0], row.Frames, row.Path)
+		row = new(*row)
+		row.Trace = &Trace{Task: row.Task, Context: row.Context, Frames: b.unfolded}
+	}
 	frames, task := b.stack(row)
 	sample := &profile.Sample{Value: row.Values, Location: make([]*profile.Location, len(frames))}
 	for i, frame := range frames {

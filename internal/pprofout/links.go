@@ -16,12 +16,12 @@ func (b *builder) stack(row *Row) ([]*Frame, Task) {
 	}
 	frames := b.frames[:0]
 	if row.Waker != nil {
-		frames = append(append(frames, row.Waker.Frames...), b.marker(schema.WokenBy))
+		frames = append(append(frames, Unfold(nil, row.Waker.Frames, row.Waker.Path)...), b.marker(schema.WokenBy))
 	}
 	own, worker := row.Frames, row.Trace
 	for cause := row.Cause; cause != nil; cause = cause.Cause {
 		frames = append(append(frames, withoutWorkerLoop(own)...), b.marker(markerOf(cause.Kind, worker)))
-		own, worker = withoutQueueing(cause.Frames), cause.Trace
+		own, worker = withoutQueueing(Unfold(nil, cause.Frames, cause.Path)), cause.Trace
 		task.PID, task.Comm, task.Cgroup = cause.PID, cause.Comm, cause.Cgroup
 	}
 	b.frames = append(frames, own...)

@@ -38,6 +38,19 @@ type Trace struct {
 	Task
 	Context *schema.Context // nil if it is unknown
 	Frames  []*Frame        // leaf first
+	// Path, unless it is nil, is the stack as indices of Frames, which then has each frame once, in order of first use.
+	Path []uint8
+}
+
+// Unfold returns a stack that may be given as a path of indices. If it is, the result is appended to some room.
+func Unfold[F any](room, frames []F, path []uint8) []F {
+	if path == nil {
+		return frames
+	}
+	for _, index := range path {
+		room = append(room, frames[index])
+	}
+	return room
 }
 
 // Cause is a task as it handed work over.

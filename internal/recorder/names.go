@@ -27,7 +27,7 @@ func (r *Recorder) name(rows []rowKey) (namedTraces, []*warning.Set) {
 				cgroups[t.cgroup] = cgroupLabels(t.cgroup)
 			}
 			task := pprofout.Task{PID: t.pid, TID: t.tid, Comm: t.comm, Thread: unix.ByteSliceToString(t.thread[:]), Cgroup: cgroups[t.cgroup]}
-			named[t] = &pprofout.Trace{Task: task, Context: t.context}
+			named[t] = &pprofout.Trace{Task: task, Context: t.context, Path: t.path}
 			order, stacks = append(order, named[t]), append(stacks, t.locations)
 		}
 	}

@@ -36,7 +36,7 @@ func (k *rowKey) traces(yield func(*trace) bool) {
 
 func (k *rowKey) frames() (count int) {
 	for t := range k.traces {
-		count += len(t.locations)
+		count += t.depth()
 	}
 	return count
 }

@@ -1,8 +1,10 @@
 package recorder
 
 import (
+	"math"
 	"slices"
 
+	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/resolve"
 	"github.com/kprof/kprof/internal/schema"
@@ -20,9 +22,42 @@ type task struct {
 // trace is a task and its stack, which never change.
 type trace struct {
 	task
+	// locations is the stack, leaf first, unless there is a path. It then has each of the stack's locations once.
 	locations []*resolve.Location
+	// path has an index of locations for each frame. A deep recursion takes an eighth of the memory in this form.
+	path []uint8
 	// lastRow is the index of the row that last counted it, in whichever window. It saves most samples a look-up.
 	lastRow int32
+}
+
+// Stacks up to this deep have no path.
+const shallow = 128
+
+func newTrace(of task, stack []*resolve.Location) *trace {
+	if len(stack) <= shallow {
+		return &trace{task: of, locations: slices.Clone(stack)}
+	}
+	t := &trace{task: of, path: make([]uint8, len(stack))}
+	for i, location := range stack {
+		index := slices.Index(t.locations, location)
+		if index < 0 {
+			index, t.locations = len(t.locations), append(t.locations, location)
+		}
+		if index > math.MaxUint8 {
+			return &trace{task: of, locations: slices.Clone(stack)}
+		}
+		t.path[i] = uint8(index)
+	}
+	return t
+}
+
+func (t *trace) depth() int { return max(len(t.locations), len(t.path)) }
+
+func (t *trace) hasStack(stack []*resolve.Location) bool {
+	if t.path == nil {
+		return slices.Equal(t.locations, stack)
+	}
+	return slices.EqualFunc(t.path, stack, func(index uint8, l *resolve.Location) bool { return t.locations[index] == l })
 }
 
 // traceTable interns traces, so that equal ones are the same pointer. The zero value is empty.
@@ -43,7 +78,7 @@ func (t *traceTable) intern(of task, locations []*resolve.Location) *trace {
 	}
 	// Stacks of equal hashes take the next free hash, as in linear probing.
 	for ; t.byKey[key] != nil; key.stackHash++ {
-		if found := t.byKey[key]; slices.Equal(found.locations, locations) {
+		if found := t.byKey[key]; found.hasStack(locations) {
 			return found
 		}
 	}
@@ -51,7 +86,7 @@ func (t *traceTable) intern(of task, locations []*resolve.Location) *trace {
 	if t.byKey == nil || len(t.byKey) >= 2*MaxRows || t.frames >= 2*MaxFrames {
 		*t = traceTable{byKey: map[traceKey]*trace{}}
 	}
-	added := &trace{task: of, locations: slices.Clone(locations)}
+	added := newTrace(of, locations)
 	t.byKey[key] = added
 	t.frames += len(locations)
 	return added
@@ -59,7 +94,7 @@ func (t *traceTable) intern(of task, locations []*resolve.Location) *trace {
 
 // shorten returns a trace of no task that has only the kernel frames of another, or else its leaf.
 func (t *traceTable) shorten(long *trace, truncated *resolve.Location) *trace {
-	locations := long.locations
+	locations := pprofout.Unfold(nil, long.locations, long.path)
 	if kept := slices.IndexFunc(locations, func(l *resolve.Location) bool { return l.Kind != resolve.Kernel }); kept >= 0 {
 		locations = append(slices.Clone(locations[:max(kept, 1)]), truncated)
 	}
