@@ -74,20 +74,20 @@ func (f *diffFlags) run(con *console, oldPath, newPath string) error {
 }
 
 func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comparison, error) {
-	if f.oldSince == "" && f.oldUntil == "" {
-		f.oldSince, f.oldUntil = f.since, f.until
+	old := f.viewFlags
+	if f.oldSince != "" || f.oldUntil != "" {
+		old.since, old.until = f.oldSince, f.oldUntil
 	}
-	before, err := loadProfiles(con, []string{oldPath}, f.oldSince, f.oldUntil)
+	before, err := old.load(con, []string{oldPath}, f.table.needs)
 	if err != nil {
 		return nil, err
 	}
-	after, err := loadProfiles(con, []string{newPath}, f.since, f.until)
+	after, err := f.load(con, []string{newPath}, f.table.needs)
 	if err != nil {
 		return nil, err
 	}
-	c, err := stacks.Compare(before, after, cmp.Or(f.value.value, f.table.by.value.Value()))
-	if err != nil || f.module == "" {
-		return c, err
+	if err := cmp.Or(f.check(con, before, after), f.table.by.value.Check(before, after)); err != nil {
+		return nil, err
 	}
-	return c.Through(f.module)
+	return stacks.Compare(f.filter.Apply(before), f.filter.Apply(after), cmp.Or(f.value.value, f.table.by.value.Value()))
 }

@@ -54,11 +54,14 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	set, err := loadProfiles(con, paths, f.since, f.until)
+	set, err := f.load(con, paths, nil)
 	if err != nil {
 		return err
 	}
-	graph, err := flame.New(set, f.module, f.value.value)
+	if err := f.filterFlags.check(con, set); err != nil {
+		return err
+	}
+	graph, err := flame.New(f.filter.Apply(set), "", f.value.value)
 	if err != nil {
 		return err
 	}
@@ -84,7 +87,7 @@ func (f *flameFlags) check() error {
 	switch {
 	case f.format != "" && graphWriters[f.format] == nil:
 		return usageErrorf("--format: %q is not one of html, svg and folded", f.format)
-	case f.split != "" && f.module != "":
+	case f.split != "" && len(f.filter.Modules) > 0:
 		return usageErrorf("--split draws every module and --module one; give one of them")
 	case f.split != "" && len(f.outputs) == 0 && cmp.Or(f.format, "html") != "html":
 		return usageErrorf("--split writes web pages; for one module as %s, use --module NAME", f.format)

@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 // usageError is a mistake on the command line, which ends kprof with status 2.
@@ -36,7 +37,7 @@ func run(args []string) int {
 		return int(status)
 	}
 	fmt.Fprintln(os.Stderr, "kprof:", text.Printable(err.Error()))
-	if errors.As(err, new(usageError)) {
+	if errors.As(err, new(usageError)) || errors.As(err, new(stacks.ChoiceError)) {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
 	}

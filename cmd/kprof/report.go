@@ -8,7 +8,6 @@ import (
 
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/view/report"
-	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 // overviewRows limits each table of a module's overview, so that it stays short in a pipe too.
@@ -32,18 +31,16 @@ func newReportCommand(con *console) *cobra.Command {
 SELF is what is charged to a row. TOTAL is every stack that passes through it.
 Several files, or a folder of them, are added up.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			all, err := loadProfiles(con, paths, view.since, view.until)
+			all, err := view.load(con, paths, table.needs)
 			if err != nil {
 				return err
 			}
-			set, o := all, table.options()
-			if view.module != "" {
-				if set = all.Through(view.module); len(set.Stacks) == 0 {
-					return stacks.NoSuchModule(view.module, all)
-				}
-				if !cmd.Flags().Changed("by") {
-					o.By = ""
-				}
+			if err := cmp.Or(view.check(con, all), table.by.value.Check(all)); err != nil {
+				return err
+			}
+			set, o := view.filter.Apply(all), table.options()
+			if set.Module != "" && !cmd.Flags().Changed("by") {
+				o.By = ""
 			}
 			if o.By == "" && !table.json && !cmd.Flags().Changed("limit") {
 				o.Limit = overviewRows

@@ -30,7 +30,7 @@ type topFlags struct {
 	samplingFlags
 	by                         choiceFlag[stacks.By]
 	value                      choiceFlag[stacks.Value]
-	module                     string
+	filters                    filterFlags
 	interval, window, duration durationFlag
 	limit                      uint
 	plain                      bool
@@ -58,7 +58,7 @@ what is on the screen as a profile, and q quits.`,
 	f.register(flags, 99)
 	registerBy(flags, &f.by)
 	registerValue(flags, &f.value)
-	flags.StringVar(&f.module, "module", "", "keep only the stacks that pass through the module `NAME`")
+	f.filters.register(flags)
 	flags.VarP(&f.interval, "interval", "i", "refresh this often")
 	flags.Var(&f.window, "window", "add up this much of the past on the screen")
 	flags.VarP(&f.duration, "duration", "d", "stop after this long (default: at q or Ctrl-C)")
@@ -68,12 +68,15 @@ what is on the screen as a profile, and q quits.`,
 }
 
 func (f *topFlags) run(con *console) error {
+	if err := f.by.value.Check(stacks.Recordable()); err != nil {
+		return err
+	}
 	terminal, height := stdoutTerminal()
 	o := top.Options{
 		Options: report.Options{By: f.by.value, Value: cmp.Or(f.value.value, f.by.value.Value(), stacks.CPU), Limit: int(f.limit), Terminal: terminal},
-		Module:  f.module, Interval: time.Duration(f.interval), Window: time.Duration(f.window),
+		Filter:  f.filters.filter, Interval: time.Duration(f.interval), Window: time.Duration(f.window),
 	}
-	f.offCPU = f.offCPU || o.Value != stacks.CPU
+	f.offCPU = f.offCPU || o.Value == stacks.OffCPU || o.Value == stacks.Wall
 	config, err := f.config(con)
 	switch {
 	case err != nil:

@@ -15,26 +15,27 @@ import (
 
 // viewFlags choose what to look at, alike in every view of saved profiles.
 type viewFlags struct {
+	filterFlags
 	value        choiceFlag[stacks.Value]
-	module       string
 	since, until string
 }
 
 func (f *viewFlags) register(flags *pflag.FlagSet) {
 	registerValue(flags, &f.value)
-	flags.StringVar(&f.module, "module", "", "keep only the stacks that pass through the module `NAME`")
+	f.filterFlags.register(flags)
+	f.registerRange(flags)
 	flags.StringVar(&f.since, "since", "", "keep only profiles that reach past a `TIME`: 03:00, 2026-01-31, \"2026-01-31 03:00\", or 10m for that long ago")
 	flags.StringVar(&f.until, "until", "", "keep only profiles that begin before a `TIME`")
 }
 
 func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
-	value.parse = stacks.ParseValue
-	flags.Var(value, "value", "`WHAT` to weigh: cpu (or the recorded event; the default), off-cpu, or wall for both")
+	value.parse = func(name string) (stacks.Value, error) { return stacks.Value(name), nil }
+	flags.Var(value, "value", "`WHAT` to weigh: cpu, off-cpu, wall for both, or any event or sample type (default: the first event)")
 }
 
-// loadProfiles adds up files and folders, or else the file that record writes by default.
-func loadProfiles(con *console, paths []string, since, until string) (*stacks.Set, error) {
-	during, err := pprof.ParseRange(since, until, time.Now())
+// load adds up the profiles, and returns them unfiltered. They have the labels that the filter needs, and those that keep accepts.
+func (f *viewFlags) load(con *console, paths []string, keep func(label string) bool) (*stacks.Set, error) {
+	during, err := pprof.ParseRange(f.since, f.until, time.Now())
 	if err != nil {
 		return nil, usageError{err}
 	}
@@ -42,6 +43,7 @@ func loadProfiles(con *console, paths []string, since, until string) (*stacks.Se
 		paths = []string{"cpu.pb.gz"}
 	}
 	sum := stacks.NewBuilder()
+	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
 	if err := pprof.Load(paths, during, sum.Add, con.warnf); err != nil {
 		return nil, err
 	}
@@ -65,8 +67,11 @@ func (f *tableFlags) register(flags *pflag.FlagSet) {
 
 func registerBy(flags *pflag.FlagSet, by *choiceFlag[stacks.By]) {
 	by.value, by.parse = stacks.ByModule, stacks.ParseBy
-	flags.Var(by, "by", "the `ROWS`: "+stacks.ByNames())
+	flags.Var(by, "by", "the `ROWS`: module, subsystem, function, process, callsite, binary, line, address, or any label, such as thread, syscall or lock")
 }
+
+// needs reports whether the table reads a label.
+func (f *tableFlags) needs(label string) bool { return label == string(f.by.value) }
 
 // options fits a report to standard output.
 func (f *tableFlags) options() report.Options {

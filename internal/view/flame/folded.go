@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/kprof/kprof/internal/formats/folded"
-	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
@@ -35,7 +34,8 @@ func (g *Graph) WriteFolded(w io.Writer) error {
 		path = append(path[:0], folded.Escape(stack.Process))
 		extend(stack.Frames)
 		if stack.Waker != nil {
-			path = append(path, schema.WokenBy)
+			marker, _ := stack.Link()
+			path = append(path, folded.Escape(marker))
 			extend(stack.Waker)
 		}
 		// The state stays last, even after a waker, because scripts look for it there.

@@ -22,7 +22,7 @@ const (
 // WriteSummary writes a few lines that name the top modules, functions and waits, split the time by context,
 // and say what the kworkers did.
 func WriteSummary(w io.Writer, p *profile.Profile) error {
-	set, err := stacks.From(p)
+	set, err := stacks.FromKeeping(nil, p)
 	if err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (a *About) add(p *profile.Profile, metadata []schema.Property, hasWaits boo
 	a.addWarnings(metadata)
 	a.Kworkers.add(metadata)
 	for _, entry := range metadata {
-		if entry.Key == schema.KeyWarning || IsSummed(entry.Key) {
+		if entry.Key == schema.KeyWarning || entry.Key == schema.KeyNote || IsSummed(entry.Key) {
 			continue
 		}
 		values, value := a.metadata[entry.Key], clean(entry.Value)
@@ -61,12 +61,21 @@ func IsSummed(key string) bool {
 // WaitsInPart reports whether some of the profiles were recorded with waits and some without.
 func (a *About) WaitsInPart() bool { return a.HasOffCPU && a.OffCPUProfiles < a.Profiles }
 
-// Seconds is for how long a value was recorded. A rate of that value is divided by it.
+// Seconds is for how long a value was recorded, within the range of time that was kept. A rate of that value is divided by it.
 func (a *About) Seconds(value Value) float64 {
-	if value == OffCPU || value == Wall {
-		return a.OffCPUDuration.Seconds()
+	if value == Wall {
+		value = OffCPU
 	}
-	return a.Duration.Seconds()
+	var total time.Duration
+	if known := a.types[value]; a.to == 0 && known != nil {
+		total = known.duration
+	}
+	for _, span := range a.spans {
+		if slices.Contains(span.values, value) {
+			total += max(min(span.start+span.length, a.to)-max(span.start, a.from), 0)
+		}
+	}
+	return total.Seconds()
 }
 
 // Frequency is the sampling rate in Hz, or "" if it is unknown.

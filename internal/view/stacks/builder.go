@@ -1,10 +1,10 @@
 package stacks
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"slices"
+	"hash/maphash"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -15,7 +15,7 @@ import (
 const (
 	// MaxDepth is the most frames kept of a stack, inlined ones included. A deeper one is marked as truncated.
 	MaxDepth = 4096
-	// MaxFrames bounds the frames of all distinct stacks together, and so a view's memory.
+	// MaxFrames bounds the frames of all distinct call paths together, and so a view's memory.
 	MaxFrames = 50_000_000
 	// MaxName is the most bytes kept of a name.
 	MaxName = 4096
@@ -25,17 +25,26 @@ const (
 
 // Builder adds profiles to a Set one at a time, so that only the sum stays in memory.
 type Builder struct {
+	// Keep, if it is set before the first Add, chooses the labels that stacks keep besides the usual ones, which are ByLabels
+	// and those of locks and allocations. Each label splits stacks, and so costs memory. It is also asked about ByAddress.
+	Keep func(label string) bool
+
 	set    Set
 	frames map[Frame]*Frame
+	paths  paths
 	stacks map[stackKey]*Stack
-	size   int // frames in all stacks
+	labels map[string]schema.Labels
+	kept   map[string]bool // the answers of Keep
 	// Scratch space for the stack at hand.
 	path, waker []*Frame
-	ids         []byte
+	names       []string
+	spelled     []byte
 }
 
 type stackKey struct {
-	frames, waker string
+	frames, waker *callPath
+	held          bool
+	event         Value
 	Labels
 }
 
@@ -44,16 +53,32 @@ func NewBuilder() *Builder {
 	return &Builder{
 		set: Set{
 			Modules: map[string]schema.Module{},
-			About:   About{Event: Measure{schema.TypeCPU, Nanoseconds}, metadata: map[string][]string{}},
+			About: About{
+				Event: Measure{schema.TypeCPU, Nanoseconds}, metadata: map[string][]string{}, types: map[Value]*recorded{},
+				labels: map[string]bool{schema.LabelComm: true, schema.LabelModule: true, schema.LabelSubsystem: true, schema.LabelContext: true},
+			},
 		},
 		frames: map[Frame]*Frame{},
+		paths:  paths{seed: maphash.MakeSeed(), byHash: map[uint64]*callPath{}},
 		stacks: map[stackKey]*Stack{},
+		labels: map[string]schema.Labels{},
+		kept:   map[string]bool{},
 	}
 }
 
-// From adds profiles up.
-func From(profiles ...*profile.Profile) (*Set, error) {
+// KeepMost is a Builder.Keep for views that cannot know what they will be asked.
+// It leaves out only what Moments and Lengths hold in less memory, and the address of the leaf.
+func KeepMost(label string) bool {
+	return label != schema.LabelTime && label != schema.LabelWaitStart && label != schema.LabelWaitLength && label != string(ByAddress)
+}
+
+// From adds profiles up, with the labels of KeepMost.
+func From(profiles ...*profile.Profile) (*Set, error) { return FromKeeping(KeepMost, profiles...) }
+
+// FromKeeping adds profiles up, with a Builder.Keep, which may be nil.
+func FromKeeping(keep func(label string) bool, profiles ...*profile.Profile) (*Set, error) {
 	b := NewBuilder()
+	b.Keep = keep
 	for _, p := range profiles {
 		if err := b.Add(p); err != nil {
 			return nil, err
@@ -66,71 +91,88 @@ func From(profiles ...*profile.Profile) (*Set, error) {
 // The Builder must not be used afterwards.
 func (b *Builder) Set() *Set {
 	set := b.set
-	set.Whole = set.Total
+	set.Whole, set.All = set.Total, set.Total
 	b.sortStacks()
 	set.relateShared()
+	set.settleMoments()
 	return &set
 }
 
-// Add adds a valid profile, which it neither changes nor keeps.
+// Add adds a valid profile, which it neither changes nor keeps. A profile that it refuses for its values or its
+// sample types leaves the sum as it was.
 func (b *Builder) Add(p *profile.Profile) error {
-	columns, err := findColumns(p)
+	set, notes := &b.set, schema.ParseComments(p.Comments)
+	columns, err := findColumns(p, &notes)
 	if err != nil {
 		return err
 	}
-	set := &b.set
-	if set.Profiles > 0 && columns.event != set.Event {
-		return fmt.Errorf("it measures %s, which cannot be added to the %s of the other profiles; view them apart",
-			columns.event.Title(), set.Event.Title())
+	if err := b.checkValues(p, columns); err != nil {
+		return err
 	}
-	set.Event = columns.event
+	if err := set.addTypes(columns, time.Duration(max(p.DurationNanos, 0)), notes.Metadata); err != nil {
+		return err
+	}
 	set.HasSamples = columns.samples >= 0 && (set.HasSamples || set.Profiles == 0)
 	set.HasWaitCounts = set.HasWaitCounts || columns.waits >= 0
-	notes := schema.ParseComments(p.Comments)
 	set.add(p, notes.Metadata, columns.off >= 0)
 	for _, module := range notes.Modules {
 		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
 	}
 
-	namer := newNamer(b, p, &notes)
+	namer, clock := newNamer(b, p, &notes), set.newClock(p, columns, &notes)
 	for _, sample := range p.Sample {
-		weight := columns.weigh(sample)
-		if min(weight.Samples, weight.On, weight.Off, weight.Waits) < 0 {
-			return errors.New("it has negative values, as a difference of profiles does; give kprof diff the two originals")
-		}
-		if max(weight.Samples, weight.On, weight.Off, weight.Waits) > maxTotal-max(set.Total.Samples, set.Total.On, set.Total.Off, set.Total.Waits) {
-			return errors.New("its values are too large to add up, so it is damaged; record it again")
-		}
+		weight, event := columns.weigh(sample)
 		if weight == (Weight{}) {
 			continue
 		}
-		b.count(namer, sample, weight)
-		if b.size > MaxFrames {
+		stack := b.count(namer, sample, event, weight)
+		if clock != nil {
+			stack.Moments = append(stack.Moments, clock.moment(sample, event, weight))
+		}
+		if b.paths.size > MaxFrames {
 			return fmt.Errorf("the stacks have more than the limit of %d million frames; view fewer profiles or a shorter time", MaxFrames/1_000_000)
 		}
 	}
 	return nil
 }
 
-func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
-	own, waker, woken := splitAtWaker(sample.Location)
-	b.path, b.waker = namer.appendFrames(b.path[:0], own), b.waker[:0]
-	if woken {
-		b.waker = namer.appendFrames(b.waker, waker)
+func (b *Builder) checkValues(p *profile.Profile, columns *columns) error {
+	for _, column := range columns.all {
+		total := column.value.Of(b.set.Total)
+		for _, sample := range p.Sample {
+			switch number := sample.Value[column.index]; {
+			case number < 0:
+				return errors.New("it has negative values, as a difference of profiles does; give kprof diff the two originals")
+			case number > maxTotal-total:
+				return errors.New("its values are too large to add up, so it is damaged; record it again")
+			default:
+				total += number
+			}
+		}
+	}
+	return nil
+}
+
+// count adds a row to its stack, and returns that.
+func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weight Weight) *Stack {
+	own, waker, marker := splitAtLink(sample.Location)
+	b.path = namer.appendFrames(b.path[:0], own)
+	waiting := weight.Off > 0 || weight.Waits > 0
+	key := stackKey{frames: b.paths.intern(b.path), held: marker == schema.HeldBy, event: event, Labels: namer.labels(sample, own, b.path, waiting)}
+	if marker != "" {
+		b.waker = namer.appendFrames(b.waker[:0], waker)
+		key.waker = b.paths.intern(b.waker)
 	}
 	pid, _ := numberLabel(sample, schema.LabelPID)
-	waiting := weight.Off > 0 || weight.Waits > 0
-	key := stackKey{b.identify(b.path), b.identify(b.waker), namer.labels(sample, b.path, waiting)}
 	stack := b.stacks[key]
 	if stack == nil {
-		stack = &Stack{Frames: slices.Clone(b.path), PID: pid, Labels: key.Labels}
-		if woken {
-			stack.Waker = slices.Clone(b.waker)
+		stack = &Stack{Frames: key.frames.frames, Event: event, PID: pid, Labels: key.Labels, held: key.held}
+		if key.waker != nil {
+			stack.Waker = key.waker.frames
 		}
 		stack.findEnds()
 		stack.modules = modulesOf(key.Module, stack.Frames[:stack.Running])
 		b.stacks[key] = stack
-		b.size += len(b.path) + len(b.waker)
 		b.set.Stacks = append(b.set.Stacks, stack)
 		b.set.learn(schema.Module{Name: key.Module})
 	} else if stack.PID != pid {
@@ -140,21 +182,13 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, weight Weight) {
 		stack.kind = kind
 		b.set.learn(schema.Module{Name: key.Module, Kind: kind})
 	}
-	if length, ok := numberLabel(sample, schema.LabelWaitLength); ok && waiting {
-		stack.Lengths.addRow(length, weight)
+	if length, ok := numberLabel(sample, schema.LabelWaitLength); ok && event.IsWaiting() {
+		stack.Lengths.addRow(length, event.Of(weight), event.Count(weight))
 	}
 	b.set.HasContexts = b.set.HasContexts || len(sample.Label[schema.LabelContext]) > 0
 	stack.Add(weight)
 	b.set.Total.Add(weight)
-}
-
-// identify returns a string that is equal for equal lists of frames.
-func (b *Builder) identify(frames []*Frame) string {
-	b.ids = b.ids[:0]
-	for _, frame := range frames {
-		b.ids = binary.AppendUvarint(b.ids, uint64(frame.id))
-	}
-	return string(b.ids)
+	return stack
 }
 
 func (b *Builder) intern(frame Frame) *Frame {

@@ -2,9 +2,8 @@ package stacks
 
 import (
 	"cmp"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	"github.com/kprof/kprof/internal/schema"
 )
@@ -19,32 +18,39 @@ const (
 	ByFunction  By = "function"
 	ByProcess   By = "process"
 	ByCallSite  By = "callsite"
+	ByBinary    By = "binary"
+	ByLine      By = "line"
+	ByAddress   By = "address"
 )
 
 var groupings = map[By]Grouping{
 	ByModule: byModule, BySubsystem: bySubsystem, ByFunction: byFunction, ByProcess: byProcess, ByCallSite: byCallSite,
+	ByBinary: byBinary, ByLine: byLine, ByAddress: byAddress,
 }
 
-// ByLabels are the labels that a table can be grouped by.
+// ByLabels are the labels that every Builder keeps. A table can be grouped by any label that was kept.
 var ByLabels = []By{
 	schema.LabelContext, schema.LabelSyscall, schema.LabelSoftirq, schema.LabelWorkqueue, schema.LabelCause, schema.LabelState, schema.LabelWaker,
 }
 
-// ByNames lists every grouping, for a message.
-func ByNames() string {
-	var names []string
-	for _, by := range append([]By{ByModule, BySubsystem, ByFunction, ByProcess, ByCallSite}, ByLabels...) {
-		names = append(names, string(by))
+// ParseBy reads the name of a grouping. Only the profiles can say whether a label is there; see By.Check.
+func ParseBy(name string) (By, error) {
+	if name == "" {
+		return "", errors.New("the name is empty; give module, function or a label")
 	}
-	return strings.Join(names, ", ")
+	return By(clean(name)), nil
 }
 
-// ParseBy checks the name of a grouping.
-func ParseBy(name string) (By, error) {
-	if by := By(name); by.IsLabel() && !slices.Contains(ByLabels, by) {
-		return "", fmt.Errorf("%q is not one of %s", name, ByNames())
+// Check returns an error, which lists the choices, for a label that none of the sets has.
+// It lets ByLabels pass, since a recording may well have no stack with one of those.
+func (b By) Check(sets ...*Set) error {
+	if !b.IsLabel() || slices.Contains(ByLabels, b) {
+		return nil
 	}
-	return By(name), nil
+	if err := CheckLabel(string(b), sets...); err != nil {
+		return ChoiceError(err.Error() + "; --by also takes function, process, callsite, binary, line and address")
+	}
+	return nil
 }
 
 // Grouping returns the grouping of that name.
@@ -59,12 +65,17 @@ func (b By) Grouping() Grouping {
 func (b By) IsLabel() bool { return groupings[b] == nil }
 
 // IsFlat reports whether each stack is in one row only, so that a row's total is its self.
-func (b By) IsFlat() bool { return b == ByProcess || b.IsLabel() }
+func (b By) IsFlat() bool { return b == ByProcess || b == ByAddress || b.IsLabel() }
 
-// Value returns what to weigh when the user has not said: off-CPU time for a label that only waits have, or else "".
+// Value returns what to weigh when the user has not said: the event of a label that only one event has, or else "".
 func (b By) Value() Value {
-	if b == schema.LabelState || b == schema.LabelWaker {
+	switch b {
+	case schema.LabelState, schema.LabelWaker, schema.LabelWakerPID:
 		return OffCPU
+	case schema.LabelLock, schema.LabelLockKind, schema.LabelLockState, schema.LabelLockSource, schema.LabelHolder, schema.LabelHolderPID:
+		return Locks
+	case schema.LabelSlab:
+		return Allocs
 	}
 	return ""
 }

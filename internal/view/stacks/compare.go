@@ -31,35 +31,44 @@ func (c Change) Delta() float64 { return c.New - c.Old }
 // WithinNoise reports whether sampling alone may have made the difference.
 func (c Change) WithinNoise() bool { return math.Abs(c.Delta()) <= c.Noise }
 
-// Compare checks that two sets can be compared by a value.
-func Compare(before, after *Set, value Value) (*Comparison, error) {
-	if before.Event != after.Event {
-		return nil, fmt.Errorf("the old profile measures %s and the new one %s; record both with the same --event",
-			before.Event.Title(), after.Event.Title())
+// Compare checks that two sets can be compared by a value, which is named as for Set.Choose.
+func Compare(before, after *Set, name Value) (*Comparison, error) {
+	if name == "" {
+		shared := slices.DeleteFunc(append([]Value{after.preferred}, after.Values()...), func(v Value) bool { return !before.Has(v) || !after.Has(v) })
+		if len(shared) == 0 {
+			return nil, differentEvents(before.Measure(before.preferred), after.Measure(after.preferred))
+		}
+		name = shared[0]
 	}
-	if before.untimed || after.untimed || before.Duration <= 0 || after.Duration <= 0 {
-		return nil, errors.New("a profile does not say how long it was recorded, so it has no rates; compare it with go tool pprof -diff_base")
-	}
-	if value == "" {
-		value = CPU
-	}
-	if _, err := before.Choose(value); err != nil {
+	oldValue, err := before.Choose(name)
+	if err != nil {
 		return nil, fmt.Errorf("old: %w", err)
 	}
-	if _, err := after.Choose(value); err != nil {
+	value, err := after.Choose(name)
+	if err != nil {
 		return nil, fmt.Errorf("new: %w", err)
 	}
-	c := &Comparison{before, after, value}
-	if !slices.Contains(c.Values(), value) {
-		return nil, errors.New("the profiles with off-CPU time last no time at all, so they have no rates; record again with --off-cpu")
+	switch {
+	case oldValue != value || before.Measure(value) != after.Measure(value):
+		return nil, differentEvents(before.Measure(before.preferred), after.Measure(after.preferred))
+	case before.untimed || after.untimed || before.Duration <= 0 || after.Duration <= 0:
+		return nil, errors.New("a profile does not say how long it was recorded, so it has no rates; compare it with go tool pprof -diff_base")
+	case min(before.Seconds(value), after.Seconds(value)) > 0:
+		return &Comparison{before, after, value}, nil
+	case before.to != 0 || after.to != 0:
+		return nil, errors.New("one side recorded nothing in that range, so it has no rates; give another --from or --to")
 	}
-	return c, nil
+	return nil, fmt.Errorf("the profiles with %s last no time at all, so they have no rates; record again", after.Measure(value).Title())
+}
+
+func differentEvents(before, after Measure) error {
+	return fmt.Errorf("the old profile measures %s and the new one %s; record both with the same --event", before.Title(), after.Title())
 }
 
 // Values lists what both sets can be weighed by.
 func (c *Comparison) Values() []Value {
 	return slices.DeleteFunc(c.New.Values(), func(v Value) bool {
-		return !slices.Contains(c.Old.Values(), v) || min(c.Old.Seconds(v), c.New.Seconds(v)) <= 0
+		return !c.Old.Has(v) || c.Old.Measure(v) != c.New.Measure(v) || min(c.Old.Seconds(v), c.New.Seconds(v)) <= 0
 	})
 }
 
@@ -73,9 +82,9 @@ func (c *Comparison) Change(before, after Weight) Change {
 		Old: float64(c.Value.Of(before)) / c.Old.Seconds(c.Value),
 		New: float64(c.Value.Of(after)) / c.New.Seconds(c.Value),
 	}
-	if oldGrain, newGrain := c.Old.Grain(c.Value), c.New.Grain(c.Value); c.Value != OffCPU {
+	if oldGrain, newGrain := c.Old.Grain(c.Value), c.New.Grain(c.Value); c.Value.HasNoise() {
 		// With a grain g, a rate r has the variance r*g. The pooled rate is (old/oldGrain + new/newGrain) / (1/oldGrain + 1/newGrain).
-		oldRate, newRate := float64(before.On)/c.Old.Seconds(c.Value), float64(after.On)/c.New.Seconds(c.Value)
+		oldRate, newRate := float64(c.Value.sampled(before))/c.Old.Seconds(c.Value), float64(c.Value.sampled(after))/c.New.Seconds(c.Value)
 		change.Noise = NoiseSigmas * math.Sqrt(oldRate*newGrain+newRate*oldGrain)
 		// A few samples are far from normally distributed, and one alone must never be a change.
 		if change.Noise > 0 {
@@ -85,11 +94,25 @@ func (c *Comparison) Change(before, after Weight) Change {
 	return change
 }
 
+// HasNoise reports whether a comparison estimates noise for the value. It does not for waits.
+func (v Value) HasNoise() bool { return !v.IsWaiting() }
+
+// sampled returns the part of a kept weight that comes from counting samples.
+func (v Value) sampled(w Weight) int64 {
+	if v == Wall {
+		return w.On
+	}
+	return v.Of(w)
+}
+
 // Grain is the rate that one sample stands for, among the profiles that a value counts.
 func (s *Set) Grain(value Value) float64 {
-	worth := float64(max(s.Period, 1))
-	if whole := value.Keep(s.Whole); whole.Samples > 0 {
-		worth = float64(whole.On) / float64(whole.Samples)
+	worth := 1.0
+	if value == CPU || value == Wall {
+		worth = float64(max(s.Period, 1))
+	}
+	if whole := value.Keep(s.All); whole.Samples > 0 {
+		worth = float64(value.sampled(whole)) / float64(whole.Samples)
 	}
 	return worth / s.Seconds(value)
 }
@@ -102,16 +125,4 @@ func (f Function) Portable() Function {
 	}
 	f.Binary = ""
 	return f
-}
-
-// Through narrows a comparison to the stacks that pass through a module, which one side may lack.
-func (c *Comparison) Through(module string) (*Comparison, error) {
-	narrowed := &Comparison{c.Old.Through(module), c.New.Through(module), c.Value}
-	if len(narrowed.Old.Stacks)+len(narrowed.New.Stacks) == 0 {
-		return nil, NoSuchModule(module, c.Old, c.New)
-	}
-	if len(narrowed.New.Stacks) == 0 {
-		narrowed.New.Module = narrowed.Old.Module
-	}
-	return narrowed, nil
 }

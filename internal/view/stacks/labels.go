@@ -3,6 +3,7 @@ package stacks
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/pprof/profile"
@@ -16,9 +17,9 @@ const None = "[none]"
 // kworker names a kernel worker thread whose queue is not known.
 const kworker = "kworker"
 
-// keptLabels are the labels that a stack keeps in Labels.others. Each one splits stacks, and so costs memory.
-var keptLabels = []string{
-	schema.LabelContext, schema.LabelSyscall, schema.LabelSoftirq, schema.LabelWorkqueue, schema.LabelCause, schema.LabelWaker,
+// eventLabels are always kept, like ByLabels, since the tables of their events need them.
+var eventLabels = []string{
+	schema.LabelLock, schema.LabelLockKind, schema.LabelLockState, schema.LabelLockSource, schema.LabelHolder, schema.LabelSlab,
 }
 
 // Labels say who a stack is charged to, and in which circumstances it ran.
@@ -30,15 +31,26 @@ type Labels struct {
 	others    schema.Labels
 }
 
-// Label returns the value of the state or of one of the kept labels, or "".
+// Label returns the value of a label that the Builder kept, or "". A number is in decimal.
+// The label process is Process, and so is comm where that was not kept.
 func (l Labels) Label(name string) string {
-	if name == schema.LabelState {
+	switch name {
+	case schema.LabelState:
 		return l.State
+	case schema.LabelModule:
+		return l.Module
+	case schema.LabelSubsystem:
+		return l.Subsystem
+	case string(ByProcess):
+		return l.Process
 	}
 	for label, value := range l.others.All() {
 		if label == name {
 			return value
 		}
+	}
+	if name == schema.LabelComm {
+		return l.Process
 	}
 	return ""
 }
@@ -49,7 +61,7 @@ func (l Labels) InKworker() bool {
 }
 
 // labels reads a sample's labels, and fills in those that an older profile or another tool's lacks.
-func (n *namer) labels(sample *profile.Sample, frames []*Frame, waiting bool) Labels {
+func (n *namer) labels(sample *profile.Sample, own []*profile.Location, frames []*Frame, waiting bool) Labels {
 	labels := Labels{
 		Process:   processName(sample, frames, n.program),
 		Module:    label(sample, schema.LabelModule),
@@ -68,17 +80,64 @@ func (n *namer) labels(sample *profile.Sample, frames []*Frame, waiting bool) La
 			labels.Subsystem = schema.ModuleUser
 		}
 	}
-	for _, name := range keptLabels {
+	labels.others = n.otherLabels(sample, own, frames)
+	return labels
+}
+
+// otherLabels returns the kept labels that have no field of their own, sorted by name.
+func (n *namer) otherLabels(sample *profile.Sample, own []*profile.Location, frames []*Frame) schema.Labels {
+	b := n.builder
+	b.names = append(b.names[:0], schema.LabelContext)
+	for name := range sample.Label {
+		if b.keeps(name) {
+			b.names = append(b.names, name)
+		}
+	}
+	for name := range sample.NumLabel {
+		if b.keeps(name) {
+			b.names = append(b.names, name)
+		}
+	}
+	if n.addresses != nil && len(own) > 0 {
+		b.names = append(b.names, string(ByAddress))
+	}
+	slices.Sort(b.names)
+	b.spelled = b.spelled[:0]
+	for _, name := range slices.Compact(b.names) {
 		value := label(sample, name)
 		switch {
 		case name == schema.LabelContext && value == "":
 			value = contextOf(frames)
-		case name == schema.LabelWaker && isKworker(value):
+		case (name == schema.LabelWaker || name == schema.LabelHolder) && isKworker(value):
 			value = kworker
+		case name == string(ByAddress) && n.addresses != nil && len(own) > 0:
+			value = n.address(own[0])
+		case value == "":
+			number, ok := numberLabel(sample, name)
+			if !ok {
+				continue
+			}
+			value = strconv.FormatInt(number, 10)
 		}
-		labels.others = labels.others.With(name, value)
+		b.spelled = append(append(append(append(b.spelled, clean(name)...), 0), value...), 0)
+	}
+	labels, known := b.labels[string(b.spelled)]
+	if !known {
+		labels = schema.Labels(b.spelled)
+		b.labels[string(labels)] = labels
 	}
 	return labels
+}
+
+// keeps notes that a label occurs, and reports whether it goes into Labels.others.
+func (b *Builder) keeps(name string) bool {
+	keep, known := b.kept[name]
+	if !known {
+		hasField := name == schema.LabelModule || name == schema.LabelSubsystem || name == schema.LabelState
+		keep = !hasField && (slices.Contains(ByLabels, By(name)) || slices.Contains(eventLabels, name) || b.Keep != nil && b.Keep(clean(name)))
+		b.kept[name], b.set.labels[clean(name)] = keep, true
+	}
+	return keep
 }
 
 // processName replaces a kworker's number, which means nothing, with its queue.

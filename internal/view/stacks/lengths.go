@@ -21,11 +21,11 @@ type bucket struct {
 
 // addRow takes the waits of a profile's row, which all fell in the bucket of one length. Their mean is the best estimate,
 // unless it lies outside the bucket. That happens when a wait began in an earlier window, which has its count.
-func (l *Lengths) addRow(length int64, weight Weight) {
+func (l *Lengths) addRow(length, amount, count int64) {
 	low, high := schema.WaitBucket(min(max(length, 0), maxTotal))
-	row, estimate := bucket{low: low, count: weight.Waits}, low
-	if mean := weight.Off / max(weight.Waits, 1); weight.Waits > 0 && low <= mean && mean < high {
-		row.excess, estimate = weight.Off-low*weight.Waits, mean
+	row, estimate := bucket{low: low, count: count}, low
+	if mean := amount / max(count, 1); count > 0 && low <= mean && mean < high {
+		row.excess, estimate = amount-low*count, mean
 	}
 	l.longest = max(l.longest, estimate)
 	if row.count > 0 {

@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/google/pprof/profile"
@@ -36,12 +37,23 @@ func (s *Stack) Arrival(module string) (entry int, handOver string) {
 	return entry, ""
 }
 
-// splitAtWaker parts a sample's locations into the thread's own and its waker's. Neither has the marker.
-func splitAtWaker(locations []*profile.Location) (own, waker []*profile.Location, woken bool) {
+// Link says what Waker is the stack of. It returns schema.WokenBy or schema.HeldBy, and that thread's name or Unknown.
+func (s *Stack) Link() (marker, thread string) {
+	if s.held {
+		return schema.HeldBy, cmp.Or(s.Label(schema.LabelHolder), Unknown)
+	}
+	return schema.WokenBy, cmp.Or(s.Label(schema.LabelWaker), Unknown)
+}
+
+// splitAtLink parts a sample's locations into the thread's own and its waker's or holder's. Neither has the marker, which is "" if there is none.
+func splitAtLink(locations []*profile.Location) (own, other []*profile.Location, marker string) {
 	for i, location := range slices.Backward(locations) {
-		if location.Mapping == nil && len(location.Line) == 1 && location.Line[0].Function != nil && location.Line[0].Function.Name == schema.WokenBy {
-			return locations[i+1:], locations[:i], true
+		if location.Mapping != nil || len(location.Line) != 1 || location.Line[0].Function == nil {
+			continue
+		}
+		if name := location.Line[0].Function.Name; name == schema.WokenBy || name == schema.HeldBy {
+			return locations[i+1:], locations[:i], name
 		}
 	}
-	return locations, nil, false
+	return locations, nil, ""
 }

@@ -49,14 +49,24 @@ func modulesOf(charged string, running []*Frame) []string {
 	return modules
 }
 
-// Through returns the stacks that pass through a module, which may be none.
-func (s *Set) Through(module string) *Set {
-	// The kernel spells a module with _ where its file has -.
-	if _, known := s.Modules[module]; !known {
-		module = strings.ReplaceAll(module, "-", "_")
+// Through returns the stacks that pass through any of the modules, which may be none.
+func (s *Set) Through(modules ...string) *Set {
+	var names []string
+	for _, module := range modules {
+		// The kernel spells a module with _ where its file has -.
+		if _, known := s.Modules[module]; !known {
+			module = clean(strings.ReplaceAll(module, "-", "_"))
+		}
+		if !slices.Contains(names, module) {
+			names = append(names, module)
+		}
 	}
-	filtered := s.Filter(func(stack *Stack) bool { return slices.Contains(stack.modules, module) })
-	filtered.Module = module
+	filtered := s.Filter(func(stack *Stack) bool {
+		return slices.ContainsFunc(names, func(module string) bool { return slices.Contains(stack.modules, module) })
+	})
+	if filtered.Module, filtered.Filtered.Modules = "", names; len(names) == 1 {
+		filtered.Module = names[0]
+	}
 	return filtered
 }
 

@@ -17,13 +17,17 @@ type namer struct {
 	extents map[string][]schema.Function // by system name, which need not be unique
 	// The frames of a location are cached twice, because they have a call site only when the location is a caller.
 	leaves, callers map[*profile.Location][]*Frame
-	program         string // the process of samples that name none
+	program         string                       // the process of samples that name none
+	addresses       map[*profile.Location]string // of leaves; nil unless they are kept
 }
 
 func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 	n := &namer{
 		builder: b, extents: make(map[string][]schema.Function, len(notes.Functions)), program: Unknown,
 		leaves: map[*profile.Location][]*Frame{}, callers: make(map[*profile.Location][]*Frame, len(p.Location)),
+	}
+	if b.Keep != nil && b.Keep(string(ByAddress)) {
+		n.addresses = map[*profile.Location]string{}
 	}
 	for _, extent := range notes.Functions {
 		n.extents[extent.SystemName] = append(n.extents[extent.SystemName], extent)
@@ -111,6 +115,18 @@ func subsystemOf(file string) string {
 		return subsystem
 	}
 	return ""
+}
+
+// address spells a leaf's address as symbol+0xOFF/0xSIZE, or as a number if its function's extent is unknown.
+func (n *namer) address(location *profile.Location) string {
+	if _, known := n.addresses[location]; !known {
+		var place string
+		if frames := n.leaves[location]; len(location.Line) > 0 && location.Line[len(frames)-1].Function != nil {
+			place = n.callSite(frames[len(frames)-1].Function, location.Line[len(frames)-1].Function.SystemName, location.Address)
+		}
+		n.addresses[location] = cmp.Or(place, fmt.Sprintf("%#x", location.Address))
+	}
+	return n.addresses[location]
 }
 
 // callSite returns symbol+0xOFF/0xSIZE for a return address, or "" unless exactly one function of that name holds it.

@@ -34,12 +34,12 @@ func compareFrames(a, b *Frame) int {
 
 func compareStacks(a, b *Stack) int {
 	byRank := func(a, b *Frame) int { return a.id - b.id }
-	if order := slices.CompareFunc(a.Frames, b.Frames, byRank); order != 0 {
-		return order
+	if &a.Frames[0] != &b.Frames[0] {
+		return slices.CompareFunc(a.Frames, b.Frames, byRank)
 	}
 	return cmp.Or(strings.Compare(a.Process, b.Process), strings.Compare(a.Module, b.Module),
 		strings.Compare(a.Subsystem, b.Subsystem), strings.Compare(a.State, b.State), cmp.Compare(a.others, b.others),
-		slices.CompareFunc(a.Waker, b.Waker, byRank))
+		slices.CompareFunc(a.Waker, b.Waker, byRank), cmp.Compare(a.Event, b.Event))
 }
 
 // firstByName settles a disagreement between profiles whatever their order: it returns whichever of two

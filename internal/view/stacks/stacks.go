@@ -18,11 +18,12 @@ const Unknown = "[unknown]"
 type Set struct {
 	Stacks []*Stack // in an order that depends only on their frames and labels
 	Total  Weight
-	// Whole is the Total of the Set that this one was filtered from. Shares are shares of it.
-	Whole Weight
-	// Module is what the stacks were filtered by, or "".
-	Module  string
-	Modules map[string]schema.Module // by name
+	// Whole is what shares are shares of: the Total before any filtering by module. All is the Total before any filtering.
+	Whole, All Weight
+	// Filtered is what the stacks were filtered by. Module is its module, if it has exactly one.
+	Filtered Filter
+	Module   string
+	Modules  map[string]schema.Module // by name
 	About
 	placed bool // some kernel frame has a Subsystem
 }
@@ -30,7 +31,7 @@ type Set struct {
 // About describes the recordings behind a Set.
 type About struct {
 	Profiles      int
-	Event         Measure // what Weight.On counts
+	Event         Measure // what Weight.On counts, if Has(CPU)
 	HasSamples    bool
 	HasOffCPU     bool
 	HasWaitCounts bool
@@ -39,6 +40,7 @@ type About struct {
 	Period        int64 // the nominal worth of a sample, or 0
 	Start, End    time.Time
 	Duration      time.Duration // the time recorded, which leaves out gaps between profiles
+	TimeStep      time.Duration // how finely Moments tell times apart; 0 with no timeline
 	Lost          int64         // samples
 	LostOffCPU    time.Duration
 	// OffCPUProfiles and OffCPUDuration are the parts of Profiles and Duration that were recorded with waits.
@@ -47,14 +49,25 @@ type About struct {
 	untimed        bool // some profile has samples but no duration
 	warnings       warnings
 	metadata       map[string][]string // the values of each comment's key, sorted
+	types          map[Value]*recorded
+	preferred      Value // what the profiles weigh by default
+	prefersCPU     bool
+	labels         map[string]bool // the names of all of them
+	// Of the profiles with samples, so many have a timeline and so many have none.
+	timelines, noTimelines int
+	spans                  []span
+	from, to               time.Duration // the range that the set was cut to, if to is not 0
 }
 
-// Stack is one call path with one set of labels.
+// Stack is one call path with one set of labels, in one event.
 type Stack struct {
 	// Frames has the leaf first and is never empty. Caused work goes on, past a hand-over, with the stack that caused it.
+	// Stacks with equal frames share one slice, so &Frames[0] identifies a call path.
 	Frames []*Frame
-	// Waker is the stack that ended a wait, the leaf first, or nil. It counts in no total.
+	// Waker is the stack that ended a wait or held its lock, the leaf first, or nil. It counts in no total. Link tells which.
 	Waker []*Frame
+	// Event is the one of Set.Values that the stack's weight is in. It is never Wall.
+	Event Value
 	// Running is how many of the frames lie on the leaf's side of the nearest interrupt entry, counting the entry.
 	// The others were only interrupted.
 	Running int
@@ -62,6 +75,9 @@ type Stack struct {
 	Labels
 	Weight
 	Lengths Lengths // of its waits
+	// Moments say when the weight arose, the earliest first. Only profiles with a timeline give any.
+	Moments []Moment
+	held    bool // Waker is a lock's holder
 	leaf    int
 	modules []string // in whose totals it counts
 	kind    string   // the module_kind label of the last sample that was added

@@ -56,7 +56,7 @@ func (s *Set) Tally(value Value, group Grouping) []*Row {
 			self := group(stack, through)
 			through(self)
 			byKey[self].Self.Add(weight)
-			if value != CPU {
+			if value.hasLengths() {
 				byKey[self].Lengths.Merge(&stack.Lengths)
 			}
 		}
@@ -129,4 +129,48 @@ func byCallSite(stack *Stack, through func(Key)) Key {
 		callee, place = frame.Name, nil
 	}
 	return cmp.Or(self, Key{Name: "[no caller]", Callee: callee})
+}
+
+// byBinary charges user code to its file, and kernel code to its module.
+func byBinary(stack *Stack, through func(Key)) Key {
+	key := func(frame *Frame) Key { return Key{Name: cmp.Or(frame.Home(), Unknown), Module: frame.Module} }
+	for _, frame := range stack.Frames[stack.Leaf():] {
+		if frame.Module != "" {
+			through(key(frame))
+		}
+	}
+	return key(stack.Frames[stack.Leaf()])
+}
+
+// byLine has a key for each line of each function, and one for the part of a function whose lines are unknown.
+func byLine(stack *Stack, through func(Key)) Key {
+	for _, frame := range stack.Frames[stack.Leaf()+1:] {
+		through(frame.lineKey())
+	}
+	return stack.Frames[stack.Leaf()].lineKey()
+}
+
+func (f *Frame) lineKey() Key {
+	key := f.Key()
+	key.File, key.Line = f.File, f.Line
+	return key
+}
+
+func byAddress(stack *Stack, _ func(Key)) Key { return stack.Place(stack.Leaf()) }
+
+// Place names the instruction of the frame with that index: the function that holds it, the address as CallSite, and its line.
+// The address of a caller is the return address. That of the innermost frame needs the Builder to keep ByAddress.
+func (s *Stack) Place(index int) Key {
+	first, last := index, index
+	for first > 0 && s.Frames[first-1].Inlined {
+		first--
+	}
+	for last < len(s.Frames)-1 && s.Frames[last].Inlined {
+		last++
+	}
+	key := s.Frames[last].Key()
+	if key.CallSite, key.File, key.Line = s.Frames[last].CallSite, s.Frames[first].File, s.Frames[first].Line; first == 0 {
+		key.CallSite = s.Label(string(ByAddress))
+	}
+	return key
 }

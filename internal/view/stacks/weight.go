@@ -1,21 +1,34 @@
 package stacks
 
-import (
-	"errors"
-	"fmt"
+import "slices"
 
-	"github.com/kprof/kprof/internal/schema"
-)
-
-// Weight is what was measured in a stack.
+// Weight is what was measured in a stack. Read it through a Value, whose methods work for every event.
 type Weight struct {
-	Samples  int64
-	On       int64 // CPU time, or the event that took its place
+	Samples  int64 // of On
+	On       int64 // CPU time, or the perf event that took its place
 	Off      int64 // nanoseconds spent off the CPU
 	Runnable int64 // the part of Off that was spent waiting for a CPU; the rest was spent blocked
 	Waits    int64 // how many waits began
 	// CPUOnly is the part of Samples and On that comes from profiles recorded without waits. Wall time leaves it out.
 	CPUOnly struct{ Samples, On int64 }
+	// A stack has at most one other event, which costs no allocation. Only sums have more, and that slice is never changed in place.
+	other eventWeight
+	more  *[]eventWeight
+}
+
+// eventWeight is the weight of an event that is neither On nor Off.
+type eventWeight struct {
+	event                  Value
+	samples, amount, count int64
+	spinning               int64 // the part of a lock's amount that was spent on a CPU
+}
+
+func (e *eventWeight) add(other eventWeight) {
+	e.event = other.event
+	e.samples += other.samples
+	e.amount += other.amount
+	e.count += other.count
+	e.spinning += other.spinning
 }
 
 // Add adds another weight to this one.
@@ -27,82 +40,46 @@ func (w *Weight) Add(other Weight) {
 	w.Waits += other.Waits
 	w.CPUOnly.Samples += other.CPUOnly.Samples
 	w.CPUOnly.On += other.CPUOnly.On
-}
-
-// Value chooses what a view weighs. The zero Value leaves the choice to Set.Choose.
-type Value string
-
-// The values, spelled as on the command line.
-const (
-	CPU    Value = "cpu" // or the event that took its place
-	OffCPU Value = "off-cpu"
-	Wall   Value = "wall"
-)
-
-// ParseValue checks the name of a Value.
-func ParseValue(name string) (Value, error) {
-	switch value := Value(name); value {
-	case "", CPU, OffCPU, Wall:
-		return value, nil
+	if other.other.event != "" {
+		w.addEvent(other.other)
 	}
-	return "", fmt.Errorf("%q is not one of cpu, off-cpu and wall", name)
-}
-
-// Keep returns the part of a weight that this value counts.
-func (v Value) Keep(w Weight) Weight {
-	switch v {
-	case OffCPU:
-		return Weight{Off: w.Off, Runnable: w.Runnable, Waits: w.Waits}
-	case Wall:
-		return Weight{Samples: w.Samples - w.CPUOnly.Samples, On: w.On - w.CPUOnly.On, Off: w.Off, Runnable: w.Runnable, Waits: w.Waits}
+	for _, event := range other.rest() {
+		w.addEvent(event)
 	}
-	return Weight{Samples: w.Samples, On: w.On}
 }
 
-// Of returns a weight as one number.
-func (v Value) Of(w Weight) int64 {
-	w = v.Keep(w)
-	return w.On + w.Off
-}
-
-// Values lists what the set can be weighed by.
-func (s *Set) Values() []Value {
-	switch {
-	case !s.HasOffCPU:
-		return []Value{CPU}
-	case s.Event.Unit != Nanoseconds:
-		return []Value{CPU, OffCPU}
+func (w *Weight) addEvent(event eventWeight) {
+	if w.other.event == "" || w.other.event == event.event {
+		w.other.add(event)
+		return
 	}
-	return []Value{CPU, OffCPU, Wall}
-}
-
-// Choose checks that the set can be weighed by a value. The default is CPU, unless there is only waiting to see.
-func (s *Set) Choose(value Value) (Value, error) {
-	switch {
-	case value == "" && s.Total.On == 0 && s.Total.Off > 0:
-		return OffCPU, nil
-	case value == "" || value == CPU:
-		return CPU, nil
-	case !s.HasOffCPU:
-		return "", errors.New("the profile has no off-CPU time; record it with --off-cpu")
-	case value == Wall && s.Event.Unit != Nanoseconds:
-		return "", fmt.Errorf("the profile counts %s, which cannot be added to waiting time; use --value cpu or off-cpu", s.Event.Name)
+	more := slices.Clone(w.rest())
+	at := slices.IndexFunc(more, func(known eventWeight) bool { return known.event == event.event })
+	if at < 0 {
+		at, more = len(more), append(more, eventWeight{})
 	}
-	return value, nil
+	more[at].add(event)
+	w.more = &more
 }
 
-// Measure says what a value counts in this set.
-func (s *Set) Measure(value Value) Measure {
-	switch value {
-	case OffCPU:
-		return Measure{schema.TypeOffCPU, Nanoseconds}
-	case Wall:
-		return Measure{string(Wall), Nanoseconds}
+func (w *Weight) rest() []eventWeight {
+	if w.more == nil {
+		return nil
 	}
-	return s.Event
+	return *w.more
 }
 
-// Share returns a weight as a fraction of the whole profile.
-func (s *Set) Share(value Value, w Weight) float64 {
-	return float64(value.Of(w)) / float64(max(value.Of(s.Whole), 1))
+func (w *Weight) event(event Value) eventWeight {
+	if w.other.event == event {
+		return w.other
+	}
+	for _, known := range w.rest() {
+		if known.event == event {
+			return known
+		}
+	}
+	return eventWeight{}
 }
+
+// Spinning is the part of the waiting for locks that was spent on a CPU. The rest was spent asleep.
+func (w Weight) Spinning() int64 { return w.event(Locks).spinning }

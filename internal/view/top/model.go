@@ -81,9 +81,7 @@ func (m *model) catchUp() {
 		m.message = err.Error()
 		return
 	}
-	if m.Module != "" {
-		set = set.Through(m.Module)
-	}
+	set = m.Filter.Apply(set)
 	m.shown, m.set, m.contexts = m.recent, set, describeContexts(set)
 	m.retally()
 }

@@ -180,7 +180,7 @@ func TestPrintEndsWithTheSource(t *testing.T) {
 		return stackstest.Profile(stackstest.Mixed()...)
 	}
 	o := twoWindows
-	o.Interval, o.Module = time.Millisecond, "jbd2"
+	o.Interval, o.Filter.Modules = time.Millisecond, []string{"jbd2"}
 	var out strings.Builder
 	if err := Print(context.Background(), &out, Source{Cut: cut, Ended: ended}, o); err != nil {
 		t.Fatal(err)

@@ -62,8 +62,8 @@ func (m *model) headline() string {
 	if m.set == nil {
 		return headline
 	}
-	if m.Module != "" {
-		headline += " through " + m.set.Module
+	if filter := wording.Filter(m.set); filter != "" {
+		headline += " " + filter
 	}
 	headline += ": " + wording.Headline(m.set, m.Value)
 	if m.set.Event.Unit == stacks.Nanoseconds && m.Value == stacks.CPU && m.set.Duration > 0 {

@@ -23,7 +23,7 @@ type Source struct {
 // Options choose what is shown at first, and how often.
 type Options struct {
 	report.Options
-	Module   string
+	Filter   stacks.Filter
 	Interval time.Duration
 	Window   time.Duration // how much of the past the screen adds up
 }
@@ -60,9 +60,7 @@ func Print(ctx context.Context, w io.Writer, source Source, o Options) error {
 		if err != nil {
 			return err
 		}
-		if o.Module != "" {
-			set = set.Through(o.Module)
-		}
+		set = o.Filter.Apply(set)
 		if err := report.Write(w, set, o.Options); err != nil {
 			return err
 		}

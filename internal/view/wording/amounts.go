@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
@@ -16,7 +18,7 @@ func Amount(m stacks.Measure, amount float64) string {
 		return "0"
 	case m.Unit == stacks.Nanoseconds:
 		return scaled(amount, 1000, " ns", " µs", " ms", " s")
-	case m.Unit == "bytes":
+	case m.Unit == stacks.Bytes:
 		return scaled(amount, 1024, " B", " KiB", " MiB", " GiB", " TiB")
 	case math.Abs(amount) >= 1e7:
 		return scaled(amount, 1000, "", " k", " M", " G", " T")
@@ -28,10 +30,25 @@ func Amount(m stacks.Measure, amount float64) string {
 
 // Phrase writes an amount together with what it measures.
 func Phrase(m stacks.Measure, amount int64) string {
-	if m.Unit == stacks.Nanoseconds || m.Unit == "bytes" {
+	switch {
+	case m.Unit == stacks.Nanoseconds && amount == 0:
+		return "0 s of " + m.Title()
+	case m.Unit == stacks.Bytes && amount == 0:
+		return "0 B of " + m.Title()
+	case m.Unit == stacks.Nanoseconds || m.Unit == stacks.Bytes:
 		return Amount(m, float64(amount)) + " of " + m.Title()
+	case amount == 1 && (m.Name == schema.TypeSamples || stacks.Value(m.Name).Main() != stacks.Value(m.Name)):
+		return "1 " + strings.TrimSuffix(m.Title(), "s")
 	}
 	return Amount(m, float64(amount)) + " " + m.Title()
+}
+
+// Count writes a number and its noun, which is given in the singular: 1 sample, 1,024 samples.
+func Count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return Commas(n) + " " + noun + "s"
 }
 
 // scaled writes an amount to three digits, in the first of the units that suits it. Each unit is step times the last.

@@ -60,16 +60,26 @@ func Headline(s *stacks.Set, value stacks.Value) string {
 		line += fmt.Sprintf(" (%s on CPU, %s waiting)", Amount(measure, float64(stacks.Wall.Keep(s.Total).On)), Amount(measure, float64(s.Total.Off)))
 	case value == stacks.OffCPU:
 		if s.HasWaitCounts {
-			line += " in " + Commas(s.Total.Waits) + " waits"
+			line += " in " + Count(s.Total.Waits, "wait")
 		}
 		if s.Total.Runnable > 0 {
 			line += " (" + splitWaiting(s.Total) + ")"
 		}
-	case value == stacks.CPU && s.HasSamples && s.Event.Name != schema.TypeSamples:
-		line += " in " + Commas(s.Total.Samples) + " samples"
+	case value == stacks.Locks:
+		line += " in " + Count(value.Count(s.Total), "wait")
+		if spinning := s.Total.Spinning(); value.Of(s.Total) > 0 {
+			line += fmt.Sprintf(" (%s spinning, %s sleeping)", length(time.Duration(spinning)), length(time.Duration(value.Of(s.Total)-spinning)))
+		}
+	case value == stacks.Allocs && s.Has(stacks.AllocObjects):
+		line += " in " + Count(value.Count(s.Total), "object")
+		if s.HasSamples {
+			line += ", from " + Count(value.Keep(s.Total).Samples, "sample")
+		}
+	case s.HasSamples && measure.Name != schema.TypeSamples && value != stacks.Waits:
+		line += " in " + Count(value.Keep(s.Total).Samples, "sample")
 	}
-	if s.Module != "" {
-		line += ", " + Percent(s.Share(value, s.Total)) + " of the profile"
+	if !s.Filtered.IsZero() {
+		line += ", " + Percent(float64(value.Of(s.Total))/float64(max(value.Of(s.All), 1))) + " of the profile"
 	}
 	return line
 }

@@ -29,8 +29,12 @@ type Row struct {
 	Process   string // "app" if empty
 	Subsystem string
 	// Waits is how many waits made up Waited. They all have the same length.
-	Waits  int64
-	Labels map[string]string // any others
+	Waits   int64
+	Labels  map[string]string // any others
+	Numbers map[string]int64  // numeric labels
+	// Event, as it is spelled for -e, makes this a row of that event. Amount and Count are its values.
+	Event         string
+	Amount, Count int64
 }
 
 // With returns the row with more labels, given as names and values in turn.
@@ -103,6 +107,7 @@ func (r Recording) Profile(rows ...Row) *profile.Profile {
 		{Key: schema.KeyKernel, Value: "6.12.0"}, {Key: schema.KeyFrequency, Value: strconv.FormatInt(frequency, 10)},
 		{Key: schema.KeyModuleSource, Value: "ranges"}, {Key: schema.KeyLostSamples, Value: "0"},
 	}
+	m.addEvents(rows)
 	for _, row := range rows {
 		m.add(row)
 	}
@@ -127,11 +132,11 @@ func split(frame string) (home, name string, inKernel bool) {
 }
 
 func (m *maker) add(row Row) {
-	sample := &profile.Sample{Value: []int64{row.Samples, row.Samples * m.Period, int64(row.Waited), row.Waits}[:len(m.SampleType)]}
+	sample := &profile.Sample{Value: m.values(row)}
 	module, interrupted := schema.ModuleUser, false
 	for _, frame := range slices.Backward(row.Frames) {
 		sample.Location = append(sample.Location, m.location(frame))
-		if frame == schema.WokenBy {
+		if frame == schema.WokenBy || frame == schema.HeldBy {
 			module, interrupted = schema.ModuleUser, false
 			continue
 		}
@@ -155,6 +160,19 @@ func (m *maker) add(row Row) {
 		low, _ := schema.WaitBucket(int64(row.Waited) / row.Waits)
 		sample.NumLabel = map[string][]int64{schema.LabelWaitLength: {low}}
 	}
+	for name, number := range row.Numbers {
+		if sample.NumLabel == nil {
+			sample.NumLabel = map[string][]int64{}
+		}
+		sample.NumLabel[name] = []int64{number}
+	}
+	// pprof's encoding drops a zero that has no unit.
+	for name := range sample.NumLabel {
+		if sample.NumUnit == nil {
+			sample.NumUnit = map[string][]string{}
+		}
+		sample.NumUnit[name] = []string{"units"}
+	}
 	m.Sample = append(m.Sample, sample)
 }
 
@@ -170,7 +188,7 @@ func (m *maker) location(frame string) *profile.Location {
 		function.Filename = "kernel/file.c"
 	}
 	location := &profile.Location{ID: id, Mapping: mapping, Address: start + 0x2a, Line: []profile.Line{{Function: function, Line: 42}}}
-	if frame == schema.WokenBy || schema.IsHandOver(frame) {
+	if frame == schema.WokenBy || frame == schema.HeldBy || schema.IsHandOver(frame) {
 		location.Mapping, location.Address, location.Line[0].Line, function.Filename = nil, 0, 0, ""
 	}
 	m.Function, m.Location, m.locations[frame] = append(m.Function, function), append(m.Location, location), location
