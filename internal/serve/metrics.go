@@ -2,9 +2,7 @@ package serve
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"slices"
@@ -63,22 +61,7 @@ func (s *server) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 func (t *totals) expose(e *exposition) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	modules := slices.SortedFunc(maps.Keys(t.modules), func(a, b module) int { return cmp.Or(cmp.Compare(a.name, b.name), cmp.Compare(a.kind, b.kind)) })
-	byModule := func(name, help string, pick func(*moduleTotal) float64) {
-		e.family(name, help)
-		for _, m := range modules {
-			if value := pick(t.modules[m]); value != 0 {
-				e.series(value, "module", m.name, "kind", m.kind)
-			}
-		}
-	}
-	byModule("kprof_module_cpu_seconds_total", "CPU time charged to each kernel module, to vmlinux and to user code.",
-		func(m *moduleTotal) float64 { return time.Duration(m.cpu).Seconds() })
-	byModule("kprof_module_off_cpu_seconds_total", "Time that threads waited in each module, with --off-cpu.",
-		func(m *moduleTotal) float64 { return time.Duration(m.offCPU).Seconds() })
-	byModule("kprof_module_events_total", "Events charged to each module, with an event other than cpu-clock.",
-		func(m *moduleTotal) float64 { return float64(m.events) })
-
+	t.counts.expose(e)
 	e.family("kprof_windows_total", "Windows that have ended.").series(float64(t.windows))
 	e.family("kprof_samples_total", "Samples in those windows.").series(float64(t.samples))
 	e.family("kprof_lost_samples_total", "Ticks that gave no sample.").series(float64(t.lostSamples))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/serve/export"
 )
 
 const (
@@ -55,6 +56,7 @@ func (s *server) serveProfile(w http.ResponseWriter, r *http.Request) {
 	result := window.End()
 	if labels == "push" {
 		result.Profile, result.Timeline = s.Labels.Reduce(result.Profile), nil
+		export.UsePlainTypeNames(result.Profile)
 	}
 	s.annotate(result)
 	w.Header().Set("Content-Type", "application/octet-stream")

@@ -200,13 +200,3 @@ func TestMetrics(t *testing.T) {
 		t.Errorf("promtool: %v\n%s", err, complaints)
 	}
 }
-
-func TestModuleSeriesAreBounded(t *testing.T) {
-	var sum totals
-	for i := range maxModules + 50 {
-		sum.add(recorder.Result{Profile: stackstest.Profile(stackstest.Stack(fmt.Sprint("m", i, "`f"), 100))})
-	}
-	if other := sum.modules[module{name: "other"}]; len(sum.modules) != maxModules+1 || other.cpu != 50e9 {
-		t.Errorf("%d modules, and %+v for the rest", len(sum.modules), other)
-	}
-}

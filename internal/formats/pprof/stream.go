@@ -30,14 +30,19 @@ func (s Stream) Collect() *profile.Profile {
 	if s.Samples == nil {
 		return s.Profile
 	}
-	p := s.tables()
+	p := s.Tables()
 	for sample := range s.Samples {
-		p.Sample = append(p.Sample, &profile.Sample{
-			Location: slices.Clone(sample.Location), Value: slices.Clone(sample.Value),
-			Label: cloneLabels(sample.Label), NumLabel: cloneLabels(sample.NumLabel), NumUnit: cloneLabels(sample.NumUnit),
-		})
+		p.Sample = append(p.Sample, CloneSample(sample))
 	}
 	return p
+}
+
+// CloneSample returns a copy of a stream's sample that stays valid.
+func CloneSample(sample *profile.Sample) *profile.Sample {
+	return &profile.Sample{
+		Location: slices.Clone(sample.Location), Value: slices.Clone(sample.Value),
+		Label: cloneLabels(sample.Label), NumLabel: cloneLabels(sample.NumLabel), NumUnit: cloneLabels(sample.NumUnit),
+	}
 }
 
 func cloneLabels[V any](labels map[string][]V) map[string][]V {
@@ -48,8 +53,8 @@ func cloneLabels[V any](labels map[string][]V) map[string][]V {
 	return labels
 }
 
-// tables returns the profile with no samples.
-func (s Stream) tables() *profile.Profile {
+// Tables returns the profile with no samples.
+func (s Stream) Tables() *profile.Profile {
 	return &profile.Profile{
 		SampleType: s.SampleType, DefaultSampleType: s.DefaultSampleType, PeriodType: s.PeriodType, Period: s.Period,
 		Mapping: s.Mapping, Location: s.Location, Function: s.Function, Comments: s.Comments, DocURL: s.DocURL,

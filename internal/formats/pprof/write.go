@@ -66,7 +66,7 @@ func newPacker(w io.Writer) *gzip.Writer {
 // The samples follow, and then the strings that only they use: the entries of a repeated field may be anywhere in a message.
 func (s Stream) encode(w io.Writer) error {
 	var tables bytes.Buffer
-	_ = s.tables().WriteUncompressed(&tables) // writing to a Buffer cannot fail
+	_ = s.Tables().WriteUncompressed(&tables) // writing to a Buffer cannot fail
 	if _, err := w.Write(tables.Bytes()); err != nil {
 		return err
 	}

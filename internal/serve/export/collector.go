@@ -3,11 +3,13 @@ package export
 import (
 	"context"
 	"fmt"
+	"iter"
 	"net/http"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/serve/otlp"
 )
 
@@ -24,8 +26,34 @@ func NewCollector(endpoint Endpoint, labels Labels) (Destination, error) {
 
 func (*collector) Name() string { return "otlp" }
 
-func (d *collector) Pack(p pprof.Stream) []Payload {
-	return packWithinLimits(d.labels.Reduce(p.Profile), func(part *profile.Profile) []byte { return otlp.Encode(part, d.labels.Fixed) })
+func (d *collector) Pack(p pprof.Stream) (payloads []Payload) {
+	encode := func(part *profile.Profile) []byte { return otlp.Encode(part, d.labels.Fixed) }
+	for batch := range batches(p) {
+		for _, event := range splitByEvent(batch) {
+			payloads = append(payloads, packWithinLimits(d.labels.reduce(event, schema.LabelTime, schema.LabelWaitStart), encode)...)
+		}
+	}
+	return payloads
+}
+
+// batches yields a window whole, or a timeline in parts, since all of its samples would take much memory.
+func batches(p pprof.Stream) iter.Seq[*profile.Profile] {
+	return func(yield func(*profile.Profile) bool) {
+		if p.Samples == nil {
+			yield(p.Profile)
+			return
+		}
+		batch := p.Tables()
+		for sample := range p.Samples {
+			if batch.Sample = append(batch.Sample, pprof.CloneSample(sample)); len(batch.Sample) == maxPayloadSamples {
+				if !yield(batch) {
+					return
+				}
+				batch = p.Tables()
+			}
+		}
+		yield(batch)
+	}
 }
 
 func (d *collector) Deliver(ctx context.Context, payload Payload) error {

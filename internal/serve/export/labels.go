@@ -36,14 +36,18 @@ var yieldingLabels = []string{
 	schema.LabelContext, schema.LabelCause, schema.LabelWorkqueue, schema.LabelSyscall, schema.LabelSoftirq, schema.LabelWaker,
 }
 
+// eventLabels are on the samples of one event each. They give way as the yieldingLabels do, but sample by sample,
+// so they take no room from other events.
+var eventLabels = []string{schema.LabelLock, schema.LabelLockKind, schema.LabelLockState, schema.LabelHolder, schema.LabelSlab}
+
 // UsualLabels are the labels of samples that are pushed by default.
-var UsualLabels = slices.Concat(chargeLabels, yieldingLabels)
+var UsualLabels = slices.Concat(chargeLabels, yieldingLabels, eventLabels)
 
 // reservedLabels are pushed whenever they are chosen, and no fixed label may take their names.
 var reservedLabels = append(slices.Clone(chargeLabels), schema.LabelThread, schema.LabelCgroup)
 
-// Each set of labels becomes a series in the receiver, so numbers such as pid, tid and wait_length are never pushed.
-var pushableLabels = slices.Concat(reservedLabels, yieldingLabels)
+// Each set of labels becomes a series in the receiver, so numbers such as pid, time and wait_length never become labels there.
+var pushableLabels = slices.Concat(reservedLabels, yieldingLabels, eventLabels)
 
 // Labels chooses what pushed samples carry.
 type Labels struct {
@@ -97,7 +101,7 @@ func (l *Labels) choose(wanted []string) {
 		_, taken := l.Fixed[name]
 		switch {
 		case taken || !slices.Contains(wanted, name):
-		case len(l.Fixed)+len(l.OfSamples) < maxLabels:
+		case len(l.Fixed)+len(l.OfSamples) < maxLabels || slices.Contains(eventLabels, name):
 			l.OfSamples = append(l.OfSamples, name)
 		default:
 			l.LeftOut = append(l.LeftOut, name)
@@ -106,16 +110,27 @@ func (l *Labels) choose(wanted []string) {
 }
 
 // Reduce returns a profile whose samples have only the chosen labels, and are added up where that makes them equal.
-func (l Labels) Reduce(p *profile.Profile) *profile.Profile {
+func (l Labels) Reduce(p *profile.Profile) *profile.Profile { return l.reduce(p) }
+
+// reduce is Reduce, but keeps some numeric labels.
+func (l Labels) reduce(p *profile.Profile, numbers ...string) *profile.Profile {
 	samples := make([]*profile.Sample, len(p.Sample))
 	for i, sample := range p.Sample {
 		kept := map[string][]string{}
 		for _, name := range l.OfSamples {
-			if values := sample.Label[name]; len(values) > 0 {
+			if values := sample.Label[name]; len(values) > 0 && len(l.Fixed)+len(kept) < maxLabels {
 				kept[name] = []string{l.seen.bound(name, steadyValue(name, values[0]))}
 			}
 		}
 		samples[i] = &profile.Sample{Location: sample.Location, Value: sample.Value, Label: kept}
+		for _, name := range numbers {
+			if values := sample.NumLabel[name]; len(values) > 0 {
+				if samples[i].NumLabel == nil {
+					samples[i].NumLabel = map[string][]int64{}
+				}
+				samples[i].NumLabel[name] = values
+			}
+		}
 	}
 	return withSamples(p, samples)
 }

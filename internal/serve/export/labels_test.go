@@ -37,7 +37,7 @@ func TestFixedLabelsComeFirst(t *testing.T) {
 		pairs = append(pairs, fmt.Sprintf("l%d=v", i))
 	}
 	labels := usualLabels(pairs...)
-	if want := slices.Concat(chargeLabels, []string{"context", "cause"}); !slices.Equal(labels.OfSamples, want) || len(labels.LeftOut) != 4 {
+	if want := slices.Concat(chargeLabels, []string{"context", "cause"}, eventLabels); !slices.Equal(labels.OfSamples, want) || len(labels.LeftOut) != 4 {
 		t.Errorf("got %+v", labels)
 	}
 }

@@ -32,16 +32,13 @@ func NewPyroscope(endpoint Endpoint, labels Labels) (Destination, error) {
 
 func (*pyroscope) Name() string { return "pyroscope" }
 
-func (d *pyroscope) Pack(p pprof.Stream) []Payload {
-	reduced := d.labels.Reduce(p.Profile)
-	// Pyroscope refuses a type such as page-faults.
-	for _, name := range []*string{&reduced.DefaultSampleType, &reduced.PeriodType.Type} {
-		*name = strings.ReplaceAll(*name, "-", "_")
+func (d *pyroscope) Pack(p pprof.Stream) (payloads []Payload) {
+	for _, event := range splitByEvent(p.Profile) {
+		reduced := d.labels.Reduce(event)
+		UsePlainTypeNames(reduced)
+		payloads = append(payloads, packWithinLimits(reduced, pprof.Encode)...)
 	}
-	for _, sampleType := range reduced.SampleType {
-		sampleType.Type = strings.ReplaceAll(sampleType.Type, "-", "_")
-	}
-	return packWithinLimits(reduced, pprof.Encode)
+	return payloads
 }
 
 func (d *pyroscope) Deliver(ctx context.Context, payload Payload) error {

@@ -10,7 +10,7 @@ import (
 	"github.com/kprof/kprof/internal/schema"
 )
 
-// maxValues bounds the values that each of the yieldingLabels takes in one run. Later ones are pushed as "other".
+// maxValues bounds the values that each of the yieldingLabels and eventLabels takes in one run. Later ones are pushed as "other".
 const maxValues = 500
 
 // threadNumber matches the numbers in a name such as pool-3-thread-17, but not that in python3.
@@ -19,13 +19,14 @@ var threadNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustComp
 // steadyValue takes from a label's value what would make a new series for every thread.
 func steadyValue(name, value string) string {
 	// The kernel numbers its threads, as in kworker/u8:3 and ksoftirqd/12.
-	isThread := name == schema.LabelComm || name == schema.LabelThread || name == schema.LabelWaker
+	isOtherThread := name == schema.LabelWaker || name == schema.LabelHolder
+	isThread := name == schema.LabelComm || name == schema.LabelThread || isOtherThread
 	if family, rest, ok := strings.Cut(value, "/"); ok && family != "" && isThread {
 		if rest = strings.TrimPrefix(rest, "u"); rest != "" && rest[0] >= '0' && rest[0] <= '9' {
 			return family
 		}
 	}
-	if name == schema.LabelWaker {
+	if isOtherThread {
 		value = threadNumber().ReplaceAllString(value, "${1}N")
 	}
 	if len(value) > maxLabelValue {
@@ -44,7 +45,7 @@ type seenValues struct {
 
 // bound returns the value, or "other" if it is new and its label has had too many.
 func (s *seenValues) bound(name, value string) string {
-	if !slices.Contains(yieldingLabels, name) {
+	if !slices.Contains(yieldingLabels, name) && !slices.Contains(eventLabels, name) {
 		return value
 	}
 	s.mutex.Lock()

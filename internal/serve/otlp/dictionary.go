@@ -97,7 +97,7 @@ func isLink(location *profile.Location) bool {
 		return false
 	}
 	name := location.Line[0].Function.Name
-	return name == schema.WokenBy || schema.IsHandOver(name)
+	return name == schema.WokenBy || name == schema.HeldBy || schema.IsHandOver(name)
 }
 
 func (d *dictionary) mapping(from *profile.Mapping) int32 {

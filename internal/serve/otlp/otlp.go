@@ -3,6 +3,7 @@ package otlp
 
 import (
 	"crypto/rand"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -48,17 +49,43 @@ func fillProfile(to pprofile.Profile, d *dictionary, p *profile.Profile, column 
 	to.SetPeriod(p.Period)
 	fillValueType(to.PeriodType(), d, p.PeriodType)
 	fillValueType(to.SampleType(), d, p.SampleType[column])
+	// The times of one stack and set of labels go in one sample, as OTLP asks.
+	timed := map[string]pprofile.Sample{}
 	for _, from := range p.Sample {
 		if from.Value[column] == 0 {
 			continue
 		}
-		sample := to.Samples().AppendEmpty()
-		sample.SetStackIndex(d.stack(from.Location))
-		sample.Values().Append(from.Value[column])
+		stack, attributes := d.stack(from.Location), []int32(nil)
 		for _, name := range slices.Sorted(maps.Keys(from.Label)) {
-			sample.AttributeIndices().Append(d.attribute(conventionalName(name), from.Label[name][0]))
+			attributes = append(attributes, d.attribute(conventionalName(name), from.Label[name][0]))
+		}
+		at, hasTime := timeOf(from)
+		var identity string
+		if hasTime {
+			identity = fmt.Sprint(stack, attributes)
+		}
+		sample, known := timed[identity]
+		if !known {
+			sample = to.Samples().AppendEmpty()
+			sample.SetStackIndex(stack)
+			sample.AttributeIndices().FromRaw(attributes)
+		}
+		sample.Values().Append(from.Value[column])
+		if hasTime {
+			timed[identity] = sample
+			sample.TimestampsUnixNano().Append(uint64(p.TimeNanos + at))
 		}
 	}
+}
+
+// timeOf returns the nanoseconds from a profile's start to a sample of its timeline.
+func timeOf(sample *profile.Sample) (at int64, hasTime bool) {
+	for _, label := range []string{schema.LabelWaitStart, schema.LabelTime} {
+		if values := sample.NumLabel[label]; len(values) > 0 {
+			return max(values[0], 0), true
+		}
+	}
+	return 0, false
 }
 
 func fillValueType(to pprofile.ValueType, d *dictionary, from *profile.ValueType) {
