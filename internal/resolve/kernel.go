@@ -141,17 +141,10 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 	}
 	return cache.put(at, kernelFrame{
 		Location:  k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
-		entryStub: isEntryStub(symbol.Name),
+		entryStub: schema.IsEntryStub(symbol.Name),
 		function:  symtab.FunctionName(symbol.Name),
 		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to"),
 	})
-}
-
-// isEntryStub recognizes the assembly that an interrupt or exception enters. The frame after it is the very instruction that was stopped.
-func isEntryStub(name string) bool {
-	return strings.HasPrefix(name, "asm_") && !strings.HasPrefix(name, "asm_call_") ||
-		strings.HasPrefix(name, "el1h_64_") && !strings.HasSuffix(name, "_handler") ||
-		name == "el0t_64_irq" || name == "el1_irq" || name == "el0_irq_naked"
 }
 
 func hasAnyPrefix(name string, prefixes ...string) bool {

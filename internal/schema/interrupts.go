@@ -17,6 +17,13 @@ const (
 // Its callers were only interrupted, and are not charged. A page fault is no such entry: its code asked for it.
 func IsInterruptEntry(function string) bool { return contextBegunBy(function) != "" }
 
+// IsEntryStub recognizes the assembly that an interrupt or exception enters. The frame after it is the very instruction that was stopped.
+func IsEntryStub(name string) bool {
+	return strings.HasPrefix(name, "asm_") && !strings.HasPrefix(name, "asm_call_") ||
+		strings.HasPrefix(name, "el1h_64_") && !strings.HasSuffix(name, "_handler") ||
+		name == "el0t_64_irq" || name == "el1_irq" || name == "el0_irq_naked"
+}
+
 func contextBegunBy(function string) string {
 	switch function {
 	case "__do_softirq", "handle_softirqs":
