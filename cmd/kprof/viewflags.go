@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/google/pprof/profile"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
@@ -18,6 +19,7 @@ type viewFlags struct {
 	filterFlags
 	value        choiceFlag[stacks.Value]
 	since, until string
+	tagger       func(*profile.Profile) func(*profile.Sample, []*profile.Location) int // for stacks.Builder; may be nil
 }
 
 func (f *viewFlags) register(flags *pflag.FlagSet) {
@@ -43,6 +45,7 @@ func (f *viewFlags) load(con *console, paths []string, keep func(label string) b
 		paths = []string{"cpu.pb.gz"}
 	}
 	sum := stacks.NewBuilder()
+	sum.Tagger = f.tagger
 	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
 	if err := pprof.Load(paths, during, sum.Add, con.warnf); err != nil {
 		return nil, err

@@ -28,6 +28,8 @@ type Builder struct {
 	// Keep, if it is set before the first Add, chooses the labels that stacks keep besides the usual ones, which are ByLabels
 	// and those of locks and allocations. Each label splits stacks, and so costs memory. It is also asked about ByAddress.
 	Keep func(label string) bool
+	// Tagger, if it is set, gives each sample of a profile its Stack.Tag, from the locations of its own thread and its cause.
+	Tagger func(*profile.Profile) func(sample *profile.Sample, own []*profile.Location) int
 
 	set    Set
 	frames map[Frame]*Frame
@@ -45,6 +47,7 @@ type stackKey struct {
 	frames, waker *callPath
 	held          bool
 	event         Value
+	tag           int
 	Labels
 }
 
@@ -159,6 +162,9 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weigh
 	b.path = namer.appendFrames(b.path[:0], own)
 	waiting := weight.Off > 0 || weight.Waits > 0
 	key := stackKey{frames: b.paths.intern(b.path), held: marker == schema.HeldBy, event: event, Labels: namer.labels(sample, own, b.path, waiting)}
+	if namer.tag != nil {
+		key.tag = namer.tag(sample, own)
+	}
 	if marker != "" {
 		b.waker = namer.appendFrames(b.waker[:0], waker)
 		key.waker = b.paths.intern(b.waker)
@@ -166,7 +172,7 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weigh
 	pid, _ := numberLabel(sample, schema.LabelPID)
 	stack := b.stacks[key]
 	if stack == nil {
-		stack = &Stack{Frames: key.frames.frames, Event: event, PID: pid, Labels: key.Labels, held: key.held}
+		stack = &Stack{Frames: key.frames.frames, Event: event, PID: pid, Tag: key.tag, Labels: key.Labels, held: key.held}
 		if key.waker != nil {
 			stack.Waker = key.waker.frames
 		}

@@ -17,8 +17,9 @@ type namer struct {
 	extents map[string][]schema.Function // by system name, which need not be unique
 	// The frames of a location are cached twice, because they have a call site only when the location is a caller.
 	leaves, callers map[*profile.Location][]*Frame
-	program         string                       // the process of samples that name none
-	addresses       map[*profile.Location]string // of leaves; nil unless they are kept
+	program         string                                         // the process of samples that name none
+	addresses       map[*profile.Location]string                   // of leaves; nil unless they are kept
+	tag             func(*profile.Sample, []*profile.Location) int // nil with no Tagger
 }
 
 func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
@@ -28,6 +29,9 @@ func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 	}
 	if b.Keep != nil && b.Keep(string(ByAddress)) {
 		n.addresses = map[*profile.Location]string{}
+	}
+	if b.Tagger != nil {
+		n.tag = b.Tagger(p)
 	}
 	for _, extent := range notes.Functions {
 		n.extents[extent.SystemName] = append(n.extents[extent.SystemName], extent)

@@ -72,6 +72,7 @@ type Stack struct {
 	// The others were only interrupted.
 	Running int
 	PID     int64 // 0 if unknown, or if the stack is that of several processes
+	Tag     int   // from Builder.Tagger, for a view that tells more apart than names and labels do
 	Labels
 	Weight
 	Lengths Lengths // of its waits
