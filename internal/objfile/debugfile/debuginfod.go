@@ -69,12 +69,17 @@ func ClientFromEnvironment(progress func(status string)) *Client {
 var errNotOnServer = errors.New("not on this server")
 
 // Fetch returns the path of the cached debug file for a build ID in hex, or "" if no server has it.
-func (c *Client) Fetch(id string) (string, error) {
+func (c *Client) Fetch(id string) (string, error) { return c.fetch(id, "debuginfo") }
+
+// FetchExecutable is Fetch for the file that holds the code.
+func (c *Client) FetchExecutable(id string) (string, error) { return c.fetch(id, "executable") }
+
+func (c *Client) fetch(id, kind string) (string, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 
 	// An empty file in the cache records a miss.
-	path := filepath.Join(c.cache, id, "debuginfo")
+	path := filepath.Join(c.cache, id, kind)
 	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
 		return path, nil
 	} else if err == nil && time.Since(info.ModTime()) < retryAfter {
@@ -114,7 +119,7 @@ func (c *Client) download(server, id, path string) error {
 	stalled := time.AfterFunc(c.stall, func() { cancel(fmt.Errorf("no answer in %v", c.stall)) })
 	defer stalled.Stop()
 
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(server, "/")+"/buildid/"+id+"/debuginfo", nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimRight(server, "/")+"/buildid/"+id+"/"+filepath.Base(path), nil)
 	if err != nil {
 		return errors.New("it is not a URL")
 	}

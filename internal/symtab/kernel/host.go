@@ -26,6 +26,12 @@ func runningHost(root string) host {
 	return h
 }
 
+// RunningBootID returns what tells this boot from every other, or "".
+func RunningBootID() string { return runningHost("").bootID }
+
+// RunningBuildID returns the running kernel's build ID in hex, or "".
+func RunningBuildID() string { return runningHost("").buildID("sys/kernel/notes") }
+
 func (h host) running() bool { return h.root != "" }
 
 func (h host) path(name string) string { return filepath.Join(h.root, name) }

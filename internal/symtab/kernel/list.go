@@ -55,6 +55,14 @@ func (k *Table) Named(name string) []Symbol {
 	return found
 }
 
+// NameAt returns a symbol, of code or data, that is at exactly that address, or "".
+func (k *Table) NameAt(addr uint64) string {
+	if aliases := k.list.At(addr); len(aliases) > 0 {
+		return aliases[0].Name
+	}
+	return ""
+}
+
 // PrintedSize returns the SIZE that the kernel prints in func+0xOFF/0xSIZE, which is the distance to the next
 // symbol. For the last function of a module or a BPF program only the kernel knows it, and exact is false.
 func (k *Table) PrintedSize(symbol Symbol) (size uint64, exact bool) {
