@@ -27,6 +27,7 @@ With no command, kprof records.`
 		newReportCommand(con),
 		newFlameCommand(con),
 		newDiffCommand(con),
+		newAnnotateCommand(con),
 		newTopCommand(con),
 		newServeCommand(con),
 		newSymCommand(con),

@@ -42,6 +42,16 @@ func (in *Instruction) describeX86(shape x86Shape) (known bool) {
 	if at := strings.LastIndex(in.Text, standInText); usedStandIn && at >= 0 {
 		in.Text = in.Text[:at] + "0x0" + in.Text[at+len(standInText):]
 	}
+	for _, arg := range inst.Args {
+		// A large negative constant is a mask or a kernel address, and reads better unsigned.
+		if n, ok := arg.(x86asm.Imm); ok && n < -0xffff {
+			bits := uint64(n)
+			if inst.DataSize == 32 && inst.Op != x86asm.PUSH {
+				bits = uint64(uint32(n))
+			}
+			in.Text = strings.Replace(in.Text, fmt.Sprintf("$%#x", int64(n)), fmt.Sprintf("$%#x", bits), 1)
+		}
+	}
 	switch inst.Op {
 	case x86asm.CALL, x86asm.SYSCALL, x86asm.SYSENTER:
 		in.Flow = Call

@@ -64,6 +64,9 @@ type Code struct {
 // RunningKernel is the value of Code.From for code that was read from memory.
 const RunningKernel = "the running kernel"
 
+// GOTSuffix ends the name of the word that holds the address of a symbol.
+const GOTSuffix = "@got"
+
 // Target is a place in a function or a variable. Its Symbol is raw, and "" if it has no name.
 type Target struct {
 	Symbol string

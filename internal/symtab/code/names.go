@@ -111,7 +111,7 @@ func (n *names) target(in *disasm.Instruction, slide uint64) Target {
 	}
 	address := in.Target - slide
 	if name := n.inSlot(address); name != "" {
-		return Target{Symbol: name + "@got"}
+		return Target{Symbol: name + GOTSuffix}
 	}
 	if target := n.at(address); target.Symbol != "" || !in.Direct {
 		return target

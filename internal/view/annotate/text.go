@@ -1,0 +1,272 @@
+package annotate
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/symtab"
+	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
+)
+
+// Listing is everything that is shown.
+type Listing struct {
+	Set       *stacks.Set
+	Value     stacks.Value
+	Functions []*Function
+	// Others are further functions of that name, which were not disassembled.
+	Others []*Function
+}
+
+// Style shapes the text.
+type Style struct {
+	// Around is how many instructions are kept on each side of one that has a share. If it is negative, all are.
+	Around int
+	Width  int // 0 for no limit
+	Colour bool
+}
+
+const (
+	hottestRows = 5
+	// An instruction with these shares is coloured.
+	warmShare, hotShare = 0.005, 0.05
+
+	bold, faint, red, green = "1", "2", "31", "32"
+)
+
+type printer struct {
+	out *bufio.Writer
+	*Listing
+	Style
+}
+
+// Write prints the listing as text.
+func (l *Listing) Write(w io.Writer, style Style) error {
+	p := printer{bufio.NewWriter(w), l, style}
+	p.wrap(" · ", append(wording.Header(&l.Set.About), wording.Headline(l.Set, l.Value))...)
+	for _, warning := range wording.Warnings(&l.Set.About) {
+		p.say("Warning: " + warning)
+	}
+	for _, note := range l.Set.Notes(l.Value) {
+		p.say("Note: " + note)
+	}
+	for _, f := range l.Functions {
+		p.function(f)
+	}
+	fmt.Fprintln(p.out)
+	if len(l.Others) > 0 {
+		p.say(fmt.Sprintf("Not shown: %d more, the first being %s; -n 0 shows all.", len(l.Others), l.Others[0].title()))
+	}
+	p.say("SELF is a share of the function's self. CALLS, what ran or waited below an instruction, is a share of its total.")
+	return p.out.Flush()
+}
+
+func (p printer) wrap(separator string, parts ...string) {
+	for _, line := range text.Wrap(parts, separator, cmp.Or(p.Width, 1<<30)) {
+		fmt.Fprintln(p.out, line)
+	}
+}
+
+func (p printer) say(sentence string) { p.wrap(" ", strings.Fields(sentence)...) }
+
+// line clips a line to the terminal, and styles it.
+func (p printer) line(style, s string) {
+	if p.Width > 0 {
+		s = text.Clip(s, p.Width)
+	}
+	if p.Colour && style != "" {
+		s = "\x1b[" + style + "m" + s + "\x1b[0m"
+	}
+	fmt.Fprintln(p.out, s)
+}
+
+func (f *Function) title() string {
+	home := "[" + strings.Trim(f.Home, "[]") + "]"
+	if f.InlinedIn != "" {
+		return f.Name + ", inlined in " + f.InlinedIn + " " + home
+	}
+	return f.Name + " " + home
+}
+
+func (p printer) function(f *Function) {
+	fmt.Fprintln(p.out)
+	p.line(bold, f.title())
+	amount := func(name string, w stacks.Weight) string {
+		s := fmt.Sprintf("%s %s (%s", name, wording.Amount(p.Set.Measure(p.Value), float64(p.Value.Of(w))), wording.Percent(p.Set.Share(p.Value, w)))
+		if samples := p.Value.Keep(w).Samples; samples > 0 {
+			s += ", " + wording.Count(samples, "sample")
+		}
+		return s + ")"
+	}
+	summary := []string{amount("self", f.Self), amount("total", f.Total)}
+	if hottest := p.hottest(f); hottest != "" {
+		summary = append(summary, hottest)
+	}
+	p.wrap(" · ", summary...)
+	for i, part := range f.Parts {
+		if i > 0 {
+			fmt.Fprintln(p.out)
+		}
+		p.wrap(" · ", part.describe()...)
+		if part.Missing != nil {
+			p.say("No code: " + text.Printable(part.Missing.Error()) + ".")
+		}
+		for _, note := range part.Notes {
+			p.say("Note: " + note + ".")
+		}
+		fmt.Fprintln(p.out)
+		p.rows(f, part)
+	}
+}
+
+// hottest lists the offsets with the most self, so that they can be searched for in a long listing.
+func (p printer) hottest(f *Function) string {
+	type entry struct {
+		place string
+		self  int64
+	}
+	var entries []entry
+	for i, part := range f.Parts {
+		for _, row := range part.Rows {
+			if row.Self > 0 && i == 0 {
+				entries = append(entries, entry{part.offset(row.Address), row.Self})
+			} else if row.Self > 0 {
+				entries = append(entries, entry{".cold" + part.offset(row.Address), row.Self})
+			}
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(b.self, a.self) })
+	var listed []string
+	for _, e := range entries[:min(len(entries), hottestRows)] {
+		listed = append(listed, e.place+" "+wording.Percent(shareOf(e.self, p.Value.Of(f.Self))))
+	}
+	if listed == nil {
+		return ""
+	}
+	return "hottest " + strings.Join(listed, ", ")
+}
+
+func shareOf(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
+
+func (part *Part) describe() []string {
+	facts := []string{part.spell(part.Symbol)}
+	if part.Size != 0 {
+		facts[0] += fmt.Sprintf(" at %#x, %s", part.Start, wording.Count(int64(min(part.Size, 1<<62)), "byte"))
+	}
+	switch {
+	case part.Code != nil && part.Code.Unpatched:
+		facts = append(facts, "code from "+text.Printable(part.Code.From)+", before the kernel patched it")
+	case part.Code != nil:
+		facts = append(facts, "code from "+text.Printable(part.Code.From))
+	case part.Kind == schema.KindUser:
+		facts = append(facts, "in "+text.Printable(part.Mapping.File))
+	}
+	return facts
+}
+
+// offset spells an address as a distance from the part's start, if that is known.
+func (part *Part) offset(address uint64) string {
+	if part.Size == 0 {
+		return fmt.Sprintf("%#x", address)
+	}
+	return fmt.Sprintf("%+#x", int64(address-part.Start))
+}
+
+func (p printer) rows(f *Function, part *Part) {
+	width := len("OFFSET")
+	shown := make([]bool, len(part.Rows))
+	for i, row := range part.Rows {
+		width, shown[i] = max(width, len(part.offset(row.Address))), shown[i] || p.Around < 0
+		if row.Amounts != (Amounts{}) && p.Around >= 0 {
+			for j := max(i-p.Around, 0); j <= i+min(p.Around, len(shown)-1-i); j++ {
+				shown[j] = true
+			}
+		}
+	}
+	cells := func(self, calls, offset, rest string) string {
+		return strings.TrimRight(fmt.Sprintf("%6s %6s  %*s %s", self, calls, width, offset, rest), " ")
+	}
+	percent := func(share float64) string {
+		if share == 0 {
+			return ""
+		}
+		return wording.Percent(share)
+	}
+	p.line(bold, cells("SELF", "CALLS", "OFFSET", "  INSTRUCTION"))
+	var last *Row
+	for i := range part.Rows {
+		row := &part.Rows[i]
+		if !shown[i] {
+			continue
+		}
+		if last != nil && last.Bytes != nil && row.Bytes != nil && last.End() != row.Address {
+			p.line(faint, cells("", "", "...", ""))
+		}
+		if len(row.Lines) > 0 && (last == nil || len(last.Lines) != len(row.Lines) || last.Lines[0] != row.Lines[0]) {
+			p.line(faint, cells("", "", "", "; "+sourceLine(row.Lines, row.Source)))
+		}
+		self, calls, style := shareOf(row.Self, p.Value.Of(f.Self)), shareOf(row.Calls, p.Value.Of(f.Total)), ""
+		if share := max(self, calls); share >= hotShare {
+			style = red
+		} else if share >= warmShare {
+			style = green
+		}
+		mark := "  "
+		if row.IsJumpedTo {
+			mark = "> "
+		}
+		p.line(style, cells(percent(self), percent(calls), part.offset(row.Address), mark+part.instruction(row)))
+		last = row
+	}
+}
+
+// sourceLine names the innermost line, and for inlined code also the line of the function itself that it came from.
+func sourceLine(lines []symtab.Line, source string) string {
+	place := func(l symtab.Line) string { return fmt.Sprintf("%s:%d", text.Printable(path.Base(l.File)), l.Line) }
+	s := place(lines[0])
+	if len(lines) > 1 {
+		s += " (" + lines[0].Function + ", from " + place(lines[len(lines)-1]) + ")"
+	}
+	return s + "  " + source
+}
+
+func (part *Part) instruction(row *Row) string {
+	if row.Bytes == nil && row.IsReturn {
+		return "(the call before this offset)"
+	}
+	s := row.spelled()
+	if row.Local {
+		arrow := " ↓"
+		if row.Target <= row.Address {
+			arrow = " ↑"
+		}
+		s = row.Text + " " + part.offset(row.Target) + arrow
+	}
+	// Operands line up, as in objdump.
+	if name, operands, ok := strings.Cut(s, " "); ok {
+		return fmt.Sprintf("%-6s %s", name, operands)
+	}
+	return s
+}
+
+// spelled is the whole instruction, with its target by name where it has one.
+func (row *Row) spelled() string {
+	target := row.TargetName
+	if target == "" && row.HasTarget && !row.Unlinked {
+		target = fmt.Sprintf("%#x", row.Target)
+	}
+	switch {
+	case row.Direct:
+		return row.Text + " " + target
+	case target != "":
+		return row.Text + "  # " + target
+	}
+	return row.Text
+}
