@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"strings"
 
@@ -17,6 +18,7 @@ type diffFlags struct {
 	viewFlags
 	table                      tableFlags
 	oldSince, oldUntil, output string
+	oldRange                   stacks.Filter
 }
 
 func newDiffCommand(con *console) *cobra.Command {
@@ -30,6 +32,7 @@ func newDiffCommand(con *console) *cobra.Command {
   kprof diff old.pb.gz new.pb.gz --by function
   kprof diff old.pb.gz new.pb.gz -o diff.html     and a differential flame graph
   kprof diff DIR DIR --old-since 02:00 --old-until 02:10 --since 03:00 --until 03:10
+  kprof diff x.pb.gz x.pb.gz --old-to 5s --from 5s   two parts of one timeline
 
 Amounts are per second of wall time, so the recordings may differ in length and
 frequency. Code is matched by name. OLD and NEW are each a file or a folder.`,
@@ -46,6 +49,7 @@ frequency. Code is matched by name. OLD and NEW are each a file or a folder.`,
 	f.table.register(flags)
 	flags.StringVar(&f.oldSince, "old-since", "", "give OLD a range of its own, from this `TIME`")
 	flags.StringVar(&f.oldUntil, "old-until", "", "give OLD a range of its own, up to this `TIME`")
+	registerOffsets(flags, "old-", "OLD", &f.oldRange)
 	flags.StringVarP(&f.output, "output", "o", "", "also draw a differential flame graph in `FILE.html`; with -, draw it on standard output instead")
 	return cmd
 }
@@ -78,6 +82,9 @@ func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comp
 	if f.oldSince != "" || f.oldUntil != "" {
 		old.since, old.until = f.oldSince, f.oldUntil
 	}
+	if f.oldRange.HasRange() {
+		old.filter.From, old.filter.To = f.oldRange.From, f.oldRange.To
+	}
 	before, err := old.load(con, []string{oldPath}, f.table.needs)
 	if err != nil {
 		return nil, err
@@ -86,8 +93,20 @@ func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comp
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(f.check(con, before, after), f.table.by.value.Check(before, after)); err != nil {
+	names := f.filterFlags
+	names.filter.From, names.filter.To = 0, 0
+	if err := cmp.Or(f.table.by.value.Check(before, after), checkRange("old", &old.filter, before), checkRange("new", &f.filter, after)); err != nil {
 		return nil, err
 	}
-	return stacks.Compare(f.filter.Apply(before), f.filter.Apply(after), cmp.Or(f.value.value, f.table.by.value.Value()))
+	if err := names.check(con, before, after); err != nil {
+		return nil, err
+	}
+	return stacks.Compare(old.filter.Apply(before), f.filter.Apply(after), cmp.Or(f.value.value, f.table.by.value.Value()))
+}
+
+func checkRange(side string, filter *stacks.Filter, set *stacks.Set) error {
+	if _, err := (&stacks.Filter{From: filter.From, To: filter.To}).Check(set); err != nil {
+		return fmt.Errorf("%s: %w", side, err)
+	}
+	return nil
 }

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"cmp"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/wording"
@@ -11,20 +13,36 @@ import (
 // WriteDiff writes a table of what got dearer or cheaper.
 func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 	headline := wording.DiffHeadline(c)
-	if c.New.Module != "" {
-		headline = "Through " + c.New.Module + ", " + headline
+	if filter := describeFilter(c.New, false); filter != "" {
+		headline = filter + ", " + headline
+	}
+	old := []string{"old"}
+	if slice := wording.Slice(&c.Old.Filtered); slice != wording.Slice(&c.New.Filtered) {
+		old = append(old, cmp.Or(slice, "all of it"))
 	}
 	rows := c.Tally(o.By)
 	lines := slices.Concat(o.Prose(Bold, headline),
-		o.wrap(Faint, append([]string{"old"}, wording.Header(&c.Old.About)...), " · "),
+		o.wrap(Faint, append(old, wording.Header(&c.Old.About)...), " · "),
 		o.wrap(Faint, append([]string{"new"}, wording.Header(&c.New.About)...), " · "),
-		sideLines(o.Terminal, c), warningLines(o.Terminal, wording.DiffWarnings(c)), []string{""})
+		sideLines(o.Terminal, c), noteLines(o.Terminal, c.New.Notes(c.Value)), warningLines(o.Terminal, wording.DiffWarnings(c)), []string{""})
 	if len(rows) == 0 {
-		return writeLines(w, append(lines, "Nothing was sampled."))
+		return writeLines(w, append(lines, nothing(c.New, c.Value)))
 	}
-	key := "Amounts are per second of wall time. ~ marks a change that is within sampling noise."
-	if c.Value != stacks.CPU {
+	key := "Amounts are per second of wall time."
+	if c.Value.HasNoise() {
+		key += " ~ marks a change that is within sampling noise."
+	}
+	if c.Value.IsWaiting() || c.Value == stacks.Wall {
 		key += " No noise is estimated for waiting."
+	}
+	var others []string
+	for _, value := range c.Values() {
+		if value != c.Value.Main() && value != stacks.Wall && (isOtherEvent(value) || isOtherEvent(c.Value)) {
+			others = append(others, c.New.Spelling(value))
+		}
+	}
+	if others != nil {
+		key += " --value also takes " + strings.Join(others, ", ") + "."
 	}
 	footer := o.Prose(Faint, key)
 	o.fit(o.Height - len(lines) - len(footer) - tableFrame)

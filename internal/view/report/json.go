@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,20 +23,41 @@ type jsonHead struct {
 	Value   stacks.Value   `json:"value"`
 	Measure stacks.Measure `json:"measure"`
 	Module  string         `json:"module,omitempty"`
+	Modules []string       `json:"modules,omitempty"`
+	Filter  string         `json:"filter,omitempty"`
+	Notes   []string       `json:"notes,omitempty"`
+}
+
+// jsonTotals begins every kind of report.
+type jsonTotals struct {
+	jsonHead
+	Profile jsonProfile `json:"profile"`
+	Total   int64       `json:"total"`
+	Samples int64       `json:"samples"`
+	Events  []jsonEvent `json:"events,omitempty"`
+}
+
+type jsonEvent struct {
+	Value   string         `json:"value"`
+	Measure stacks.Measure `json:"measure"`
+	Total   int64          `json:"total"`
+	Samples int64          `json:"samples"`
 }
 
 type jsonReport struct {
-	jsonHead
-	Profile       jsonProfile      `json:"profile"`
-	Total         int64            `json:"total"`
-	Samples       int64            `json:"samples"`
+	jsonTotals
 	Rows          []jsonRow        `json:"rows"`
 	LastFunctions []jsonFinding    `json:"last_functions,omitempty"`
 	EntryPoints   []jsonFinding    `json:"entry_points,omitempty"`
 	Users         []jsonFinding    `json:"users,omitempty"`
 	Wakers        []jsonFinding    `json:"wakers,omitempty"`
+	Locks         []jsonLock       `json:"locks,omitempty"`
+	Holders       []jsonHolder     `json:"holders,omitempty"`
+	FromStacks    int64            `json:"from_stacks_ns,omitempty"`
+	Caches        []jsonRow        `json:"caches,omitempty"`
+	CallSites     []jsonRow        `json:"call_sites,omitempty"`
 	Contexts      map[string]int64 `json:"contexts,omitempty"`
-	jsonWaits
+	jsonCounts
 }
 
 type jsonProfile struct {
@@ -58,35 +80,6 @@ type jsonProfile struct {
 	CausedPercent  *float64       `json:"kworker_caused_percent,omitempty"`
 }
 
-type jsonKey struct {
-	Name        string `json:"name"`
-	Module      string `json:"module,omitempty"`
-	Kind        string `json:"kind,omitempty"`
-	Description string `json:"description,omitempty"`
-	Binary      string `json:"binary,omitempty"`
-	Callee      string `json:"callee,omitempty"`
-	File        string `json:"file,omitempty"`
-	Line        int64  `json:"line,omitempty"`
-}
-
-type jsonRow struct {
-	jsonKey
-	PID         int64   `json:"pid,omitempty"`
-	Self        int64   `json:"self"`
-	SelfPercent float64 `json:"self_percent"`
-	SelfSamples int64   `json:"self_samples"`
-	SelfOffCPU  int64   `json:"self_off_cpu,omitempty"`
-	*jsonTotal
-	jsonWaits
-}
-
-type jsonTotal struct {
-	Total        int64   `json:"total"`
-	TotalPercent float64 `json:"total_percent"`
-	TotalSamples int64   `json:"total_samples"`
-	TotalOffCPU  int64   `json:"total_off_cpu,omitempty"`
-}
-
 type jsonFinding struct {
 	Process       string  `json:"process,omitempty"`
 	Waker         string  `json:"waker,omitempty"`
@@ -96,65 +89,35 @@ type jsonFinding struct {
 	Mostly        string  `json:"mostly,omitempty"`
 	MostlyPercent float64 `json:"mostly_percent,omitempty"`
 	Via           string  `json:"via,omitempty"`
-	jsonWaits
+	jsonCounts
 }
 
-type jsonDiff struct {
-	jsonHead
-	Old      jsonProfile           `json:"old"`
-	New      jsonProfile           `json:"new"`
-	Total    jsonChange            `json:"total"`
-	Rows     []jsonDiffRow         `json:"rows"`
-	Contexts map[string]jsonChange `json:"contexts,omitempty"`
-}
-
-type jsonDiffRow struct {
-	jsonKey
-	Self  jsonChange  `json:"self"`
-	Total *jsonChange `json:"total,omitempty"`
-}
-
-type jsonChange struct {
-	Old         float64 `json:"old"`
-	New         float64 `json:"new"`
-	Change      float64 `json:"change"`
-	Noise       float64 `json:"noise"`
-	WithinNoise bool    `json:"within_noise"`
-}
-
-// WriteJSON writes what Write does, for scripts. A module's overview has its functions as rows.
+// WriteJSON writes what Write does, for scripts. With no grouping the rows are modules, or in a module's overview its functions.
 func WriteJSON(w io.Writer, set *stacks.Set, o Options) error {
-	by := cmp.Or(o.By, stacks.ByFunction)
-	out := jsonReport{
-		jsonHead: jsonHead{by, o.Value, set.Measure(o.Value), set.Module},
-		Profile:  newJSONProfile(set, o.Value),
-		Total:    o.Value.Of(set.Total), Samples: o.Value.Keep(set.Total).Samples, Rows: []jsonRow{},
+	by, isOverview := cmp.Or(o.By, stacks.ByModule), o.By == "" && len(set.Filtered.Modules) > 0
+	if isOverview {
+		by = stacks.ByFunction
 	}
-	rows := set.Tally(o.Value, by.Grouping())
+	rows := NewRows(set, o.Value, by)
+	out := jsonReport{jsonTotals: newJSONTotals(set, by, o.Value), Rows: rows.json(o)}
 	var lengths stacks.Lengths
-	for _, row := range rows {
+	for _, row := range rows.Rows {
 		lengths.Merge(&row.Lengths)
 	}
-	out.jsonWaits = newJSONWaits(o.Value.Keep(set.Total), &lengths)
-	for _, row := range rows[:o.shown(len(rows))] {
-		encoded := jsonRow{
-			jsonKey: newJSONKey(set, by, row.Key), Self: o.Value.Of(row.Self),
-			SelfPercent: rounded(100 * set.Share(o.Value, row.Self)), SelfSamples: row.Self.Samples, SelfOffCPU: row.Self.Off,
-			jsonWaits: newJSONWaits(row.Self, &row.Lengths),
-		}
-		if set.HasTotals(by) {
-			encoded.jsonTotal = &jsonTotal{o.Value.Of(row.Total), rounded(100 * set.Share(o.Value, row.Total)), row.Total.Samples, row.Total.Off}
-		}
-		if by == stacks.ByProcess {
-			encoded.PID = row.PID
-		}
-		out.Rows = append(out.Rows, encoded)
-	}
-	if o.By == "" {
+	out.jsonCounts = newJSONCounts(o.Value, o.Value.Keep(set.Total), &lengths)
+	if isOverview {
 		out.LastFunctions, out.EntryPoints, out.Users = whereTimeGoes.json(set, o), entryPoints.json(set, o), users.json(set, o)
 	}
-	if o.By == "" || o.Value != stacks.CPU {
+	if showsWakers(o.Value, isOverview) {
 		out.Wakers = wakersJSON(set, o)
+	}
+	switch _, isCall := wording.Called(&set.About, o.Value); {
+	case o.Value.Main() == stacks.Locks:
+		out.Locks, out.Holders, out.FromStacks = locksJSON(set, o), holdersJSON(set, o), stacks.Locks.Of(readFromStacks(set))
+	case o.By == "" && o.Value.Main() == stacks.Allocs:
+		out.Caches = NewRows(set, o.Value, bySlab).json(o)
+	case o.By == "" && isCall:
+		out.CallSites = callSites(set, o.Value).json(o)
 	}
 	if set.HasContexts {
 		out.Contexts = map[string]int64{}
@@ -165,29 +128,22 @@ func WriteJSON(w io.Writer, set *stacks.Set, o Options) error {
 	return encode(w, out)
 }
 
-// WriteDiffJSON writes what WriteDiff does, for scripts.
-func WriteDiffJSON(w io.Writer, c *stacks.Comparison, o Options) error {
-	out := jsonDiff{
-		jsonHead: jsonHead{o.By, c.Value, c.New.Measure(c.Value), c.New.Module},
-		Old:      newJSONProfile(c.Old, c.Value), New: newJSONProfile(c.New, c.Value),
-		Total: newJSONChange(c.Change(c.Old.Total, c.New.Total)), Rows: []jsonDiffRow{},
+func newJSONHead(set *stacks.Set, by stacks.By, value stacks.Value) jsonHead {
+	head := jsonHead{By: by, Value: value, Measure: set.Measure(value), Module: set.Module, Filter: wording.Slice(&set.Filtered), Notes: set.Notes(value)}
+	if len(set.Filtered.Modules) > 1 {
+		head.Modules = set.Filtered.Modules
 	}
-	rows := c.Tally(o.By)
-	for _, row := range rows[:o.shown(len(rows))] {
-		key := newJSONKey(sideOf(c, moduleOf(o.By, row.Key)), o.By, row.Key)
-		encoded := jsonDiffRow{jsonKey: key, Self: newJSONChange(row.Self)}
-		if c.HasTotals(o.By) {
-			encoded.Total = new(newJSONChange(row.Total))
-		}
-		out.Rows = append(out.Rows, encoded)
-	}
-	if c.Old.HasContexts || c.New.HasContexts {
-		out.Contexts = map[string]jsonChange{}
-		for _, row := range c.Tally(byContext) {
-			out.Contexts[row.Name] = newJSONChange(row.Self)
+	return head
+}
+
+func newJSONTotals(set *stacks.Set, by stacks.By, value stacks.Value) jsonTotals {
+	totals := jsonTotals{jsonHead: newJSONHead(set, by, value), Profile: newJSONProfile(set, value), Total: value.Of(set.Total), Samples: value.Keep(set.Total).Samples}
+	if slices.ContainsFunc(set.Values(), isOtherEvent) {
+		for _, event := range slices.DeleteFunc(set.Values(), func(v stacks.Value) bool { return v == stacks.Wall }) {
+			totals.Events = append(totals.Events, jsonEvent{set.Spelling(event), set.Measure(event), event.Of(set.Total), event.Keep(set.Total).Samples})
 		}
 	}
-	return encode(w, out)
+	return totals
 }
 
 func wakersJSON(set *stacks.Set, o Options) []jsonFinding {
@@ -205,7 +161,7 @@ func (q question) json(set *stacks.Set, o Options) []jsonFinding {
 	for _, f := range findings[:o.shown(len(findings))] {
 		entry := jsonFinding{
 			Process: f.Process, Function: f.Name, Total: o.Value.Of(f.Weight), TotalPercent: rounded(100 * set.Share(o.Value, f.Weight)),
-			Mostly: f.detail.Name, Via: f.via, jsonWaits: newJSONWaits(f.Weight, &f.lengths),
+			Mostly: f.detail.Name, Via: f.via, jsonCounts: newJSONCounts(o.Value, f.Weight, &f.lengths),
 		}
 		if entry.Mostly != "" {
 			entry.MostlyPercent = rounded(100 * f.detailShare)
@@ -222,7 +178,7 @@ func newJSONProfile(set *stacks.Set, value stacks.Value) jsonProfile {
 		Start: set.Start.UTC(), End: set.End.UTC(), Duration: int64(set.Duration),
 		OffCPUFiles: set.OffCPUProfiles, OffCPUDuration: int64(set.OffCPUDuration),
 		Frequency: frequency, ModuleSource: set.Metadata(schema.KeyModuleSource),
-		Total: value.Of(set.Whole), Samples: value.Keep(set.Whole).Samples, LostSamples: set.Lost, Warnings: wording.Warnings(&set.About),
+		Total: value.Of(set.All), Samples: value.Keep(set.All).Samples, LostSamples: set.Lost, Warnings: wording.Warnings(&set.About),
 	}
 	if set.Kworkers.Known {
 		encoded.KworkerTime = &set.Kworkers.Time
@@ -231,22 +187,6 @@ func newJSONProfile(set *stacks.Set, value stacks.Value) jsonProfile {
 		encoded.CausedTime, encoded.CausedPercent = &set.Kworkers.Caused, new(rounded(100*set.Kworkers.CausedShare()))
 	}
 	return encoded
-}
-
-func newJSONKey(set *stacks.Set, by stacks.By, key stacks.Key) jsonKey {
-	module := set.Modules[moduleOf(by, key)]
-	encoded := jsonKey{
-		Name: cmp.Or(key.CallSite, key.Name), Module: key.Module, Kind: module.Kind,
-		Binary: key.Binary, Callee: key.Callee, File: key.File, Line: key.Line,
-	}
-	if by == stacks.ByModule {
-		encoded.Description = module.Description
-	}
-	return encoded
-}
-
-func newJSONChange(c stacks.Change) jsonChange {
-	return jsonChange{rounded(c.Old), rounded(c.New), rounded(c.Delta()), rounded(c.Noise), c.WithinNoise()}
 }
 
 func rounded(x float64) float64 { return math.Round(x*1000) / 1000 }

@@ -33,14 +33,14 @@ func (q question) findings(set *stacks.Set, value stacks.Value) []*finding {
 		if value.Of(stack.Weight) == 0 {
 			continue
 		}
-		answer, detail := q.ask(stack, set.Module)
+		answer, detail := q.ask(stack, set.Filtered.Modules)
 		f := byAnswer[answer]
 		if f == nil {
 			f = &finding{answer: answer, detail: detail}
 			byAnswer[answer], findings = f, append(findings, f)
 		}
 		f.Add(value.Keep(stack.Weight))
-		if value != stacks.CPU {
+		if value.IsWaiting() || value == stacks.Wall {
 			f.lengths.Merge(&stack.Lengths)
 		}
 		weights[pair{answer, detail}] += value.Of(stack.Weight)
@@ -53,7 +53,7 @@ func (q question) findings(set *stacks.Set, value stacks.Value) []*finding {
 	return findings
 }
 
-func overviewLines(set *stacks.Set, o Options, room int) []string {
+func overviewLines(set *stacks.Set, o Options, room int, others []section) []string {
 	rows := NewRows(set, o.Value, stacks.ByModule)
 	var charged []string
 	for _, row := range rows.Rows[:min(len(rows.Rows), maxCharged)] {
@@ -63,62 +63,55 @@ func overviewLines(set *stacks.Set, o Options, room int) []string {
 	}
 	charged[0] = "Charged to " + charged[0]
 	lines := o.wrap(Plain, charged, ", ")[:1]
-	questions, blank := []question{whereTimeGoes, entryPoints, users}, []string{""}
-	tables, waits := len(questions), woken(set)
-	if waits.Total.Off > 0 {
-		tables++
+	sections := append([]section{whereTimeGoes.section(set, o.Value), entryPoints.section(set, o.Value), users.section(set, o.Value)}, others...)
+	if showsWakers(o.Value, true) {
+		sections = append(sections, wakers.section(woken(set), stacks.OffCPU))
 	}
-	each := (room - len(lines)) / tables
-	// On a small terminal, the blank lines between the tables give way to rows.
-	if o.Height > 0 && each < tableFrame+2*fewestRows {
-		each, blank = each+1, nil
-	}
-	o.fit(each - tableFrame)
-	for _, q := range questions {
-		lines = slices.Concat(lines, blank, q.lines(set, o.Value, o))
-	}
-	if waits.Total.Off > 0 {
-		lines = slices.Concat(lines, blank, wakers.lines(waits, stacks.OffCPU, o))
-	}
-	return lines
+	return append(lines, o.sections(room-len(lines), sections...)...)
 }
 
-// lines answers the question in a table with a title.
-func (q question) lines(set *stacks.Set, value stacks.Value, o Options) []string {
+// section answers the question in a table.
+func (q question) section(set *stacks.Set, value stacks.Value) section {
 	findings := q.findings(set, value)
-	shown, title := o.shown(len(findings)), q.title
-	if shown < len(findings) {
-		title += fmt.Sprintf(" (%d of %d)", shown, len(findings))
-	}
-	return append(o.Prose(Bold, title), q.table(Rows{Set: set, Value: value}, findings[:shown]).Lines(o.Terminal)...)
+	return section{title: q.title, rows: len(findings), table: func(shown int) *Table { return q.table(Rows{Set: set, Value: value}, findings[:shown]) }}
 }
 
 func (q question) table(r Rows, findings []*finding) *Table {
 	table := &Table{columns: slices.Concat(
-		[]column{{amountHeading(r.Set.Measure(r.Value)), number}, {"SHARE", number}}, waitColumns, []column{{"", extra}}, q.columns, []column{{"VIA", path}})}
+		[]column{{r.amountHeading(), number}, {"SHARE", number}}, countColumns, []column{{"", extra}}, q.columns, []column{{"VIA", path}})}
 	for _, f := range findings {
 		amount, share := r.amount(f.Weight)
-		cells := slices.Concat([]cell{amount, share}, waitCells(r.Value, f.Weight, &f.lengths), []cell{{r.bar(f.Weight), kindStyle(r.Set, r.Set.Module)}})
+		cells := slices.Concat([]cell{amount, share}, countCells(r.Value, f.Weight, &f.lengths), []cell{{r.bar(f.Weight), kindStyle(r.Set, r.Set.Module)}})
 		if f.Process != "" {
 			cells = append(cells, cell{f.Process, Plain})
 		}
-		table.rows = append(table.rows, append(cells, cell{f.Name, Plain}, cell{f.detailText(r.Set.Module), Faint}, cell{f.via, Plain}))
+		table.rows = append(table.rows, append(cells, cell{f.Name, Plain}, cell{f.detailText(r.Set.Filtered.Modules), Faint}, cell{f.via, Plain}))
 	}
 	return table
 }
 
-func (f *finding) detailText(module string) string {
-	detail := f.detail.Name
-	switch {
-	case detail == "":
+func (f *finding) detailText(modules []string) string {
+	switch f.detail {
+	case stacks.Function{}:
 		return ""
-	case f.detail == f.Function:
-		detail = "itself"
-	case f.detail.InKernel() && f.detail.Module != module && f.detail.Module != schema.ModuleCore:
-		detail += " [" + f.detail.Module + "]"
+	case f.Function:
+		return "itself" + f.shareText()
 	}
+	return withModule(f.detail, modules) + f.shareText()
+}
+
+// shareText gives the detail's part of the finding, unless that is all of it.
+func (f *finding) shareText() string {
 	if f.detailShare < 0.995 {
-		detail += fmt.Sprintf(" (%.0f%%)", 100*f.detailShare)
+		return fmt.Sprintf(" (%.0f%%)", 100*f.detailShare)
 	}
-	return detail
+	return ""
+}
+
+// withModule adds a function's module to its name, unless that is the core kernel or one that goes without saying.
+func withModule(function stacks.Function, known []string) string {
+	if function.InKernel() && function.Module != schema.ModuleCore && !slices.Contains(known, function.Module) {
+		return function.Name + " [" + function.Module + "]"
+	}
+	return function.Name
 }

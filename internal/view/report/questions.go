@@ -13,13 +13,15 @@ import (
 type question struct {
 	title   string
 	columns []column // of the answer, and last, of the detail
-	ask     func(stack *stacks.Stack, module string) (answer, stacks.Function)
+	ask     func(stack *stacks.Stack, modules []string) (answer, stacks.Function)
 }
 
 type answer struct {
 	Process string // or the thread that is a waker
 	stacks.Function
-	via string // the hand-overs that the work came through
+	via        string // the hand-overs that the work came through
+	lock, kind string
+	user       string // a holder's own function
 }
 
 var (
@@ -30,18 +32,18 @@ var (
 )
 
 // lastFunction pairs the innermost function of the module with the leaf, which often means little alone.
-func lastFunction(stack *stacks.Stack, module string) (answer, stacks.Function) {
+func lastFunction(stack *stacks.Stack, modules []string) (answer, stacks.Function) {
 	leaf := stack.Leaf()
 	for _, frame := range stack.Frames[min(leaf, stack.Running):stack.Running] {
-		if stacks.Owns(module, frame.Module) {
+		if stacks.AnyOwns(modules, frame.Module) {
 			return answer{Function: frame.Function}, stack.Frames[leaf].Function
 		}
 	}
 	return answer{Function: stack.Frames[leaf].Function}, stack.Frames[leaf].Function
 }
 
-func entryPoint(stack *stacks.Stack, module string) (answer, stacks.Function) {
-	entry, handOver := stack.Arrival(module)
+func entryPoint(stack *stacks.Stack, modules []string) (answer, stacks.Function) {
+	entry, handOver := stack.Arrival(modules...)
 	if entry < 0 {
 		return answer{Function: stacks.Function{Name: stacks.Unknown}}, stacks.Function{}
 	}
@@ -52,17 +54,17 @@ func entryPoint(stack *stacks.Stack, module string) (answer, stacks.Function) {
 	return found, stack.Frames[entry+1].Function
 }
 
-func asker(stack *stacks.Stack, _ string) (answer, stacks.Function) {
+func asker(stack *stacks.Stack, _ []string) (answer, stacks.Function) {
 	via := strings.Join(stack.HandOvers(), " → ")
 	if stack.OnlyInterrupted() {
 		return answer{Process: schema.WakerInterrupt, via: via}, stacks.Function{}
 	}
 	own, wrapper := userFunction(stack.Frames, isWrapper)
-	return answer{stack.Process, own, via}, wrapper
+	return answer{Process: stack.Process, Function: own, via: via}, wrapper
 }
 
 // waker pairs the thread and function that ended a wait with the function that waited.
-func waker(stack *stacks.Stack, _ string) (answer, stacks.Function) {
+func waker(stack *stacks.Stack, _ []string) (answer, stacks.Function) {
 	waiting, _ := userFunction(stack.Frames, isWrapperOrLock)
 	thread := cmp.Or(stack.Label(schema.LabelWaker), stacks.Unknown)
 	waiter := stack.Process + " " + cmp.Or(waiting, stack.Frames[stack.Leaf()].Function).Name
@@ -80,7 +82,7 @@ func ByWakingFunction(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 
 // woken keeps the waits whose waker is known.
 func woken(set *stacks.Set) *stacks.Set {
-	return set.Filter(func(stack *stacks.Stack) bool { return stack.Waker != nil })
+	return set.Filter(func(stack *stacks.Stack) bool { return stack.Waker != nil && stack.Event == stacks.OffCPU })
 }
 
 // kernelWaker looks past the kernel's machinery for waking, to the function that had a reason to.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -12,7 +13,7 @@ import (
 
 // Options choose what a report shows, and how.
 type Options struct {
-	By    stacks.By // "" asks for the overview of a set that was filtered by module
+	By    stacks.By // "" asks for the tables that suit the value, or for the overview of a set that was filtered by module
 	Value stacks.Value
 	Limit int // rows of a table; 0 for all
 	// Height, unless it is 0, is how many lines the report should fit in, in place of Limit.
@@ -43,89 +44,83 @@ func (o Options) shown(rows int) int {
 // Write writes a set's table.
 func Write(w io.Writer, set *stacks.Set, o Options) error {
 	lines := Header(set, o.Value, o.Terminal)
-	var hint []string
-	if o.Value == stacks.CPU && set.Total.Off > 0 {
-		hint = o.Prose(Faint, "There is also "+wording.Phrase(set.Measure(stacks.OffCPU), set.Total.Off)+": see --value off-cpu.")
-	}
-	room := o.Height - len(lines) - len(hint)
+	hints := slices.Concat(o.Prose(Faint, idleHint(set, o.Value)), o.Prose(Faint, wording.OtherEvents(set, o.Value)))
+	room := o.Height - len(lines) - len(hints)
 	switch {
 	case o.Value.Of(set.Total) == 0:
-		lines = append(lines, "", "Nothing was sampled.")
+		lines = append(lines, "", nothing(set, o.Value))
 	case o.By == "":
-		lines = append(lines, overviewLines(set, o, room)...)
+		lines = append(lines, openingLines(set, o, room)...)
 	default:
 		lines = append(lines, tableLines(set, o, room)...)
 	}
-	return writeLines(w, append(lines, hint...))
+	return writeLines(w, append(lines, hints...))
 }
 
-// tableLines is the table of a grouping, and below it who woke the waits, where those are weighed.
+// nothing explains a report with no rows.
+func nothing(set *stacks.Set, value stacks.Value) string {
+	if set.Filtered.Slices() && value.Of(set.All) > 0 {
+		return "Nothing passes all of the filters."
+	}
+	return "Nothing was sampled."
+}
+
+// idleHint says how to leave idle threads out, where they may well drown the rest.
+func idleHint(set *stacks.Set, value stacks.Value) string {
+	const drowning = 0.8
+	if value != stacks.OffCPU || !set.Filtered.IsZero() {
+		return ""
+	}
+	share := set.Share(value, set.Filter(func(stack *stacks.Stack) bool { return stack.State == schema.StateSleeping }).Total)
+	if share < drowning {
+		return ""
+	}
+	return wording.Percent(share) + " of this is sleeping, as idle threads do. To leave some out: --ignore REGEX, --where thread!=NAME or --where state!=sleeping."
+}
+
+// isOtherEvent reports whether a value is neither CPU time nor waiting off the CPU.
+func isOtherEvent(value stacks.Value) bool {
+	return value != stacks.CPU && value != stacks.Wall && value.Main() != stacks.OffCPU
+}
+
+func showsWakers(value stacks.Value, inOverview bool) bool {
+	return !isOtherEvent(value) && (inOverview || value != stacks.CPU)
+}
+
+// tableLines is the table of a grouping, and below it who woke the waits or held the locks, where those are weighed.
 func tableLines(set *stacks.Set, o Options, room int) []string {
 	rows := NewRows(set, o.Value, o.By)
 	var below []string
 	if o.By.IsLabel() && len(rows.Rows) == 1 && rows.Rows[0].Name == stacks.None {
-		below = o.Prose(Faint, missingLabel(o.By))
+		below = o.Prose(Faint, missingLabel(set, o.By))
 	}
-	if waits := woken(set); o.Value != stacks.CPU && waits.Total.Off > 0 {
-		// The wakers get half of the room, and what the first table does not need.
-		o.fit(max(room/2, room-len(rows.Rows)-tableFrame) - tableFrame)
-		below = slices.Concat(below, []string{""}, wakers.lines(waits, stacks.OffCPU, o))
+	linked := holdersSection(set, o.Value)
+	if showsWakers(o.Value, false) {
+		linked = wakers.section(woken(set), stacks.OffCPU)
+	}
+	if linked.rows > 0 {
+		// That table gets half of the room, and what the first does not need.
+		side := o
+		side.fit(max(room/2, room-len(rows.Rows)-tableFrame) - tableFrame)
+		side.Height = 0
+		below = append(below, side.sections(0, linked)...)
 	}
 	o.fit(room - len(below) - tableFrame)
 	shown := o.shown(len(rows.Rows))
 	return slices.Concat([]string{""}, rows.Table(0, shown).Lines(o.Terminal), o.more(len(rows.Rows)-shown), below)
 }
 
-func missingLabel(by stacks.By) string {
-	sentence := "Nothing here has the label " + string(by) + "."
-	switch by {
-	case schema.LabelCause:
-		return sentence + " It is recorded with --causes."
-	case schema.LabelWaker:
-		return sentence + " Waits have it when recorded with --causes --off-cpu."
+func missingLabel(set *stacks.Set, by stacks.By) string {
+	sentence, present := "Nothing here has the label "+string(by)+".", set.LabelNames()
+	switch flags := stacks.RecordedWith(string(by)); {
+	case slices.Contains(present, string(by)):
+		return sentence
+	case by == schema.LabelWaker:
+		return sentence + " Waits have it when recorded with " + flags + "."
+	case flags != "" && by != schema.LabelLock:
+		return sentence + " It is recorded with " + flags + "."
 	}
-	return sentence
-}
-
-// Header says what a set holds and where it is from.
-func Header(set *stacks.Set, value stacks.Value, t Terminal) []string {
-	headline := wording.Headline(set, value)
-	if set.Module != "" {
-		headline = "Through " + describeModule(set) + ": " + headline
-	}
-	return slices.Concat(t.Prose(Bold, headline), t.wrap(Faint, wording.Header(&set.About), " · "),
-		circumstances(t, set, value, ""), warningLines(t, wording.Warnings(&set.About)))
-}
-
-// circumstances splits the CPU time by context, and says how much of the kworkers' has a cause. Each begins with the prefix.
-func circumstances(t Terminal, set *stacks.Set, value stacks.Value, prefix string) []string {
-	if value != stacks.CPU {
-		return nil
-	}
-	var lines []string
-	if contexts := wording.Contexts(set); contexts != nil {
-		contexts[0] = prefix + "Contexts: " + contexts[0]
-		lines = t.wrap(Plain, contexts, ", ")
-	}
-	if found := wording.CausesFound(&set.About); found != "" {
-		lines = append(lines, t.Prose(Plain, prefix+found)...)
-	}
-	return lines
-}
-
-func describeModule(set *stacks.Set) string {
-	if kind := wording.KindName(set.Modules[set.Module].Kind); kind != "" {
-		return set.Module + " (" + kind + ")"
-	}
-	return set.Module
-}
-
-func warningLines(t Terminal, warnings []string) []string {
-	var lines []string
-	for _, warning := range warnings {
-		lines = append(lines, t.Prose(yellow, "Warning: "+warning)...)
-	}
-	return lines
+	return sentence + " The labels present are " + strings.Join(present, ", ") + "."
 }
 
 func (t Terminal) more(hidden int) []string {

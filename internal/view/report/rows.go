@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -36,9 +35,9 @@ func (r Rows) Table(first, end int) *Table {
 	measure := r.Set.Measure(r.Value)
 	columns := []column{{"SELF", detail}, {"SELF%", number}, {"ON CPU", detail}, {"TOTAL", detail}, {"TOTAL%", number}}
 	if r.SelfOnly {
-		columns[0].heading, columns[1].heading = amountHeading(measure), "SHARE"
+		columns[0].heading, columns[1].heading = r.amountHeading(), "SHARE"
 	}
-	table := &Table{columns: slices.Concat(columns, waitColumns, []column{{"", extra}}, keyColumns(r.By, r.Heading))}
+	table := &Table{columns: slices.Concat(columns, countColumns, []column{{"", extra}}, keyColumns(r.By, r.Heading))}
 	for _, row := range r.Rows[first:min(end, len(r.Rows))] {
 		cells := make([]cell, len(columns))
 		cells[0], cells[1] = r.amount(row.Self)
@@ -49,13 +48,21 @@ func (r Rows) Table(first, end int) *Table {
 			cells[3], cells[4] = r.amount(row.Total)
 		}
 		bar := cell{r.bar(row.Self), kindStyle(r.Set, moduleOf(r.By, row.Key))}
-		table.rows = append(table.rows, slices.Concat(cells, waitCells(r.Value, row.Self, &row.Lengths), []cell{bar}, keyCells(r.Set, r.By, row.Key, row.PID)))
+		table.rows = append(table.rows, slices.Concat(cells, countCells(r.Value, row.Self, &row.Lengths), []cell{bar}, keyCells(r.Set, r.By, row.Key, row.PID)))
 	}
 	return table
 }
 
-func amountHeading(measure stacks.Measure) string {
-	return strings.ToUpper(strings.TrimSuffix(measure.Title(), " time"))
+func (r Rows) amountHeading() string {
+	switch _, isCall := wording.Called(&r.Set.About, r.Value); {
+	case isCall:
+		return "COUNT"
+	case r.Value == stacks.Allocs || r.Value == stacks.Pages:
+		return "BYTES"
+	case r.Value == stacks.AllocObjects:
+		return "OBJECTS"
+	}
+	return strings.ToUpper(strings.TrimSuffix(r.Set.Measure(r.Value).Title(), " time"))
 }
 
 func (r Rows) amount(weight stacks.Weight) (amount, share cell) {
@@ -71,11 +78,18 @@ func (r Rows) bar(weight stacks.Weight) string {
 	length := func(amount int64, steps float64) int {
 		return int(math.Round(steps * barWidth * float64(amount) / float64(max(r.Value.Of(r.Set.Total), 1))))
 	}
-	if weight.Off > 0 {
-		solid := length(weight.On, 1)
-		return strings.Repeat("█", solid) + strings.Repeat("░", length(weight.On+weight.Off, 1)-solid)
+	all, waiting := r.Value.Of(weight), weight.Off
+	switch r.Value {
+	case stacks.Waits:
+		waiting = all
+	case stacks.Locks:
+		waiting = all - weight.Spinning()
 	}
-	eighths := length(weight.On, 8)
+	if waiting > 0 {
+		solid := length(all-waiting, 1)
+		return strings.Repeat("█", solid) + strings.Repeat("░", length(all, 1)-solid)
+	}
+	eighths := length(all, 8)
 	return strings.Repeat("█", eighths/8) + [...]string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
 }
 
@@ -90,6 +104,10 @@ func keyColumns(by stacks.By, heading string) []column {
 		return []column{first, {"PID", extra}}
 	case stacks.ByCallSite:
 		return []column{first, {"CALLS", name}, {"IN", extra}, {"SOURCE", path}}
+	case stacks.ByAddress:
+		return []column{first, {"FUNCTION", name}, {"CALLS", name}, {"IN", extra}, {"SOURCE", path}}
+	case stacks.ByLine:
+		return []column{{first.heading, path}, {"FUNCTION", name}, {"IN", extra}}
 	}
 	return []column{first}
 }
@@ -109,11 +127,17 @@ func keyCells(set *stacks.Set, by stacks.By, key stacks.Key, pid int64) []cell {
 			return []cell{{key.Name, Plain}, {strconv.FormatInt(pid, 10), Faint}}
 		}
 	case stacks.ByCallSite:
-		source := key.File
-		if source != "" && key.Line > 0 {
-			source = fmt.Sprintf("%s:%d", key.File, key.Line)
+		return []cell{{cmp.Or(key.CallSite, key.Name), Plain}, {key.Callee, Plain}, home, {key.Source(), Faint}}
+	case stacks.ByAddress:
+		var function cell
+		if strings.HasPrefix(key.CallSite, "0x") {
+			function.text = key.Name
 		}
-		return []cell{{cmp.Or(key.CallSite, key.Name), Plain}, {key.Callee, Plain}, home, {source, Faint}}
+		return []cell{{cmp.Or(key.CallSite, key.Name), Plain}, function, {key.Callee, Plain}, home, {key.Source(), Faint}}
+	case stacks.ByLine:
+		return []cell{{cmp.Or(key.Source(), stacks.Unknown), Plain}, {key.Name, Plain}, home}
+	case stacks.ByBinary:
+		return []cell{{key.Name, style}}
 	}
 	return []cell{{key.Name, Plain}}
 }

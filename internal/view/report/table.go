@@ -47,8 +47,11 @@ func (t Terminal) Fit(line string) string {
 	return text.Clip(line, t.Width)
 }
 
-// Prose breaks a sentence into styled lines that fit.
+// Prose breaks a sentence into styled lines that fit. An empty one has none.
 func (t Terminal) Prose(style Style, sentence string) []string {
+	if sentence == "" {
+		return nil
+	}
 	return t.wrap(style, strings.Split(sentence, " "), " ")
 }
 

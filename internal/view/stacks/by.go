@@ -3,7 +3,6 @@ package stacks
 import (
 	"cmp"
 	"errors"
-	"slices"
 
 	"github.com/kprof/kprof/internal/schema"
 )
@@ -42,9 +41,9 @@ func ParseBy(name string) (By, error) {
 }
 
 // Check returns an error, which lists the choices, for a label that none of the sets has.
-// It lets ByLabels pass, since a recording may well have no stack with one of those.
+// It lets the labels that kprof records pass, since a recording may well have no stack with one of those.
 func (b By) Check(sets ...*Set) error {
-	if !b.IsLabel() || slices.Contains(ByLabels, b) {
+	if !b.IsLabel() || isRecordable(string(b)) {
 		return nil
 	}
 	if err := CheckLabel(string(b), sets...); err != nil {

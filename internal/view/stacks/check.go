@@ -25,7 +25,10 @@ func (f *Filter) Check(sets ...*Set) (warnings []string, err error) {
 		return nil, err
 	}
 	for _, c := range f.Where {
-		if err := CheckLabel(c.Label, sets...); err != nil {
+		if err := CheckLabel(c.Label, sets...); err != nil && isRecordable(c.Label) && c.Not != slices.Contains(c.Values, None) {
+			warnings = append(warnings, err.Error())
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		missing := slices.DeleteFunc(slices.Clone(c.Values), func(value string) bool {
@@ -111,6 +114,8 @@ func Recordable() *Set {
 	}
 	return set
 }
+
+func isRecordable(label string) bool { return Recordable().labels[label] }
 
 // RecordedWith returns the flags of record that a label needs, or "".
 func RecordedWith(label string) string {

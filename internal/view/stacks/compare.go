@@ -38,7 +38,7 @@ func Compare(before, after *Set, name Value) (*Comparison, error) {
 		if len(shared) == 0 {
 			return nil, differentEvents(before.Measure(before.preferred), after.Measure(after.preferred))
 		}
-		name = shared[0]
+		name = shared[max(slices.IndexFunc(shared, func(v Value) bool { return v.Of(before.Total) > 0 || v.Of(after.Total) > 0 }), 0)]
 	}
 	oldValue, err := before.Choose(name)
 	if err != nil {

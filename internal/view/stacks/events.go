@@ -158,11 +158,16 @@ func (s *Set) Choose(name Value) (Value, error) {
 			names = append(names, s.Spelling(value))
 		}
 	}
-	missing := clean(string(name))
-	if name == CPU || name == Wall {
-		missing = "CPU time"
+	missing, event := clean(string(name)), ""
+	switch schema.TypeOfEvent(string(name.Main())) {
+	case string(CPU), string(Wall):
+		missing, event = "CPU time", " "+schema.EventClock
+	case string(Locks):
+		missing, event = "waits for locks", " "+schema.EventLocks
+	case string(Allocs):
+		missing, event = "slab allocations", " "+schema.EventAllocs
 	}
-	return "", ChoiceError(fmt.Sprintf("the profile has no %s; give --value one of %s, or record it with -e", missing, strings.Join(names, ", ")))
+	return "", ChoiceError(fmt.Sprintf("the profile has no %s; give --value one of %s, or record it with -e%s", missing, strings.Join(names, ", "), event))
 }
 
 // ChoiceError says that a value or a grouping is none of the choices, and lists those.

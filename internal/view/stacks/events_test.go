@@ -26,9 +26,9 @@ func TestEveryEventHasItsOwnUnitAndSamples(t *testing.T) {
 	const locks = "1.00 s of lock wait time in 31,030 waits (400 ms spinning, 600 ms sleeping)"
 	for name, want := range map[stacks.Value]string{
 		"": "1.00 s of CPU time in 100 samples", "cpu-clock": "1.00 s of CPU time in 100 samples",
-		"locks": locks, "lock_wait": locks, "lock_waits": "31,030 lock waits in 4 samples",
-		"allocs": "4.00 MiB of allocations in 19,456 objects, from 2 samples", "alloc_objects": "19,456 allocated objects in 2 samples",
-		"func:vfs_read": "10,000 vfs_read in 2 samples", "vfs_read": "10,000 vfs_read in 2 samples", "samples": "108 samples",
+		"locks": locks, "lock_wait": locks, "lock_waits": "31,030 lock waits, from 4 samples",
+		"allocs": "4.00 MiB of allocations in 19,456 objects, from 2 samples", "alloc_objects": "19,456 allocated objects, from 2 samples",
+		"func:vfs_read": "10,000 calls to vfs_read, from 2 samples", "vfs_read": "10,000 calls to vfs_read, from 2 samples", "samples": "108 samples",
 	} {
 		value, err := set.Choose(name)
 		expect(t, []any{wording.Headline(set, value), err}, []any{want, nil})

@@ -72,13 +72,13 @@ func TestSharesAreOfTheSlice(t *testing.T) {
 func TestCheckListsWhatIsThere(t *testing.T) {
 	set := threads(t)
 	for words, want := range map[string]string{
-		"thraed=fio": "the labels present are comm, context, cpu, module, subsystem, syscall, thread, workqueue", "lock!=x": "which is recorded with -e locks",
+		"thraed=fio": "the labels present are comm, context, cpu, module, subsystem, syscall, thread, workqueue", "lock=x": "which is recorded with -e locks",
 		"thread=fi": "the values of thread are a,b, iou-wrk-8, iou-wrk-7, fio", "focus:nope": "no function matches nope", "module:xfs module:zfs": "xfs or zfs; the modules present",
 	} {
 		_, err := filterOf(t, words).Check(set)
 		expectError(t, err, want)
 	}
-	for words, want := range map[string]int{"thread=fio,fi": 1, "thread!=fi": 1, "ignore:nope module:ext4 module:xfs": 2, "thread=fio cpu=1": 0} {
+	for words, want := range map[string]int{"thread=fio,fi": 1, "thread!=fi": 1, "container!=x": 1, "ignore:nope module:ext4 module:xfs": 2, "thread=fio cpu=1": 0} {
 		warnings, err := filterOf(t, words).Check(set)
 		expect(t, []any{len(warnings), err}, []any{want, nil})
 	}

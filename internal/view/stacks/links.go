@@ -23,12 +23,12 @@ func (s *Stack) HandOvers() []string {
 	return names
 }
 
-// Arrival is like Entry, but stays within one thread: the last on the way to the leaf that ran the module's code.
+// Arrival is like Entry, but stays within one thread: the last on the way to the leaf that ran the modules' code.
 // It also names the hand-over that gave that thread the work, if there was one.
-func (s *Stack) Arrival(module string) (entry int, handOver string) {
+func (s *Stack) Arrival(modules ...string) (entry int, handOver string) {
 	entry = -1
 	for i, frame := range s.Frames[:s.Running] {
-		if Owns(module, frame.Module) {
+		if AnyOwns(modules, frame.Module) {
 			entry = i
 		} else if entry >= 0 && frame.IsHandOver() {
 			return entry, frame.Name

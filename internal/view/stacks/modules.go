@@ -20,6 +20,11 @@ func Owns(module, label string) bool {
 	return module == label
 }
 
+// AnyOwns reports whether code with a module label belongs to one of the modules.
+func AnyOwns(modules []string, label string) bool {
+	return slices.ContainsFunc(modules, func(module string) bool { return Owns(module, label) })
+}
+
 // Entry returns the index of the outermost frame in a module, short of an interrupt entry, or -1.
 func (s *Stack) Entry(module string) int {
 	for i := s.Running - 1; i >= 0; i-- {

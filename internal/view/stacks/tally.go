@@ -2,6 +2,7 @@ package stacks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -80,6 +81,14 @@ func (f Function) Key() Key { return Key{Name: f.Name, Module: f.Module, Binary:
 // Function undoes Function.Key.
 func (k Key) Function() Function { return Function{k.Name, k.Module, k.Binary} }
 
+// Source returns FILE:LINE, or as much of it as is known.
+func (k Key) Source() string {
+	if k.File != "" && k.Line > 0 {
+		return fmt.Sprintf("%s:%d", k.File, k.Line)
+	}
+	return k.File
+}
+
 func byModule(stack *Stack, through func(Key)) Key {
 	for _, module := range stack.modules {
 		through(Key{Name: module})
@@ -145,12 +154,13 @@ func byBinary(stack *Stack, through func(Key)) Key {
 // byLine has a key for each line of each function, and one for the part of a function whose lines are unknown.
 func byLine(stack *Stack, through func(Key)) Key {
 	for _, frame := range stack.Frames[stack.Leaf()+1:] {
-		through(frame.lineKey())
+		through(frame.LineKey())
 	}
-	return stack.Frames[stack.Leaf()].lineKey()
+	return stack.Frames[stack.Leaf()].LineKey()
 }
 
-func (f *Frame) lineKey() Key {
+// LineKey names the row of a frame's line.
+func (f *Frame) LineKey() Key {
 	key := f.Key()
 	key.File, key.Line = f.File, f.Line
 	return key

@@ -38,7 +38,11 @@ func Relative(c stacks.Change) string {
 // DiffHeadline says how the total changed.
 func DiffHeadline(c *stacks.Comparison) string {
 	measure, change := c.New.Measure(c.Value), c.Change(c.Old.Total, c.New.Total)
-	line := fmt.Sprintf("%s a second: %s → %s", measure.Title(), Amount(measure, change.Old), Amount(measure, change.New))
+	title := measure.Title()
+	if function, isCall := Called(&c.New.About, c.Value); isCall {
+		title = "calls to " + function
+	}
+	line := fmt.Sprintf("%s a second: %s → %s", title, Amount(measure, change.Old), Amount(measure, change.New))
 	switch {
 	case change.Delta() == 0:
 		return line + " (no change)"

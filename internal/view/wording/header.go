@@ -52,7 +52,7 @@ func when(a *stacks.About) string {
 // Headline says how much a set holds, such as "1.25 s of CPU time in 124 samples".
 func Headline(s *stacks.Set, value stacks.Value) string {
 	measure := s.Measure(value)
-	line := Phrase(measure, value.Of(s.Total))
+	line := Total(&s.About, value, value.Of(s.Total))
 	switch {
 	case value == stacks.Wall && s.Total.Runnable > 0:
 		line += fmt.Sprintf(" (%s on CPU, %s)", Amount(measure, float64(stacks.Wall.Keep(s.Total).On)), splitWaiting(s.Total))
@@ -75,7 +75,9 @@ func Headline(s *stacks.Set, value stacks.Value) string {
 		if s.HasSamples {
 			line += ", from " + Count(value.Keep(s.Total).Samples, "sample")
 		}
-	case s.HasSamples && measure.Name != schema.TypeSamples && value != stacks.Waits:
+	case s.HasSamples && value != stacks.CPU && value != stacks.Samples && value != stacks.Waits:
+		line += ", from " + Count(value.Keep(s.Total).Samples, "sample")
+	case s.HasSamples && measure.Name != schema.TypeSamples && value == stacks.CPU:
 		line += " in " + Count(value.Keep(s.Total).Samples, "sample")
 	}
 	if !s.Filtered.IsZero() {

@@ -24,7 +24,7 @@ func CausesFound(a *stacks.About) string {
 // SuggestCauses says how much kworker time a recording without --causes left out or holds, or returns "" if that is little.
 func SuggestCauses(s *stacks.Set) string {
 	all := s.Kworkers.Time
-	if s.Kworkers.HasCauses || s.Event.Unit != stacks.Nanoseconds || all < muchTime || float64(all) < muchShare*float64(s.Total.On) {
+	if s.Kworkers.HasCauses || !s.Has(stacks.CPU) || s.Event.Unit != stacks.Nanoseconds || all < muchTime || float64(all) < muchShare*float64(s.Total.On) {
 		return ""
 	}
 	held := s.Filter((*stacks.Stack).InKworker).Total
