@@ -47,7 +47,7 @@ func (f *viewFlags) load(con *console, paths []string, keep func(label string) b
 	sum := stacks.NewBuilder()
 	sum.Tagger = f.tagger
 	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
-	if err := pprof.Load(paths, during, sum.Add, con.warnf); err != nil {
+	if err := pprof.Load(paths, during, sum.AddStream, con.warnf); err != nil {
 		return nil, err
 	}
 	return sum.Set(), nil

@@ -82,12 +82,12 @@ func viewJSON[T any](t *testing.T, args ...string) (out T) {
 func totalsOf(t *testing.T, paths ...string) (total stacks.Weight, seconds float64) {
 	t.Helper()
 	for _, path := range paths {
-		p, err := pprof.Read(path)
+		p, err := pprof.Open(path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		seconds += float64(p.DurationNanos) / 1e9
-		for _, sample := range p.Sample {
+		for sample := range p.All() {
 			values := append(slices.Clone(sample.Value), 0)
 			total.Add(stacks.Weight{Samples: values[0], On: values[1], Off: values[2]})
 		}

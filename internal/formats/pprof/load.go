@@ -5,70 +5,137 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/kprof/kprof/internal/schema"
 )
 
-// Load calls add with each profile, in files and in folders, that overlaps a range of time. It fails if there is none,
-// or if add does.
-// A named file that is bad is an error. One that was found in a folder is passed over with a warning.
-func Load(paths []string, during Range, add func(*profile.Profile) error, warn func(format string, args ...any)) error {
-	l := &loader{use: add, during: during}
+// maxLeftOut is how many of a folder's bad files get a warning each. The others are counted.
+const maxLeftOut = 8
+
+// Load calls add with each profile, in files and in folders, that overlaps a range of time. It fails if there is none.
+// A named file that is bad, or that add refuses, is an error. One that was found in a folder is passed over with a warning,
+// unless add returns a Fatal.
+func Load(paths []string, during Range, add func(Stream) error, warn func(format string, args ...any)) error {
+	l := &loader{use: add, during: during, warn: warn, types: map[string]bool{}}
 	for _, path := range paths {
+		load := l.addFolder
 		if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
-			if err := l.add(path, func(err error) error { return err }); err != nil {
-				return err
-			}
-			continue
+			load = l.addFile
 		}
-		files, err := listFolder(path)
-		if err != nil {
+		if err := load(path); err != nil {
 			return err
 		}
-		for _, file := range files {
-			l.note(file.start)
-		}
-		for _, file := range candidates(files, during) {
-			err := l.add(file.path, func(err error) error {
-				// kprof serve deletes old files as it goes.
-				if !errors.Is(err, fs.ErrNotExist) {
-					warn("left out %v", err)
-				}
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
+	}
+	if l.leftOut > maxLeftOut {
+		warn("left out %d more files", l.leftOut-maxLeftOut)
 	}
 	switch names := strings.Join(paths, ", "); {
 	case l.used > 0:
 		return nil
-	case l.first.IsZero():
+	case l.first.IsZero() || l.during == Range{}:
 		return fmt.Errorf("%s: no profile could be read; record again", names)
 	default:
 		return fmt.Errorf("nothing was recorded %s; the profiles there run %s", during, Range{l.first, l.last})
 	}
 }
 
+// Fatal is an error in adding a profile, a part of which has been added.
+type Fatal struct{ Err error }
+
+func (f Fatal) Error() string { return f.Err.Error() }
+
 type loader struct {
-	use         func(*profile.Profile) error
-	used        int
-	during      Range
-	first, last time.Time // of all profiles, in range or not
+	use           func(Stream) error
+	warn          func(format string, args ...any)
+	during        Range
+	used, leftOut int
+	types         map[string]bool // the sample types of the profiles that were used
+	first, last   time.Time       // of all profiles, in range or not
 }
 
-// add adds a file if it is in range. If it cannot be used, unusable decides whether that is an error.
-func (l *loader) add(path string, unusable func(error) error) error {
-	p, err := Read(path)
+func (l *loader) addFile(path string) error {
+	p, err := Open(path)
 	if err != nil {
-		return unusable(err)
+		return err
 	}
+	return l.add(path, p)
+}
+
+// The turns in which a folder's profiles are added. What cannot be added to an earlier one is left out,
+// so a stray heap profile never displaces the CPU profiles, whatever its name.
+const (
+	turnOfCPU = iota
+	turnOfOwnEvents
+	turnOfOthers
+	turns
+)
+
+func turnOf(f file, p Stream) int {
+	notes := schema.ParseComments(p.Comments)
+	switch {
+	case !f.start.IsZero() || slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == schema.TypeCPU }):
+		return turnOfCPU
+	case notes.Value(schema.KeyFormat) != "":
+		return turnOfOwnEvents
+	}
+	return turnOfOthers
+}
+
+func (l *loader) addFolder(dir string) error {
+	files, err := listFolder(dir)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		l.note(f.start)
+	}
+	queues := [turns][]file{candidates(files, l.during)}
+	for turn := range turns {
+		for _, f := range queues[turn] {
+			p, err := Open(f.path)
+			if err == nil {
+				if own := turnOf(f, p); own > turn {
+					queues[own] = append(queues[own], f)
+					continue
+				}
+				if main := mainType(p); turn == turnOfOthers && l.used > 0 && !l.types[main] {
+					err = fmt.Errorf("%s: it measures %.100s, which the other profiles do not; view it apart", f.path, main)
+				} else {
+					err = l.add(f.path, p)
+				}
+			}
+			if errors.As(err, new(Fatal)) {
+				return err
+			}
+			// kprof serve deletes old files as it goes.
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				if l.leftOut++; l.leftOut <= maxLeftOut {
+					l.warn("left out %v", err)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// mainType is a profile's default sample type, or else its last, as in pprof.
+func mainType(p Stream) string {
+	if p.DefaultSampleType != "" || len(p.SampleType) == 0 {
+		return p.DefaultSampleType
+	}
+	return p.SampleType[len(p.SampleType)-1].Type
+}
+
+// add adds a profile if it is in range.
+func (l *loader) add(path string, p Stream) error {
 	if l.during != (Range{}) {
 		if p.TimeNanos == 0 {
-			return unusable(fmt.Errorf("%s: it does not say when it was recorded; view it with no range of time", path))
+			return fmt.Errorf("%s: it does not say when it was recorded; view it with no range of time", path)
 		}
 		start := time.Unix(0, p.TimeNanos)
 		end := start.Add(time.Duration(p.DurationNanos))
@@ -82,6 +149,9 @@ func (l *loader) add(path string, unusable func(error) error) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	l.used++
+	for _, sampleType := range p.SampleType {
+		l.types[sampleType.Type] = true
+	}
 	return nil
 }
 

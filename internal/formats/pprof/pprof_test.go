@@ -1,4 +1,4 @@
-package pprof
+package pprof_test
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/google/pprof/profile"
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
@@ -38,6 +40,7 @@ func zipped(data []byte) []byte {
 
 func TestBadFilesAreNamed(t *testing.T) {
 	good := encoded(t, stackstest.Profile(stackstest.Mixed()...).Write)
+	plain := slices.Clip(pprof.Encode(stackstest.Profile(stackstest.Stack("main", 1))))
 	damaged := bytes.Clone(good)
 	damaged[len(damaged)-6] ^= 1
 	for name, test := range map[string]struct {
@@ -52,10 +55,16 @@ func TestBadFilesAreNamed(t *testing.T) {
 		"picture":       {[]byte("\x89PNG\r\n\x1a\n\x00\x00"), "not a pprof profile"},
 		"checksum":      {damaged, "damaged"},
 		// Gzip members may follow one another.
-		"bomb":    {bytes.Repeat(zipped(make([]byte, 1<<20)), 1024), "limit of 128 MiB"},
-		"records": {bytes.Repeat([]byte{0x12, 0}, MaxRecords+1), "limit of 4 million records"},
+		"bomb":             {bytes.Repeat(zipped(make([]byte, 1<<20)), 2048), "not a pprof profile"},
+		"a huge record":    {zipped([]byte("\x32\x80\x80\x80\x80\x01")), "a record of over 128 MiB"},
+		"samples":          {bytes.Repeat([]byte{0x12, 0}, pprof.MaxSamples+1), "limit of 8 million samples"},
+		"functions":        {zipped(bytes.Repeat([]byte{0x2a, 0}, 2<<20)), "the limit for a file of its size"},
+		"no such location": {append(plain, "\x12\x06\x08\x7f\x10\x01\x10\x01"...), "a location that is not there"},
+		"no such string":   {append(plain, "\x12\x05\x1a\x03\x08\xff\x7f"...), "a string that is not there"},
+		"too few values":   {append(plain, "\x12\x02\x10\x01"...), "values do not match"},
+		"negative":         {pprof.Pack(stackstest.Profile(stackstest.Stack("main", -1))), "negative values"},
 	} {
-		if _, err := decode(bytes.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
+		if _, err := pprof.Decode(bytes.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)
 		}
 	}
@@ -66,11 +75,11 @@ func TestCutFilesAreNamed(t *testing.T) {
 	packed, plain := encoded(t, p.Write), encoded(t, p.WriteUncompressed)
 	// An uncompressed profile has no end mark, so a cut among the comments at its end may not show.
 	for data, cuts := range map[*[]byte][2]int{&packed: {2, len(packed)}, &plain: {30, len(plain) / 2}} {
-		if _, err := decode(bytes.NewReader(*data)); err != nil {
+		if _, err := pprof.Decode(bytes.NewReader(*data)); err != nil {
 			t.Fatal(err)
 		}
 		for size := cuts[0]; size < cuts[1]; size++ {
-			if _, err := decode(bytes.NewReader((*data)[:size])); err == nil || !strings.Contains(err.Error(), "cut") {
+			if _, err := pprof.Decode(bytes.NewReader((*data)[:size])); err == nil || !strings.Contains(err.Error(), "cut") {
 				t.Fatalf("%d of %d bytes: got %v", size, len(*data), err)
 			}
 		}
@@ -80,14 +89,15 @@ func TestCutFilesAreNamed(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add(encoded(f, stackstest.Profile(stackstest.Mixed()...).WriteUncompressed))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		p, err := decode(bytes.NewReader(data))
+		p, err := pprof.Decode(bytes.NewReader(data))
 		if err != nil {
 			return
 		}
-		set, err := stacks.From(p)
-		if err != nil {
+		sum := stacks.NewBuilder()
+		if sum.AddStream(p) != nil {
 			return
 		}
+		set := sum.Set()
 		for _, by := range []stacks.By{stacks.ByModule, stacks.BySubsystem, stacks.ByFunction, stacks.ByCallSite} {
 			var sum stacks.Weight
 			for _, row := range set.Tally(stacks.Wall, by.Grouping()) {
@@ -115,7 +125,7 @@ func TestParseRange(t *testing.T) {
 		{"", "10", "is not a time"},
 	} {
 		const layout = "01-02 15:04:05"
-		r, err := ParseRange(test.since, test.until, now)
+		r, err := pprof.ParseRange(test.since, test.until, now)
 		got := r.Since.In(now.Location()).Format(layout) + " to " + r.Until.In(now.Location()).Format(layout)
 		if err != nil {
 			got = err.Error()
@@ -142,30 +152,30 @@ func TestLoadFolder(t *testing.T) {
 			recording.Duration = time.Hour
 		}
 		p := recording.Profile(stackstest.Stack("main", 1<<i))
-		store(t, dir, map[bool]string{false: Name(time.Unix(0, p.TimeNanos)), true: "saved.pprof"}[i == 4], p)
+		store(t, dir, map[bool]string{false: pprof.Name(time.Unix(0, p.TimeNanos)), true: "saved.pprof"}[i == 4], p)
 	}
 	// This is read, and so warned of, only if its name does not rule it out.
-	if err := os.WriteFile(filepath.Join(dir, at(600).Format(nameLayout)), []byte("\x1f\x8b"), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, pprof.Name(at(600))), []byte("\x1f\x8b"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if err := unix.Mkfifo(filepath.Join(dir, "pipe.pb.gz"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	for _, test := range []struct {
-		during Range
+		during pprof.Range
 		want   string
 	}{
-		{Range{}, "11111, 1 warnings"},
-		{Range{at(0), at(20)}, "00110, 0 warnings"},
-		{Range{at(10), at(10)}, "00100, 0 warnings"},
-		{Range{at(-5), at(5)}, "00011, 0 warnings"},
-		{Range{Until: at(0)}, "00001, 0 warnings"},
-		{Range{Since: at(25)}, "11000, 1 warnings"},
-		{Range{at(100), at(200)}, "nothing was recorded"},
+		{pprof.Range{}, "11111, 1 warnings"},
+		{pprof.Range{Since: at(0), Until: at(20)}, "00110, 0 warnings"},
+		{pprof.Range{Since: at(10), Until: at(10)}, "00100, 0 warnings"},
+		{pprof.Range{Since: at(-5), Until: at(5)}, "00011, 0 warnings"},
+		{pprof.Range{Until: at(0)}, "00001, 0 warnings"},
+		{pprof.Range{Since: at(25)}, "11000, 1 warnings"},
+		{pprof.Range{Since: at(100), Until: at(200)}, "nothing was recorded"},
 	} {
 		warnings := 0
 		sum := stacks.NewBuilder()
-		err := Load([]string{dir}, test.during, sum.Add, func(string, ...any) { warnings++ })
+		err := pprof.Load([]string{dir}, test.during, sum.AddStream, func(string, ...any) { warnings++ })
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprintf("%05b, %d warnings", sum.Set().Total.Samples, warnings)
@@ -183,13 +193,13 @@ func BenchmarkLoadDay(b *testing.B) {
 	for i := range 8640 {
 		first := random.IntN(len(rows) - 50)
 		p := stackstest.Recording{Start: stackstest.Start.Add(time.Duration(i) * 10 * time.Second)}.Profile(rows[first : first+50]...)
-		store(b, dir, Name(time.Unix(0, p.TimeNanos)), p)
+		store(b, dir, pprof.Name(time.Unix(0, p.TimeNanos)), p)
 	}
 	noon := stackstest.Start.Add(12 * time.Hour)
-	for name, during := range map[string]Range{"five minutes": {noon, noon.Add(5 * time.Minute)}, "all": {}} {
+	for name, during := range map[string]pprof.Range{"five minutes": {Since: noon, Until: noon.Add(5 * time.Minute)}, "all": {}} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				if err := Load([]string{dir}, during, stacks.NewBuilder().Add, b.Errorf); err != nil {
+				if err := pprof.Load([]string{dir}, during, stacks.NewBuilder().AddStream, b.Errorf); err != nil {
 					b.Fatal(err)
 				}
 			}

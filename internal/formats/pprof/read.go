@@ -3,48 +3,39 @@
 package pprof
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"unicode/utf8"
 
 	"github.com/google/pprof/profile"
-	"github.com/klauspost/compress/gzip"
 )
 
-// A record takes far more memory than bytes, so both are bounded.
 const (
-	// MaxBytes is the most that a profile may unpack to.
-	MaxBytes = 128 << 20
-	// MaxRecords is the most samples, locations, functions and strings that it may have in all.
-	MaxRecords = 4_000_000
+	// MaxSamples is the most that a profile may have. They take time to read, but no memory.
+	MaxSamples = 8_000_000
+	// A profile's tables, which are all but its samples, may take this much memory, and more for each byte of its file
+	// past the first megabyte. That is many times what a real profile needs.
+	tableMemory, tableMemoryPerByte = 160 << 20, 256
 )
 
-var (
-	errCut     = errors.New("the profile is cut short; copy or record it again")
-	errForeign = errors.New("this is not a pprof profile; make one with kprof record")
-)
-
-// Read reads a pprof file, gzipped or not. The path "-" is standard input.
-func Read(path string) (*profile.Profile, error) {
+// Open reads a pprof file, gzipped or not. The path "-" is standard input.
+func Open(path string) (Stream, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
 		if file, err = os.Open(path); err != nil {
-			return nil, explainOpen(err)
+			return Stream{}, explainOpen(err)
 		}
 		defer file.Close()
 	}
-	p, err := decode(file)
+	s, err := Decode(file)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+		return Stream{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return p, nil
+	return s, nil
 }
 
 func explainOpen(err error) error {
@@ -58,112 +49,92 @@ func explainOpen(err error) error {
 	return err
 }
 
-func decode(r io.Reader) (*profile.Profile, error) {
-	data, err := unpack(r)
+// Decode reads and checks all of a profile. It keeps the samples packed, and unpacks them each time that they are ranged over.
+func Decode(r io.Reader) (Stream, error) {
+	var packed bytes.Buffer
+	encoded, err := readTables(io.TeeReader(io.LimitReader(r, MaxBytes+1), &packed), &packed)
 	if err != nil {
-		return nil, err
+		return Stream{}, err
 	}
-	if err := checkRecords(data); err != nil {
-		if isText(data) {
-			return nil, errors.New("this is text, not a pprof profile; give the .pb.gz file that kprof record wrote")
-		}
-		return nil, err
-	}
-	p, err := profile.ParseUncompressed(data)
+	p, err := profile.ParseUncompressed(encoded)
 	if err == nil {
 		err = p.CheckValid()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("this is a cut or damaged profile, or none at all (%.100w); copy or record it again", err)
+		return Stream{}, damaged(err.Error())
 	}
-	return p, nil
+	samples := packedSamples{newTables(p, encoded), packed.Bytes()}
+	// Whatever is wrong with a sample is found before any is used, so that a bad file counts for nothing.
+	survey := &Survey{Totals: make([]int64, len(p.SampleType))}
+	if err := samples.each(&sampleDecoder{tables: samples.tables, onlyChecks: true}, survey.add); err != nil {
+		return Stream{}, err
+	}
+	return Stream{Profile: p, Samples: samples.all, FileSize: packed.Len(), survey: survey}, nil
 }
 
-func unpack(r io.Reader) ([]byte, error) {
-	buffered := bufio.NewReader(r)
-	if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-		unzipped, err := gzip.NewReader(buffered)
-		if err != nil {
-			return nil, explainUnpack(err)
-		}
-		buffered = bufio.NewReader(unzipped)
-	}
-	// Other formats are recognized before the size is checked, so that a large perf.data is reported as perf.data.
-	head, err := buffered.Peek(8)
-	if foreign := recognize(head); foreign != nil {
-		return nil, foreign
-	} else if err != nil && !errors.Is(err, io.EOF) {
-		return nil, explainUnpack(err)
-	}
-	data, err := io.ReadAll(io.LimitReader(buffered, MaxBytes+1))
-	switch {
-	case err != nil:
-		return nil, explainUnpack(err)
-	case len(data) == 0:
-		return nil, errors.New("the file is empty; record it again")
-	case len(data) > MaxBytes:
-		return nil, fmt.Errorf("it unpacks to more than the limit of %d MiB; record for less time or at a lower frequency", MaxBytes>>20)
-	}
-	return data, nil
-}
-
-func explainUnpack(err error) error {
-	if errors.Is(err, io.ErrUnexpectedEOF) {
-		return errCut
-	} else if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return fmt.Errorf("the file is damaged (%w); copy or record it again", err)
-}
-
-func recognize(head []byte) error {
-	switch starts := func(magic string) bool { return bytes.HasPrefix(head, []byte(magic)) }; {
-	case starts("PERFILE2"), starts("2ELIFREP"):
-		return errors.New("this is perf.data, not a pprof profile; read it with perf report, convert it with perf_to_profile, or record with kprof")
-	case starts("\x7fELF"):
-		return errors.New("this is a program, not a pprof profile; profile it with kprof record -- PROGRAM")
-	case starts("\x28\xb5\x2f\xfd"), starts("\xfd7zXZ"), starts("BZh"), starts("PK\x03\x04"):
-		return errors.New("this is packed with something other than gzip; unpack it first")
-	}
-	return nil
-}
-
-func isText(data []byte) bool {
-	for _, b := range data {
-		if b < ' ' && b != '\n' && b != '\r' && b != '\t' {
-			return false
-		}
-	}
-	return utf8.Valid(data)
-}
-
-// checkRecords walks the outermost fields of the protocol buffer without decoding them.
-func checkRecords(data []byte) error {
-	const (
-		varint, delimited = 0, 2 // the only wire types in a profile
-		// Any bytes may parse as a field or two. Input that fails after this many records is taken for a cut profile.
-		convincing = 3
-	)
-	for records := 0; len(data) > 0; records++ {
-		if records == MaxRecords {
-			return fmt.Errorf("it has more than the limit of %d million records; record for less time or at a lower frequency", MaxRecords/1_000_000)
-		}
-		tag, tagSize := binary.Uvarint(data)
-		if tagSize <= 0 || tag>>3 == 0 || tag&7 != varint && tag&7 != delimited {
-			return errForeign
-		}
-		value, valueSize := binary.Uvarint(data[tagSize:])
-		data = data[tagSize+max(valueSize, 0):]
-		if tag&7 == varint {
-			value = 0
-		}
-		if valueSize <= 0 || value > uint64(len(data)) {
-			if records < convincing {
-				return errForeign
+// readTables returns a profile's protocol buffer without its samples. The file is what has been read of it so far.
+func readTables(r io.Reader, file *bytes.Buffer) (encoded []byte, err error) {
+	var samples, memory int
+	err = eachRecord(r, func(f field, record []byte) error {
+		if f.id == profileSample {
+			if samples++; samples > MaxSamples {
+				return fmt.Errorf("it has more than the limit of %d million samples; record for less time or at a lower frequency", MaxSamples/1_000_000)
 			}
-			return errCut
+			return nil
 		}
-		data = data[value:]
+		if memory += memoryOf(f); memory > tableMemory+tableMemoryPerByte*max(file.Len()-1<<20, 0) {
+			return fmt.Errorf("its locations, functions and strings would take over %d MiB of memory, the limit for a file of its size; "+
+				"if it is a real profile, unpack it with gunzip first", memory>>20)
+		}
+		encoded = append(encoded, record...)
+		return nil
+	})
+	return encoded, err
+}
+
+// memoryOf estimates the bytes that a record takes once it is decoded.
+func memoryOf(f field) int {
+	const structure, stringHeader, line = 160, 40, 48
+	size := len(f.content)
+	switch f.id {
+	case profileString:
+		return stringHeader + 3*size
+	case profileComment:
+		return stringHeader * size
+	case profileLocation:
+		for part := range fieldsOf(f.content) {
+			if part.id == locationLine {
+				size += line
+			}
+		}
 	}
-	return nil
+	return structure + size
+}
+
+// packedSamples is the samples of a file.
+type packedSamples struct {
+	tables *tables
+	file   []byte
+}
+
+func (s packedSamples) each(decoder *sampleDecoder, use func(*profile.Sample) error) error {
+	return eachRecord(bytes.NewReader(s.file), func(f field, _ []byte) error {
+		if f.id != profileSample {
+			return nil
+		}
+		if err := decoder.decode(f.content); err != nil {
+			return err
+		}
+		return use(&decoder.sample)
+	})
+}
+
+// all yields samples that have been checked, so it meets no error.
+func (s packedSamples) all(yield func(*profile.Sample) bool) {
+	_ = s.each(&sampleDecoder{tables: s.tables}, func(sample *profile.Sample) error {
+		if !yield(sample) {
+			return io.EOF
+		}
+		return nil
+	})
 }

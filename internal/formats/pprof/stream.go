@@ -15,6 +15,9 @@ type Stream struct {
 	// Samples, unless it is nil, takes the place of Profile.Sample. It may be ranged over more than once.
 	// A sample is valid only until the next one, and must not be changed.
 	Samples iter.Seq[*profile.Sample]
+	// FileSize is the size of the file that it was read from, or zero.
+	FileSize int
+	survey   *Survey
 }
 
 // All yields the samples, each valid only until the next.

@@ -1,20 +1,17 @@
 package pprof
 
 import (
-	"encoding/binary"
 	"iter"
+
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// The wire types of protocol buffers that a profile uses.
+// Numbers of the fields in profile.proto that matter here. The pprof library reads and writes all but samples.
 const (
-	wireVarint    = 0
-	wireDelimited = 2
-)
-
-// Numbers of the fields in profile.proto that are read or written here. The library handles the others.
-const (
-	profileSample = 2
-	profileString = 6
+	profileSample   = 2
+	profileLocation = 4
+	profileString   = 6
+	profileComment  = 13
 
 	sampleLocation = 1
 	sampleValue    = 2
@@ -24,59 +21,53 @@ const (
 	labelText   = 2
 	labelNumber = 3
 	labelUnit   = 4
+
+	locationLine = 4
 )
 
-// field is a field of a message: a number, or bytes.
+// malformed is the id of a field that cannot be read. No real field has it.
+const malformed = 0
+
+// field is a field of a protocol buffer.
 type field struct {
-	id        uint64
-	delimited bool
-	number    uint64
-	bytes     []byte
+	id protowire.Number
+	// content is the bytes of a string, a message or a packed list, or those of a single number.
+	content []byte
 }
 
-// cutField takes the first field off a message. It reports false if that is malformed or cut short.
-func cutField(message []byte) (f field, rest []byte, ok bool) {
-	tag, tagSize := binary.Uvarint(message)
-	if tagSize <= 0 || tag&7 != wireVarint && tag&7 != wireDelimited {
-		return f, nil, false
-	}
-	number, numberSize := binary.Uvarint(message[tagSize:])
-	if numberSize <= 0 {
-		return f, nil, false
-	}
-	f, rest = field{id: tag >> 3, delimited: tag&7 == wireDelimited, number: number}, message[tagSize+numberSize:]
-	if !f.delimited {
-		return f, rest, true
-	}
-	if number > uint64(len(rest)) {
-		return f, nil, false
-	}
-	f.bytes = rest[:number]
-	return f, rest[number:], true
-}
-
-// fieldsOf yields a message's fields, up to the first that is malformed.
+// fieldsOf yields a message's fields. One that is malformed is the last.
 func fieldsOf(message []byte) iter.Seq[field] {
 	return func(yield func(field) bool) {
-		for {
-			f, rest, ok := cutField(message)
-			if !ok || !yield(f) {
+		for len(message) > 0 {
+			id, kind, size := protowire.ConsumeTag(message)
+			var content []byte
+			if size > 0 {
+				if message = message[size:]; kind == protowire.BytesType {
+					content, size = protowire.ConsumeBytes(message)
+				} else if size = protowire.ConsumeFieldValue(id, kind, message); size > 0 {
+					content = message[:size]
+				}
+			}
+			if size < 0 {
+				yield(field{id: malformed})
 				return
 			}
-			message = rest
+			if !yield(field{id, content}) {
+				return
+			}
+			message = message[size:]
 		}
 	}
 }
 
 // appendNumber leaves a zero out, since that is what a missing field means.
-func appendNumber(message []byte, id, number uint64) []byte {
+func appendNumber(message []byte, id protowire.Number, number uint64) []byte {
 	if number == 0 {
 		return message
 	}
-	return binary.AppendUvarint(binary.AppendUvarint(message, id<<3|wireVarint), number)
+	return protowire.AppendVarint(protowire.AppendTag(message, id, protowire.VarintType), number)
 }
 
-func appendBytes[B []byte | string](message []byte, id uint64, content B) []byte {
-	message = binary.AppendUvarint(message, id<<3|wireDelimited)
-	return append(binary.AppendUvarint(message, uint64(len(content))), content...)
+func appendBytes(message []byte, id protowire.Number, content []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(message, id, protowire.BytesType), content)
 }

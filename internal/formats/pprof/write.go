@@ -73,7 +73,7 @@ func (s Stream) encode(w io.Writer) error {
 	e := sampleEncoder{strings: map[string]uint64{}}
 	for f := range fieldsOf(tables.Bytes()) {
 		if f.id == profileString {
-			e.strings[string(f.bytes)] = uint64(len(e.strings))
+			e.strings[string(f.content)] = uint64(len(e.strings))
 		}
 	}
 	var record []byte
@@ -147,7 +147,7 @@ func (e *sampleEncoder) indexOf(s string) uint64 {
 	index, known := e.strings[s]
 	if !known {
 		index = uint64(len(e.strings))
-		e.strings[s], e.addedStrings = index, appendBytes(e.addedStrings, profileString, s)
+		e.strings[s], e.addedStrings = index, appendBytes(e.addedStrings, profileString, []byte(s))
 	}
 	return index
 }

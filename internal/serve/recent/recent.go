@@ -2,11 +2,10 @@
 package recent
 
 import (
+	"bytes"
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -64,9 +63,9 @@ func (r *Windows) sum(span time.Duration) (*stacks.Set, error) {
 		if covered.Round(r.length) >= span || windows[len(windows)-1].ended.Sub(window.ended) >= span+r.length {
 			break
 		}
-		p, err := profile.ParseData(window.pprof)
+		p, err := pprof.Decode(bytes.NewReader(window.pprof))
 		if err == nil {
-			err = builder.Add(p)
+			err = builder.AddStream(p)
 		}
 		if err != nil {
 			return nil, err

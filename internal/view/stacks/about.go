@@ -17,11 +17,11 @@ const maxMetadataValues = 8
 // Metadata returns the distinct values that the profiles' comments give for a key, sorted and joined by commas.
 func (a *About) Metadata(key string) string { return strings.Join(a.metadata[key], ", ") }
 
-func (a *About) add(p *profile.Profile, metadata []schema.Property, hasWaits bool) {
+func (a *About) add(p *profile.Profile, metadata []schema.Property, hasSamples, hasWaits bool) {
 	a.Profiles++
 	duration := time.Duration(max(p.DurationNanos, 0))
 	a.Duration += duration
-	a.untimed = a.untimed || duration == 0 && len(p.Sample) > 0
+	a.untimed = a.untimed || duration == 0 && hasSamples
 	if hasWaits {
 		a.HasOffCPU = true
 		a.OffCPUProfiles++

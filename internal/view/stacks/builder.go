@@ -1,26 +1,23 @@
 package stacks
 
 import (
-	"errors"
-	"fmt"
 	"hash/maphash"
 	"time"
+	"unique"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 )
 
 const (
 	// MaxDepth is the most frames kept of a stack, inlined ones included. A deeper one is marked as truncated.
 	MaxDepth = 4096
-	// MaxFrames bounds the frames of all distinct call paths together, and so a view's memory.
-	MaxFrames = 50_000_000
 	// MaxName is the most bytes kept of a name.
-	MaxName = 4096
-	// maxTotal bounds a total, so that the sum of two weights cannot overflow.
-	maxTotal = 1 << 61
+	MaxName  = 4096
+	maxTotal = pprof.MaxTotal
 )
 
 // Builder adds profiles to a Set one at a time, so that only the sum stays in memory.
@@ -37,10 +34,13 @@ type Builder struct {
 	stacks map[stackKey]*Stack
 	labels map[string]schema.Labels
 	kept   map[string]bool // the answers of Keep
+	budget
+	// pathsOfLocations saves naming the frames of each of a profile's rows, when many have one stack.
+	pathsOfLocations map[digest]*callPath
 	// Scratch space for the stack at hand.
-	path, waker []*Frame
-	names       []string
-	spelled     []byte
+	path, shortened []*Frame
+	names           []string
+	spelled         []byte
 }
 
 type stackKey struct {
@@ -66,6 +66,7 @@ func NewBuilder() *Builder {
 		stacks: map[stackKey]*Stack{},
 		labels: map[string]schema.Labels{},
 		kept:   map[string]bool{},
+		budget: budget{depth: MaxDepth, momentsToJoin: 1 << 20},
 	}
 }
 
@@ -93,6 +94,7 @@ func FromKeeping(keep func(label string) bool, profiles ...*profile.Profile) (*S
 // Set returns the sum, which does not depend on the order in which profiles were added.
 // The Builder must not be used afterwards.
 func (b *Builder) Set() *Set {
+	b.warnOfShortening()
 	set := b.set
 	set.Whole, set.All = set.Total, set.Total
 	b.sortStacks()
@@ -101,29 +103,40 @@ func (b *Builder) Set() *Set {
 	return &set
 }
 
-// Add adds a valid profile, which it neither changes nor keeps. A profile that it refuses for its values or its
-// sample types leaves the sum as it was.
-func (b *Builder) Add(p *profile.Profile) error {
+// Add adds a valid profile, as AddStream does.
+func (b *Builder) Add(p *profile.Profile) error { return b.AddStream(pprof.Stream{Profile: p}) }
+
+// AddStream adds a valid profile, which it neither changes nor keeps. An error leaves the sum as it was, unless it is a pprof.Fatal.
+func (b *Builder) AddStream(stream pprof.Stream) error {
+	p := stream.Profile
 	set, notes := &b.set, schema.ParseComments(p.Comments)
 	columns, err := findColumns(p, &notes)
 	if err != nil {
 		return err
 	}
-	if err := b.checkValues(p, columns); err != nil {
+	survey, err := stream.Survey()
+	if err != nil {
 		return err
+	}
+	for _, column := range columns.all {
+		if survey.Totals[column.index] > maxTotal-column.value.Of(set.Total) {
+			return pprof.ErrOverflow
+		}
 	}
 	if err := set.addTypes(columns, time.Duration(max(p.DurationNanos, 0)), notes.Metadata); err != nil {
 		return err
 	}
 	set.HasSamples = columns.samples >= 0 && (set.HasSamples || set.Profiles == 0)
 	set.HasWaitCounts = set.HasWaitCounts || columns.waits >= 0
-	set.add(p, notes.Metadata, columns.off >= 0)
+	set.add(p, notes.Metadata, survey.Samples > 0, columns.off >= 0)
 	for _, module := range notes.Modules {
 		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
 	}
 
-	namer, clock := newNamer(b, p, &notes), set.newClock(p, columns, &notes)
-	for _, sample := range p.Sample {
+	b.earn(stream, survey.Samples)
+	b.pathsOfLocations = map[digest]*callPath{}
+	namer, clock := newNamer(b, p, &notes), set.newClock(stream, survey, columns, &notes)
+	for sample := range stream.All() {
 		weight, event := columns.weigh(sample)
 		if weight == (Weight{}) {
 			continue
@@ -131,26 +144,10 @@ func (b *Builder) Add(p *profile.Profile) error {
 		stack := b.count(namer, sample, event, weight)
 		if clock != nil {
 			stack.Moments = append(stack.Moments, clock.moment(sample, event, weight))
+			b.moments++
 		}
-		if b.paths.size > MaxFrames {
-			return fmt.Errorf("the stacks have more than the limit of %d million frames; view fewer profiles or a shorter time", MaxFrames/1_000_000)
-		}
-	}
-	return nil
-}
-
-func (b *Builder) checkValues(p *profile.Profile, columns *columns) error {
-	for _, column := range columns.all {
-		total := column.value.Of(b.set.Total)
-		for _, sample := range p.Sample {
-			switch number := sample.Value[column.index]; {
-			case number < 0:
-				return errors.New("it has negative values, as a difference of profiles does; give kprof diff the two originals")
-			case number > maxTotal-total:
-				return errors.New("its values are too large to add up, so it is damaged; record it again")
-			default:
-				total += number
-			}
+		if err := b.keepWithinBudget(); err != nil {
+			return pprof.Fatal{Err: err}
 		}
 	}
 	return nil
@@ -159,25 +156,20 @@ func (b *Builder) checkValues(p *profile.Profile, columns *columns) error {
 // count adds a row to its stack, and returns that.
 func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weight Weight) *Stack {
 	own, waker, marker := splitAtLink(sample.Location)
-	b.path = namer.appendFrames(b.path[:0], own)
+	path := namer.pathOf(own)
 	waiting := weight.Off > 0 || weight.Waits > 0
-	key := stackKey{frames: b.paths.intern(b.path), held: marker == schema.HeldBy, event: event, Labels: namer.labels(sample, own, b.path, waiting)}
+	key := stackKey{frames: path, held: marker == schema.HeldBy, event: event, Labels: namer.labels(sample, own, path.frames, waiting)}
 	if namer.tag != nil {
 		key.tag = namer.tag(sample, own)
 	}
 	if marker != "" {
-		b.waker = namer.appendFrames(b.waker[:0], waker)
-		key.waker = b.paths.intern(b.waker)
+		key.waker = namer.pathOf(waker)
 	}
 	pid, _ := numberLabel(sample, schema.LabelPID)
 	stack := b.stacks[key]
 	if stack == nil {
-		stack = &Stack{Frames: key.frames.frames, Event: event, PID: pid, Tag: key.tag, Labels: key.Labels, held: key.held}
-		if key.waker != nil {
-			stack.Waker = key.waker.frames
-		}
-		stack.findEnds()
-		stack.modules = modulesOf(key.Module, stack.Frames[:stack.Running])
+		stack = &Stack{Event: event, PID: pid, Tag: key.tag, Labels: key.Labels, held: key.held}
+		stack.setPaths(key)
 		b.stacks[key] = stack
 		b.set.Stacks = append(b.set.Stacks, stack)
 		b.set.learn(schema.Module{Name: key.Module})
@@ -197,12 +189,23 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weigh
 	return stack
 }
 
+// setPaths gives a stack the frames of its key, and what follows from them.
+func (s *Stack) setPaths(key stackKey) {
+	s.Frames = key.frames.frames
+	if key.waker != nil {
+		s.Waker = key.waker.frames
+	}
+	s.findEnds()
+	s.modules = modulesOf(s.Module, s.Frames[:s.Running])
+}
+
 func (b *Builder) intern(frame Frame) *Frame {
 	interned := b.frames[frame]
 	if interned == nil {
 		interned = new(frame)
 		interned.id = len(b.frames)
 		b.frames[frame] = interned
+		b.nameBytes += bytesOfFrame + len(frame.CallSite)
 		b.set.placed = b.set.placed || frame.Subsystem != ""
 		if frame.Module != "" {
 			b.set.learn(schema.Module{Name: frame.Module})
@@ -211,10 +214,14 @@ func (b *Builder) intern(frame Frame) *Frame {
 	return interned
 }
 
-// clean cuts a name to MaxName and makes it safe to print.
+// clean cuts a name to MaxName and makes it safe to print. Its many uses of one long or unsafe name share one copy.
 func clean(name string) string {
+	cleaned := name
 	if len(name) > MaxName {
-		name = name[:MaxName] + "…"
+		cleaned = name[:MaxName] + "…"
 	}
-	return text.Printable(name)
+	if cleaned = text.Printable(cleaned); cleaned != name {
+		return unique.Make(cleaned).Value()
+	}
+	return name
 }

@@ -125,6 +125,7 @@ func (n *namer) otherLabels(sample *profile.Sample, own []*profile.Location, fra
 	if !known {
 		labels = schema.Labels(b.spelled)
 		b.labels[string(labels)] = labels
+		b.nameBytes += len(labels)
 	}
 	return labels
 }

@@ -2,7 +2,9 @@ package stacks
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
+	"hash/maphash"
 	"path"
 	"strings"
 
@@ -20,11 +22,14 @@ type namer struct {
 	program         string                                         // the process of samples that name none
 	addresses       map[*profile.Location]string                   // of leaves; nil unless they are kept
 	tag             func(*profile.Sample, []*profile.Location) int // nil with no Tagger
+	seeds           [2]maphash.Seed                                // of a digest
+	ids             []byte                                         // scratch space for pathOf
 }
 
 func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 	n := &namer{
 		builder: b, extents: make(map[string][]schema.Function, len(notes.Functions)), program: Unknown,
+		seeds:  [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()},
 		leaves: map[*profile.Location][]*Frame{}, callers: make(map[*profile.Location][]*Frame, len(p.Location)),
 	}
 	if b.Keep != nil && b.Keep(string(ByAddress)) {
@@ -42,6 +47,24 @@ func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 		n.program = cmp.Or(homeOf(p.Mapping[0]).Binary, Unknown)
 	}
 	return n
+}
+
+// digest identifies a list of locations. It has 128 bits, so that no two lists share one.
+type digest [2]uint64
+
+// pathOf returns the call path of some locations.
+func (n *namer) pathOf(locations []*profile.Location) *callPath {
+	b := n.builder
+	n.ids = n.ids[:0]
+	for _, location := range locations[:min(len(locations), MaxDepth+1)] {
+		n.ids = binary.LittleEndian.AppendUint64(n.ids, location.ID)
+	}
+	key := digest{maphash.Bytes(n.seeds[0], n.ids), maphash.Bytes(n.seeds[1], n.ids)}
+	if b.pathsOfLocations[key] == nil {
+		b.path = n.appendFrames(b.path[:0], locations)
+		b.pathsOfLocations[key] = b.pathOf(b.path)
+	}
+	return b.pathsOfLocations[key]
 }
 
 // appendFrames appends at least one frame to an empty slice.

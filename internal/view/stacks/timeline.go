@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -86,10 +87,10 @@ func (k *clock) longWait(sample *profile.Sample, event Value) (key waitKey, isLo
 }
 
 // newClock returns nil for a profile with no timeline.
-func (a *About) newClock(p *profile.Profile, c *columns, notes *schema.Notes) *clock {
+func (a *About) newClock(p pprof.Stream, survey *pprof.Survey, c *columns, notes *schema.Notes) *clock {
 	step, err := time.ParseDuration(notes.Value(schema.KeyTimeStep))
-	timed := err == nil || slices.ContainsFunc(p.Sample, func(sample *profile.Sample) bool { return len(sample.NumLabel[schema.LabelTime]) > 0 })
-	if !timed && len(p.Sample) > 0 {
+	timed := err == nil || survey.HasTimes
+	if !timed && survey.Samples > 0 {
 		a.noTimelines++
 		return nil
 	}
@@ -105,7 +106,7 @@ func (a *About) newClock(p *profile.Profile, c *columns, notes *schema.Notes) *c
 	if !slices.ContainsFunc(covered.values, Value.IsWaiting) {
 		return k
 	}
-	for _, sample := range p.Sample {
+	for sample := range p.All() {
 		weight, event := c.weigh(sample)
 		if key, isLong := k.longWait(sample, event); isLong && key.tid != 0 {
 			known := k.waits[key]
@@ -140,21 +141,38 @@ func (s *Set) settleMoments() {
 		s.spans[i].start = max(s.spans[i].start-origin, 0)
 	}
 	for _, stack := range s.Stacks {
-		slices.SortFunc(stack.Moments, func(a, b Moment) int {
-			return cmp.Or(cmp.Compare(a.Start, b.Start), cmp.Compare(a.Length, b.Length), cmp.Compare(a.bucket, b.bucket),
-				cmp.Compare(a.Amount, b.Amount), cmp.Compare(a.Count, b.Count))
-		})
-		joined := stack.Moments[:0]
-		for _, m := range stack.Moments {
-			m.Start = max(m.Start-origin, 0)
-			if n := len(joined) - 1; n >= 0 && m.Length == 0 && joined[n].Length == 0 && joined[n].Start == m.Start && joined[n].bucket == m.bucket {
-				joined[n].Amount, joined[n].Count, joined[n].Samples = joined[n].Amount+m.Amount, joined[n].Count+m.Count, joined[n].Samples+m.Samples
-			} else {
-				joined = append(joined, m)
-			}
+		for i := range stack.Moments {
+			stack.Moments[i].Start = max(stack.Moments[i].Start-origin, 0)
 		}
-		stack.Moments = joined
+		stack.Moments = joinMoments(stack.Moments, false)
 	}
+}
+
+// joinMoments sorts moments, and adds up those of one step and length. Long waits that coincide stay apart, unless memory is short.
+func joinMoments(moments []Moment, longWaitsToo bool) []Moment {
+	slices.SortFunc(moments, func(a, b Moment) int {
+		if a.Start != b.Start {
+			return cmp.Compare(a.Start, b.Start)
+		}
+		return cmp.Or(cmp.Compare(a.Length, b.Length), cmp.Compare(a.bucket, b.bucket), cmp.Compare(a.before, b.before),
+			cmp.Compare(a.Amount, b.Amount), cmp.Compare(a.Count, b.Count))
+	})
+	joined := moments[:0]
+	for _, m := range moments {
+		if n := len(joined) - 1; n >= 0 && (m.Length == 0 || longWaitsToo) && joined[n].coincides(m) {
+			joined[n].Amount, joined[n].Count, joined[n].Samples = joined[n].Amount+m.Amount, joined[n].Count+m.Count, joined[n].Samples+m.Samples
+		} else {
+			joined = append(joined, m)
+		}
+	}
+	if len(joined) < cap(joined)/2 {
+		return slices.Clone(joined)
+	}
+	return joined
+}
+
+func (m Moment) coincides(other Moment) bool {
+	return m.Start == other.Start && m.Length == other.Length && m.bucket == other.bucket && m.before == other.before
 }
 
 // between returns the part of the set that falls in a range of time. A long wait counts for its overlap with the range,

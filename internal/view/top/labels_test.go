@@ -30,7 +30,7 @@ func TestSaveAddsUpKworkerTime(t *testing.T) {
 	s.press("w")
 	paths, _ := filepath.Glob("*")
 	sum := stacks.NewBuilder()
-	if err := pprof.Load(paths, pprof.Range{}, sum.Add, t.Errorf); err != nil {
+	if err := pprof.Load(paths, pprof.Range{}, sum.AddStream, t.Errorf); err != nil {
 		t.Fatal(err)
 	}
 	if set := sum.Set(); set.Kworkers.Time != time.Second || set.Kworkers.Caused != 900*time.Millisecond || set.Total.Waits != 8150 {

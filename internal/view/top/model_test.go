@@ -129,7 +129,7 @@ func TestSaveKeepsCallSitesAndLosses(t *testing.T) {
 	s.expect("Saved kprof-20260131T030000.000Z.pb.gz")
 	paths, _ := filepath.Glob("*")
 	sum := stacks.NewBuilder()
-	err := pprof.Load(paths, pprof.Range{}, sum.Add, t.Errorf)
+	err := pprof.Load(paths, pprof.Range{}, sum.AddStream, t.Errorf)
 	set := sum.Set()
 	if err != nil {
 		t.Fatal(err)
