@@ -41,6 +41,10 @@ func writeFixture(ts *testscript.TestScript, _ bool, args []string) {
 		write = stackstest.Profile(stackstest.HostileRows()...).Write
 	case "caused":
 		write = stackstest.Caused().Write
+	case "events":
+		write = stackstest.Events().Write
+	case "stalls":
+		write = stackstest.Stalls().Write
 	case "empty":
 		write = stackstest.Profile().Write
 	case "faults":

@@ -63,7 +63,7 @@ func locksSection(set *stacks.Set, value stacks.Value) section {
 	findings, r := locks.findings(set, value), Rows{Set: set, Value: value}
 	return section{title: "Locks", rows: len(findings), table: func(shown int) *Table {
 		table := &Table{columns: []column{
-			{"TOTAL", number}, {"SHARE", detail}, {"WAITS", number}, {"AVERAGE", minor}, {"LONGEST", number}, {"SPINNING", minor},
+			{"TOTAL", number}, {"SHARE", minor}, {"WAITS", number}, {"AVERAGE", minor}, {"LONGEST", number}, {"SPIN%", number},
 			{"LOCK", name}, {"KIND", name}, {"MAIN CALLER", name}, {"MODULE", name},
 		}}
 		for _, f := range findings[:shown] {
@@ -73,8 +73,8 @@ func locksSection(set *stacks.Set, value stacks.Value) section {
 				lock = cell{unnamed, Faint}
 			}
 			table.rows = append(table.rows, []cell{
-				lengthCell(total, Plain), share, countCell(value.Count(f.Weight)), lengthCell(averageWait(f.Weight), Plain), lengthCell(f.lengths.Longest(), Plain),
-				{wording.Percent(float64(f.Spinning()) / float64(max(total, 1))), Faint},
+				lengthCell(total, Plain), share, countCell(value.Count(f.Weight)), lengthCell(f.averageWait(), Plain), lengthCell(f.longestWait(), Plain),
+				{fmt.Sprintf("%.0f%%", 100*float64(f.Spinning())/float64(max(total, 1))), Faint},
 				lock, {f.kind, Plain}, {f.detail.Name + f.shareText(), Plain}, {f.detail.Module, cmp.Or(kindStyle(set, f.detail.Module), Faint)},
 			})
 		}
@@ -131,9 +131,11 @@ type jsonHolder struct {
 func locksJSON(set *stacks.Set, o Options) (encoded []jsonLock) {
 	findings := locks.findings(set, o.Value)
 	for _, f := range findings[:o.shown(len(findings))] {
+		counts := newJSONCounts(o.Value, f.Weight, &f.lengths)
+		counts.Longest = f.longestWait()
 		encoded = append(encoded, jsonLock{
-			f.lock, f.kind, o.Value.Of(f.Weight), rounded(100 * set.Share(o.Value, f.Weight)), averageWait(f.Weight),
-			f.detail.Name, rounded(100 * f.detailShare), f.detail.Module, newJSONCounts(o.Value, f.Weight, &f.lengths),
+			f.lock, f.kind, o.Value.Of(f.Weight), rounded(100 * set.Share(o.Value, f.Weight)), f.averageWait(),
+			f.detail.Name, rounded(100 * f.detailShare), f.detail.Module, counts,
 		})
 	}
 	return encoded
@@ -150,9 +152,18 @@ func holdersJSON(set *stacks.Set, o Options) (encoded []jsonHolder) {
 }
 
 // averageWait is 0 if no wait was counted, as when a lock was seen only in CPU samples.
-func averageWait(w stacks.Weight) int64 {
-	if count := stacks.Locks.Count(w); count > 0 {
-		return stacks.Locks.Of(w) / count
+func (f *finding) averageWait() int64 {
+	if count := stacks.Locks.Count(f.Weight); count > 0 {
+		return stacks.Locks.Of(f.Weight) / count
+	}
+	return 0
+}
+
+// longestWait improves on the histogram, which knows only the bucket of a wait that several rows share.
+func (f *finding) longestWait() int64 {
+	longest := f.lengths.Longest()
+	if _, high := schema.WaitBucket(longest); longest > 0 {
+		return max(longest, min(f.averageWait(), high))
 	}
 	return 0
 }

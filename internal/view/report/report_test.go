@@ -2,12 +2,17 @@ package report
 
 import (
 	"errors"
+	"fmt"
+	"io"
 	"math/rand/v2"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -74,6 +79,65 @@ func TestReportsFitOneScreen(t *testing.T) {
 				t.Errorf("%d lines for a height of %d:\n%s", lines, height, out)
 			}
 		}
+	}
+}
+
+func TestEveryEventFitsTheTerminal(t *testing.T) {
+	var rows []stackstest.Row
+	for i, row := range append(stackstest.Random(rand.New(rand.NewPCG(2, 0)), 200, 8), stackstest.HostileRows()...) {
+		name := stackstest.Hostile[i%len(stackstest.Hostile)]
+		lock := stackstest.LockWait("", name, name, time.Duration(i+1)*time.Millisecond, 1).HeldBy(name, "main vmlinux`unlock").With("thread", name)
+		alloc, call := stackstest.Alloc("", name, 64, 2), stackstest.Event("func:f", "", 5)
+		lock.Frames, alloc.Frames, call.Frames = slices.Concat(row.Frames, lock.Frames), row.Frames, row.Frames
+		rows = append(rows, lock.At(0), alloc.At(0), call.At(0))
+	}
+	set := stackstest.Sum(t, stackstest.Profile(rows...))
+	function, err := NewFunction(set, "main", "")
+	longest, longestErr := NewLongest(set, "")
+	if err := errors.Join(err, longestErr); err != nil {
+		t.Fatal(err)
+	}
+	writers := []func(io.Writer, Options) error{function.Write, longest.Write}
+	for _, value := range set.Values() {
+		writers = append(writers, func(w io.Writer, o Options) error { o.Value = value; return Write(w, set, o) })
+	}
+	for _, write := range writers {
+		for _, width := range []int{10, 80, 132} {
+			var out strings.Builder
+			if err := write(&out, Options{Height: 30, Terminal: Terminal{Width: width}}); err != nil {
+				t.Fatal(err)
+			}
+			lines := strings.Split(strings.TrimSuffix(out.String(), "\n"), "\n")
+			if width >= 80 && len(lines) > 30 || slices.ContainsFunc(lines, func(line string) bool { return text.Width(line) > width || text.Printable(line) != line }) {
+				t.Errorf("at width %d:\n%s", width, &out)
+			}
+		}
+	}
+}
+
+func TestFunctionThatRecursAndInlines(t *testing.T) {
+	p := stackstest.Profile(stackstest.Stack("main walk walk", 1), stackstest.Stack("main other walk walk visit", 2), stackstest.Stack("main", 4))
+	leaf := *p.Sample[0].Location[0]
+	leaf.Address++
+	leaf.Line = append([]profile.Line{{Function: &profile.Function{Name: "helper", Filename: "helper.h"}, Line: 7}}, leaf.Line...)
+	p.Sample[0].Location[0] = &leaf
+	set, err := stacks.FromKeeping(func(string) bool { return true }, p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	f, err := NewFunction(set, "walk", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, rows := range []Rows{f.own, f.callers, f.callees, f.offsets} {
+		for _, row := range rows.Rows {
+			got = append(got, fmt.Sprintf("%s%s %d/%d", row.Name, strings.TrimPrefix(row.CallSite, "walk"), row.Self.Samples, row.Total.Samples))
+		}
+	}
+	want := []string{"walk 0/3", "other 2/2", "main 1/1", "visit 2/2", "helper 1/1", "walk+0x2b/0x100 1/1", "walk+0x2a/0x100 0/2"}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 

@@ -49,3 +49,20 @@ func TestSummarySuggestsCauses(t *testing.T) {
 		}
 	}
 }
+
+func TestSummaryOfSeveralEvents(t *testing.T) {
+	got := summaryOf(t, stackstest.Events())
+	for _, want := range []string{
+		"1.00 s of CPU time in 100 samples\nTop modules:   user 80.0%",
+		"Top locks:     mmap_lock 700 ms, spinlock in start_this_handle 200 ms", "Top holders:   guard 600 ms\n",
+		"Top caches:    ext4_inode_cache 75.0%", "Note: Large allocations are not seen.\n",
+		"10,000 calls to vfs_read", "Top callers:   ksys_read [vmlinux] 90.0%",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+	if got := summaryOf(t, stackstest.Profile(stackstest.Event("pages", "main vmlinux`f", 4096))); !strings.HasPrefix(got, "4.00 KiB of page allocations, from 1 sample\n") {
+		t.Errorf("with no CPU time:\n%s", got)
+	}
+}

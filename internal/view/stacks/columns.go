@@ -106,7 +106,7 @@ func findPerfEvent(candidates []column, preferred string, isForeign bool) int {
 		}
 		return candidates[len(candidates)-1].index
 	}
-	first := candidates[0]
+	first := candidates[max(slices.IndexFunc(candidates, func(c column) bool { return c.Name == schema.TypeCPU }), 0)]
 	if event, _ := schema.CutModes(first.event); strings.Contains(event, ":") || slices.Contains([]Value{Locks, Allocs, Pages}, Value(first.Name)) {
 		return -1
 	}

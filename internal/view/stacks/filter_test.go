@@ -1,6 +1,7 @@
 package stacks_test
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"regexp"
 	"strings"
@@ -131,6 +132,23 @@ func TestRangesAddUpToTheWhole(t *testing.T) {
 		sum.Add((&stacks.Filter{From: cut}).Apply(set).Total)
 		expect(t, []int64{sum.Samples, sum.On, sum.Off}, []int64{set.Total.Samples, set.Total.On, set.Total.Off})
 	}
+}
+
+func TestLongestJoinsTheWindowsOfAWait(t *testing.T) {
+	wait := func(tid int64, length, start time.Duration, count int64) stackstest.Row {
+		row := stackstest.Wait("main rest", length).Times(1).Number("tid", tid).At(start)
+		row.Waits = count
+		return row
+	}
+	// The second window's clock is a little off.
+	next := stackstest.Recording{Start: stackstest.Start.Add(10*time.Second + time.Microsecond)}
+	set := stackstest.Sum(t, stackstest.Profile(wait(1, time.Second, 9*time.Second, 1), wait(2, 500*ms, 9*time.Second, 1)),
+		next.Profile(wait(1, 2*time.Second, -time.Second, 0).WokenBy("timer", "tick"), wait(1, 20*ms, 2*time.Second, 1)))
+	var got []string
+	for _, w := range set.Longest(stacks.OffCPU) {
+		got = append(got, fmt.Sprint(w.Start.Round(ms), " ", w.Length, " ", w.Label("waker")))
+	}
+	expect(t, got, []string{"9s 3s timer", "9s 500ms ", "12s 20ms "})
 }
 
 func FuzzParseCondition(f *testing.F) {

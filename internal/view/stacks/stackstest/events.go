@@ -133,3 +133,24 @@ func (m *maker) values(row Row) []int64 {
 	}
 	return values
 }
+
+// Stalls is a recording with --timeline --off-cpu -e cpu-clock,locks. A server works in its first and last seconds,
+// waits briefly throughout, stalls at 2 s, and waits for a lock at 5 s, first spinning. Another thread is idle.
+func Stalls() *profile.Profile {
+	in := func(thread string, tid int64, row Row) Row {
+		return row.With(schema.LabelThread, thread).Number(schema.LabelTID, tid)
+	}
+	slept := LockWait("main grow vmlinux`vm_mmap_pgoff", "mmap_lock", "rwsem:W", 40*time.Millisecond, 1).At(5 * time.Second)
+	spun := slept.With(schema.LabelLockState, schema.LockSpinning)
+	spun.Amount, slept.Amount, slept.Count = int64(10*time.Millisecond), int64(30*time.Millisecond), 0
+	rows := []Row{
+		in("server", 1, Stack("main start", 10).At(0)), in("server", 1, Stack("main finish", 30).At(9*time.Second)),
+		in("server", 1, Wait("main flush jbd2`jbd2_log_wait_commit", 60*time.Millisecond).Times(1).At(2005*time.Millisecond).WokenBy("jbd2/sda1", "jbd2`commit")),
+		in("server", 1, spun), in("server", 1, slept.HeldBy("guard", "main protect vmlinux`do_mprotect_pkey")),
+		in("idler", 2, Wait("main idle vmlinux`ep_poll", 9*time.Second).Times(1).At(0).With(schema.LabelState, schema.StateSleeping)),
+	}
+	for second := range time.Duration(10) {
+		rows = append(rows, in("server", 1, Wait("main await vmlinux`pipe_read", 100*time.Microsecond).Times(40).At(second*time.Second)))
+	}
+	return Profile(rows...)
+}
