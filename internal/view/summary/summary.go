@@ -26,7 +26,11 @@ var moduleSourceNotes = map[string]string{
 // Write describes a recording and the outputs that it was written to.
 func Write(w io.Writer, result recorder.Result, written output.List) error {
 	p := result.Profile
-	fmt.Fprintf(w, "%d samples in %v, %d lost.\n", result.Samples, time.Duration(p.DurationNanos).Round(time.Millisecond), result.Lost.Samples)
+	noun := "samples"
+	if result.Samples == 1 {
+		noun = "sample"
+	}
+	fmt.Fprintf(w, "%d %s in %v, %d lost.\n", result.Samples, noun, time.Duration(p.DurationNanos).Round(time.Millisecond), result.Lost.Samples)
 	if line := describeStacks(&result.Stats); line != "" {
 		fmt.Fprintln(w, line)
 	}

@@ -21,3 +21,18 @@ func TestAmount(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestPhrasesOfNothingAndOfOne(t *testing.T) {
+	for want, got := range map[string]string{
+		"0 s of CPU time":    Phrase(stacks.Measure{Name: "cpu", Unit: stacks.Nanoseconds}, 0),
+		"0 B of allocations": Phrase(stacks.Measure{Name: "alloc_space", Unit: stacks.Bytes}, 0),
+		"1 sample":           Phrase(stacks.Measure{Name: "samples", Unit: "count"}, 1),
+		"1 lock wait":        Phrase(stacks.Measure{Name: "lock_waits", Unit: "count"}, 1),
+		"1 wait":             Count(1, "wait"),
+		"1,024 waits":        Count(1024, "wait"),
+	} {
+		if got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

@@ -12,7 +12,11 @@ func Warnings(a *stacks.About) []string {
 	var lines []string
 	samples, offCPU := a.Losses()
 	for _, loss := range samples {
-		lines = append(lines, Commas(loss.Amount)+stacks.SamplesLost+reason(loss))
+		lost := Commas(loss.Amount) + stacks.SamplesLost
+		if loss.Amount == 1 {
+			lost = "1 sample was lost"
+		}
+		lines = append(lines, lost+reason(loss))
 	}
 	for _, loss := range offCPU {
 		lines = append(lines, time.Duration(loss.Amount).String()+stacks.OffCPULost+reason(loss))
