@@ -36,6 +36,7 @@ var topics = []topic{
 	{"softirq", "5.10 6.1 6.12 newest arm64", []string{"bursts"}, nil, softirqChecks},
 	{"kvm", "5.10 6.1 6.12 newest", []string{"vcpu"}, []string{"kvm-amd"}, kvmChecks},
 	{"pmu", "arm64", []string{"ticks", "waits"}, nil, pmuChecks},
+	{"annotate", "arm64", nil, nil, annotateChecks},
 	{"pidwrap", "5.10 newest rt", []string{"forks"}, nil, pidWrapChecks},
 	{"causes", "", []string{"writers", "watches", "uring", "wakers"}, []string{"loop", "btrfs"}, causeChecks},
 	{"filesystems", "5.10 newest", nil, []string{"loop", "overlay", "btrfs"}, filesystemChecks},

@@ -51,19 +51,35 @@ func decodeARM64(code []byte, address uint64) Instruction {
 	return in
 }
 
-// joinPages gives a target to an ADD, load or store that comes right after the ADRP of its base register.
+// joinPages gives a target to each ADD, load or store whose base register is sure to hold the page of an earlier ADRP.
 func joinPages(code []Instruction) {
-	for i := 1; i < len(code) && len(code[i].Bytes) == 4; i++ {
-		before, word := binary.LittleEndian.Uint32(code[i-1].Bytes), binary.LittleEndian.Uint32(code[i].Bytes)
-		if before&0x9f000000 != 0x90000000 || before&31 != word>>5&31 {
-			continue
+	isJumpedTo := map[uint64]bool{}
+	for _, in := range code {
+		if in.Direct {
+			isJumpedTo[in.Target] = true
 		}
-		page, offset := code[i-1].Target&^0xfff, uint64(word>>10&0xfff)
+	}
+	pages := map[uint32]uint64{} // by register
+	for i := 0; i < len(code) && len(code[i].Bytes) == 4; i++ {
+		in, word := &code[i], binary.LittleEndian.Uint32(code[i].Bytes)
+		if isJumpedTo[in.Address] || in.Flow != Next && in.Flow != Branch {
+			clear(pages)
+		}
+		page, known := pages[word>>5&31]
+		offset := uint64(word >> 10 & 0xfff)
+		delete(pages, word&31)
 		switch {
+		case word&0x9f000000 == 0x90000000 && word&31 != 31:
+			pages[word&31] = in.Target &^ 0xfff
 		case word&0xffc00000 == 0x91000000:
-			code[i].Target, code[i].HasTarget = page+offset, true
+			in.Target, in.HasTarget = page+offset, known
 		case word&0x3f000000 == 0x39000000:
-			code[i].Target, code[i].HasTarget = page+offset<<(word>>30), true
+			in.Target, in.HasTarget = page+offset<<(word>>30), known
+		case word&0x0a000000 == 0x08000000:
+			// Other loads and stores may write their base, a second register or a status.
+			delete(pages, word>>5&31)
+			delete(pages, word>>10&31)
+			delete(pages, word>>16&31)
 		}
 	}
 }

@@ -39,6 +39,10 @@ func (in *Instruction) describeX86(shape x86Shape) (known bool) {
 	}
 	usedStandIn := correct(&inst, in.Bytes, shape)
 	in.Text = asBinutils.Replace(x86asm.GNUSyntax(inst, 0, nil))
+	if before, mask, ok := strings.Cut(in.Text, "{"); ok && (strings.HasPrefix(before, "vpmovm2") || strings.HasPrefix(before, "vpbroadcastm")) {
+		// Here the mask register is the source, and x86asm prints it as a mask.
+		in.Text = strings.Replace(before, " ", " "+strings.TrimSuffix(mask, "}")+",", 1)
+	}
 	if at := strings.LastIndex(in.Text, standInText); usedStandIn && at >= 0 {
 		in.Text = in.Text[:at] + "0x0" + in.Text[at+len(standInText):]
 	}
@@ -98,7 +102,8 @@ func correct(inst *x86asm.Inst, code []byte, shape x86Shape) (usedStandIn bool) 
 var asBinutils = strings.NewReplacer(
 	"callq", "call", "jmpq", "jmp", "iretq", "iretq", "lretq", "lretq", "sysretq", "sysretq", "retq", "ret", "leaveq", "leave",
 	"xbeginq", "xbegin", "ds jmpq *", "notrack jmp *", "ds callq *", "notrack call *",
-	"movsxd", "movslq", "cdqe", "cltq", "data16 nop", "xchg %ax,%ax", "data32 ", "", ",%riz)", ")", ",%eiz)", ")", " {%k", "{%k", " {z}", "{z}",
+	"movsxd", "movslq", "cdqe", "cltq", "data16 nop", "xchg %ax,%ax", "data32 ", "", ",%riz)", ")", ",%eiz)", ")",
+	",%eiz,1)", ")", "rex.W sysretq", "sysretq", " {%k", "{%k", " {z}", "{z}",
 )
 
 // isReadRightly rules out the encodings that x86asm would take for other instructions.
@@ -107,6 +112,8 @@ func isReadRightly(code []byte, shape x86Shape) bool {
 	switch {
 	case opcode[0] == 0x62:
 		return opcode[1]&0x0c == 0 && opcode[2]&4 != 0 // it overlooks the bits that AVX512-FP16 and APX gave a meaning
+	case opcode[0] == 0x0f && opcode[1] == 0xc7 && opcode[2] >= 0xc0:
+		return false // it leaves out the operand of RDRAND
 	case opcode[0] == 0x0f && (opcode[1] == 0xae || opcode[1] == 0xc7 || opcode[1] == 0x01):
 		// In these groups, a prefix chooses another instruction.
 		isSegmentBase := opcode[1] == 0xae && opcode[2]&0xe0 == 0xc0
@@ -119,7 +126,7 @@ var fixedX86 = map[string]string{
 	"\xf3\x0f\x1e\xfa": "endbr64", "\xf3\x0f\x1e\xfb": "endbr32", "\xc5\xf8\x77": "vzeroupper", "\xc5\xfc\x77": "vzeroall",
 	"\x0f\x01\xca": "clac", "\x0f\x01\xcb": "stac", "\x0f\x01\xee": "rdpkru", "\x0f\x01\xef": "wrpkru", "\x0f\x01\xe8": "serialize",
 	"\x0f\x01\xc1": "vmcall", "\x0f\x01\xc2": "vmlaunch", "\x0f\x01\xc3": "vmresume", "\x0f\x01\xd8": "vmrun", "\x0f\x01\xd9": "vmmcall",
-	"\x0f\x01\xc6": "wrmsrns", "\x0f\x01\xfa": "monitorx", "\x0f\x01\xfb": "mwaitx",
+	"\x0f\x07": "sysretl", "\x0f\x01\xc6": "wrmsrns", "\x0f\x01\xfa": "monitorx", "\x0f\x01\xfb": "mwaitx",
 }
 
 // bitInstructions are those of BMI1 and BMI2, by opcode, implied prefix and, in group 0xf3, the register field.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/kprof/kprof/internal/objfile/disasm"
 	"github.com/kprof/kprof/internal/schema"
@@ -53,7 +54,7 @@ func (f *Finder) inRunningKernel(function *Function) (*Code, error) {
 	return &Code{
 		Machine: machine, Start: symbol.Start, Bytes: bytes, From: RunningKernel,
 		Lines:  func(address uint64) []symtab.Line { return table.Lines(symbol, address) },
-		Target: func(in *disasm.Instruction) Target { return runningTarget(table, in) },
+		Target: func(in *disasm.Instruction) Target { return runningTarget(table, symbol, in) },
 	}, nil
 }
 
@@ -98,13 +99,29 @@ func sameFunction(table *kernel.Table, function *Function) (kernel.Symbol, error
 	return symbol, nil
 }
 
-func runningTarget(table *kernel.Table, in *disasm.Instruction) Target {
+func runningTarget(table *kernel.Table, from kernel.Symbol, in *disasm.Instruction) Target {
 	if !in.HasTarget {
 		return Target{}
 	}
-	if symbol, ok := table.Lookup(in.Target); ok && in.Target >= symbol.Start {
-		return Target{Symbol: symbol.Name, Offset: in.Target - symbol.Start}
+	address := in.Target
+	symbol, ok := table.Lookup(address)
+	if runtime.GOARCH == "arm64" && from.Kind == modules.Loadable && in.Direct && (in.Flow == disasm.Call || in.Flow == disasm.Jump) && address != symbol.Start {
+		address = throughVeneer(address)
+		symbol, ok = table.Lookup(address)
+	}
+	if ok && address >= symbol.Start {
+		return Target{Symbol: symbol.Name, Offset: address - symbol.Start}
 	}
 	// kallsyms gives no sizes, so a variable is named only at its very start.
-	return Target{Symbol: table.NameAt(in.Target)}
+	return Target{Symbol: table.NameAt(address)}
+}
+
+// throughVeneer follows the nameless stub by which an arm64 module reaches a function that is too far for a branch.
+func throughVeneer(address uint64) uint64 {
+	stub, _ := peek.Read(address, 12)
+	steps := disasm.Decode(elf.EM_AARCH64, stub, address, nil)
+	if len(steps) == 3 && steps[1].HasTarget && !steps[1].Direct && strings.HasPrefix(steps[1].Text, "add x16,") && steps[2].Text == "br x16" {
+		return steps[1].Target
+	}
+	return address
 }

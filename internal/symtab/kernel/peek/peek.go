@@ -24,7 +24,7 @@ func Check() error {
 	return nil
 }
 
-// Read returns size bytes at an address. The caller must have found them inside one function of kallsyms.
+// Read returns size bytes at an address. They must be code: inside a function of kallsyms, or where such a function jumps.
 func Read(address, size uint64) ([]byte, error) {
 	if err := Check(); err != nil {
 		return nil, err
