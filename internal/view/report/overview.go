@@ -30,7 +30,8 @@ func (q question) findings(set *stacks.Set, value stacks.Value) []*finding {
 	var findings []*finding
 	byAnswer, weights := map[answer]*finding{}, map[pair]int64{}
 	for _, stack := range set.Stacks {
-		if value.Of(stack.Weight) == 0 {
+		// Part of a wait may have time and no count.
+		if value.Of(stack.Weight) == 0 && value.Main().Of(stack.Weight) == 0 {
 			continue
 		}
 		answer, detail := q.ask(stack, set.Filtered.Modules)
@@ -47,7 +48,7 @@ func (q question) findings(set *stacks.Set, value stacks.Value) []*finding {
 		if weights[pair{answer, detail}] > weights[pair{answer, f.detail}] {
 			f.detail = detail
 		}
-		f.detailShare = float64(weights[pair{answer, f.detail}]) / float64(value.Of(f.Weight))
+		f.detailShare = float64(weights[pair{answer, f.detail}]) / float64(max(value.Of(f.Weight), 1))
 	}
 	slices.SortStableFunc(findings, func(a, b *finding) int { return cmp.Compare(value.Of(b.Weight), value.Of(a.Weight)) })
 	return findings
