@@ -13,6 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/flame"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 var graphWriters = map[string]func(*flame.Graph, io.Writer) error{
@@ -36,10 +37,13 @@ func newFlameCommand(con *console) *cobra.Command {
   kprof flame --module ext4 -o ext4.svg    every stack through ext4, as a picture
   kprof flame --split graphs               a page for each module, and graphs/index.html
   kprof flame --value wall                 work and waiting together
+  kprof flame --value locks                or any other event of the profile
+  kprof flame --where state!=idle --value off-cpu
   kprof flame --format folded              for speedscope or FlameGraph
   kprof flame DIR --since 03:00 --until 03:05
 
-Several files, or a folder of them, are added up.`,
+Several files, or a folder of them, are added up. The page can group and filter
+by any label, and for a recording made with --timeline it has a heat map.`,
 		RunE: func(_ *cobra.Command, paths []string) error { return f.run(con, paths) },
 	}
 	flags := cmd.Flags()
@@ -54,14 +58,14 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	set, err := f.load(con, paths, nil)
+	set, err := f.load(con, paths, stacks.KeepMost)
 	if err != nil {
 		return err
 	}
 	if err := f.filterFlags.check(con, set); err != nil {
 		return err
 	}
-	graph, err := flame.New(f.filter.Apply(set), "", f.value.value)
+	graph, err := flame.NewFiltered(set, &f.filter, f.value.value)
 	if err != nil {
 		return err
 	}

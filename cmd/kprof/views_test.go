@@ -145,18 +145,31 @@ func checkEveryView(t *testing.T, input string, value stacks.Value, files ...str
 	if !strings.Contains(runView(t, "flame", input, flag, "--format", "svg", "-o", "-"), root) {
 		t.Errorf("svg %s lacks %q", flag, root)
 	}
-	check("html", value.Of(pageTotal(t, runView(t, "flame", input, flag, "-o", "-"))), want)
+	check("html", pageTotal(t, runView(t, "flame", input, flag, "-o", "-")), want)
 }
 
-// pageTotal adds up the stacks in a web page's data, as internal/view/flame/page/profile.js lays them out.
-func pageTotal(t *testing.T, page string) (total stacks.Weight) {
+// pageTotal adds up the stacks in a web page's data by the value that it opens on, as internal/view/flame/tracks.go lays them out.
+func pageTotal(t *testing.T, page string) (total int64) {
 	t.Helper()
-	var data struct{ Stacks []int64 }
+	var data struct {
+		Value  string
+		Values []struct {
+			Value   string
+			On, Off int
+		}
+		Tracks []struct{ Amounts []int64 }
+	}
 	if err := json.Unmarshal([]byte(regexp.MustCompile(`"application/json">([^<]*)<`).FindStringSubmatch(page)[1]), &data); err != nil {
 		t.Fatal(err)
 	}
-	for run := data.Stacks; len(run) > 0; run = run[8+run[7]:] {
-		total.Add(stacks.Weight{Samples: run[3], On: run[4], Off: run[5]})
+	for _, value := range data.Values {
+		for i, track := range data.Tracks {
+			for _, amount := range track.Amounts {
+				if value.Value == data.Value && (i == value.On || i == value.Off) {
+					total += amount
+				}
+			}
+		}
 	}
 	return total
 }
@@ -191,7 +204,7 @@ func checkModules(t *testing.T, input string) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := stacks.Wall.Of(pageTotal(t, string(page))); got != module.Total {
+		if got := pageTotal(t, string(page)); got != module.Total {
 			t.Errorf("%s: its page has %d, want %d", module.Name, got, module.Total)
 		}
 	}

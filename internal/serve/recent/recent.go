@@ -58,6 +58,7 @@ func (r *Windows) sum(span time.Duration) (*stacks.Set, error) {
 	windows := slices.Clone(r.windows)
 	r.mutex.Unlock()
 	builder := stacks.NewBuilder()
+	builder.Keep = stacks.KeepMost
 	var covered time.Duration
 	for _, window := range slices.Backward(windows) {
 		if covered.Round(r.length) >= span || windows[len(windows)-1].ended.Sub(window.ended) >= span+r.length {

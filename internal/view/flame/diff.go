@@ -1,6 +1,7 @@
 package flame
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -9,8 +10,7 @@ import (
 
 // pageDiff lets the page work out stacks.Comparison.Change for any frame.
 type pageDiff struct {
-	FirstOld int     `json:"firstOld"` // the stacks before it are the new profile's
-	Sigmas   float64 `json:"sigmas"`
+	FirstOld int `json:"firstOld"` // the stacks before it are the new profile's
 	// Each value has sides of its own, since waits may have been recorded for only part of the time.
 	Sides map[stacks.Value]pageSides `json:"sides"`
 }
@@ -22,30 +22,32 @@ type pageSides struct {
 
 type pageSide struct {
 	Seconds float64 `json:"seconds"`
-	Grain   float64 `json:"grain"`
+	Grain   float64 `json:"grain"` // 0 if no noise is estimated
+}
+
+func sideOf(set *stacks.Set, value stacks.Value) pageSide {
+	if !value.HasNoise() {
+		return pageSide{Seconds: set.Seconds(value)}
+	}
+	return pageSide{set.Seconds(value), set.Grain(value)}
 }
 
 // WriteDiff writes a differential flame graph as one web page.
 func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 	p := newPage(newPalette(c.New, c.Old), stacks.Function.Portable, c.New, c.Old)
 	p.Title, p.Value = "What changed", c.Value
-	if c.New.Module != "" {
-		p.Title += " in stacks through " + c.New.Module
+	if filter := wording.Filter(c.New); filter != "" {
+		p.Title += " in stacks " + filter
+	}
+	if filter := wording.Filter(c.Old); filter != wording.Filter(c.New) {
+		p.Title += ", against " + cmp.Or(filter, "all of the old profile")
 	}
 	p.Metadata = [][]string{append([]string{"old"}, wording.Header(&c.Old.About)...), append([]string{"new"}, wording.Header(&c.New.About)...)}
 	p.Warnings = wording.DiffWarnings(c)
-	p.Diff = &pageDiff{FirstOld: len(c.New.Stacks), Sigmas: stacks.NoiseSigmas, Sides: map[stacks.Value]pageSides{}}
-	for _, value := range c.Values() {
-		p.Diff.Sides[value] = pageSides{
-			Old: pageSide{c.Old.Seconds(value), c.Old.Grain(value)},
-			New: pageSide{c.New.Seconds(value), c.New.Grain(value)},
-		}
-		weighed := &stacks.Comparison{Old: c.Old, New: c.New, Value: value}
-		view := pageValue{Value: value, Measure: c.New.Measure(value), Headline: wording.DiffHeadline(weighed)}
-		for _, row := range weighed.Tally(stacks.ByModule) {
-			view.Legend = append(view.Legend, legendEntry{p.moduleIndex[row.Name], wording.Delta(view.Measure, row.Self), wording.Delta(view.Measure, row.Total)})
-		}
-		p.addValue(view)
+	p.Diff = &pageDiff{FirstOld: p.firstSetSize, Sides: map[stacks.Value]pageSides{}}
+	for _, value := range valuesWith(c.Values(), c.Value) {
+		p.Diff.Sides[value] = pageSides{Old: sideOf(c.Old, value), New: sideOf(c.New, value)}
+		p.addValue(value, "", c.New, c.Old)
 	}
 	return writePage(w, p)
 }

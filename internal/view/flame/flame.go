@@ -7,6 +7,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // Graph is a set of stacks, ready to be written in any format.
@@ -16,9 +17,9 @@ type Graph struct {
 	// Spans are links to the same graph over other spans of time, for a server whose graph follows the clock.
 	Spans []Link
 
-	set     *stacks.Set
-	value   stacks.Value
-	palette palette
+	set, unfiltered *stacks.Set
+	value           stacks.Value
+	palette         palette
 }
 
 // Link leads from a web page to another.
@@ -30,13 +31,19 @@ type Link struct {
 
 // New prepares a graph of a set, or with a module's name, of the stacks that pass through that module.
 func New(set *stacks.Set, module string, value stacks.Value) (*Graph, error) {
-	// The colours are chosen before filtering, so that a module looks the same in every graph of a profile.
-	g := &Graph{set: set, palette: newPalette(set)}
+	var filter stacks.Filter
 	if module != "" {
-		if g.set = set.Through(module); len(g.set.Stacks) == 0 {
+		if filter.Modules = []string{module}; len(set.Through(module).Stacks) == 0 {
 			return nil, stacks.NoSuchModule(module, set)
 		}
 	}
+	return NewFiltered(set, &filter, value)
+}
+
+// NewFiltered prepares a graph of the stacks that a filter keeps, which may be none. The value is named as for Set.Choose.
+func NewFiltered(set *stacks.Set, filter *stacks.Filter, value stacks.Value) (*Graph, error) {
+	// The colours are chosen before filtering, so that a module looks the same in every graph of a profile.
+	g := &Graph{set: filter.Apply(set), unfiltered: set, palette: newPalette(set)}
 	var err error
 	g.value, err = g.set.Choose(value)
 	return g, err
@@ -70,8 +77,8 @@ func writeProfiles(w io.Writer, profiles []*profile.Profile, write func(*Graph, 
 }
 
 func (g *Graph) title() string {
-	if g.set.Module != "" {
-		return "Stacks through " + g.set.Module
+	if filter := wording.Filter(g.set); filter != "" {
+		return "Stacks " + filter
 	}
 	return "Flame graph"
 }

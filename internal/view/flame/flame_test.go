@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -120,14 +121,40 @@ func TestSplitStaysInItsFolder(t *testing.T) {
 	if _, err := graphOf(t, rows, "", "").Split(dir); err != nil {
 		t.Fatal(err)
 	}
-	entries, _ := os.ReadDir(dir)
-	var got []string
-	for _, entry := range entries {
-		got = append(got, entry.Name())
-	}
+	got := namesIn(dir)
 	if want := []string{"___out.html", "a_b.2.html", "a_b.html", "index.2.html", "index.html", "x.html", "y.html"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func TestSplitRemovesOnlyItsOwnPages(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	earlier := graphOf(t, []stackstest.Row{stackstest.Stack("xfs`f a.b`g a/b`h nfs`i", 1)}, "", "")
+	_, err := earlier.Split(dir)
+	err = errors.Join(err,
+		os.Rename(in("nfs.html"), in("nfs-before.html")), os.Symlink("nfs-before.html", in("nfs.html")), os.Mkdir(in("folder.html"), 0o755),
+		os.WriteFile(in("notes.html"), []byte("<title>Stacks through notes · kprof</title>"), 0o600),
+		os.WriteFile(in("jbd2.html"), []byte(written(t, graphOf(t, stackstest.Mixed(), "jbd2", "").WriteHTML)), 0o600),
+		// The first release put a page's metadata before its index.
+		os.WriteFile(in("btrfs.html"), []byte(dataElement+`{"title":"Stacks through btrfs","metadata":[["host"]],"index":"index.html","value":"cpu"`), 0o600))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := graphOf(t, []stackstest.Row{stackstest.Stack("ext4`f", 1)}, "", "").Split(dir); err != nil {
+		t.Fatal(err)
+	}
+	if got, want := namesIn(dir), []string{"ext4.html", "folder.html", "index.html", "jbd2.html", "nfs-before.html", "nfs.html", "notes.html"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func namesIn(dir string) (names []string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
 }
 
 // BenchmarkWrite writes a profile of 100,000 distinct stacks.

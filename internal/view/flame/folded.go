@@ -10,7 +10,8 @@ import (
 )
 
 // WriteFolded writes a line for each stack: its process and frames from the root, then its count.
-// The count is of samples, or of microseconds where waiting is weighed.
+// The count is of samples for CPU time or the perf event in its place, of microseconds for any other time,
+// and otherwise the value itself, such as bytes or calls.
 func (g *Graph) WriteFolded(w io.Writer) error {
 	var lines folded.Stacks
 	var path []folded.Name
@@ -40,11 +41,11 @@ func (g *Graph) WriteFolded(w io.Writer) error {
 		}
 		// The state stays last, even after a waker, because scripts look for it there.
 		if stack.State != "" {
-			path = append(path, folded.Escape(stateName(stack)))
+			path = append(path, folded.Escape("["+stack.State+"]"))
 		}
 		lines.Add(path, count)
 	}
-	if g.value == stacks.CPU {
+	if g.value == stacks.CPU || g.set.Measure(g.value).Unit != stacks.Nanoseconds {
 		return lines.Write(w, 1)
 	}
 	return lines.Write(w, int64(time.Microsecond))

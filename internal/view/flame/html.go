@@ -7,17 +7,24 @@ import (
 	"encoding/json"
 	"html"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 
-	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/wording"
 )
 
 //go:embed page
 var assets embed.FS
 
-// The scripts share one scope, in this order.
-var scripts = []string{"looks.js", "profile.js", "tree.js", "format.js", "paint.js", "canvas.js", "tooltip.js", "address.js", "app.js", "input.js"}
+// The scripts share one scope. Only a page with a timeline has the heat map's, and input.js comes last since it starts the page.
+var (
+	scripts = []string{
+		"looks.js", "profile.js", "slice.js", "tree.js", "search.js", "format.js", "paint.js", "canvas.js", "tooltip.js",
+		"address.js", "headline.js", "filters.js", "app.js",
+	}
+	heatMapScripts = []string{"timeline.js", "heatpaint.js", "heatmap.js", "heatinput.js"}
+)
 
 // WriteHTML writes the graph as one web page that needs no network.
 func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }
@@ -32,13 +39,11 @@ func (g *Graph) page() *page {
 	p := newPage(g.palette, nil, g.set)
 	p.Title, p.Value, p.Index, p.Spans = g.title(), g.value, g.Index, g.Spans
 	p.Metadata, p.Warnings = [][]string{wording.Header(&g.set.About)}, wording.Warnings(&g.set.About)
-	for _, value := range g.set.Values() {
-		view := pageValue{Value: value, Measure: g.set.Measure(value), Headline: wording.Headline(g.set, value), Whole: value.Of(g.set.Whole)}
-		for _, row := range g.set.Tally(value, stacks.ByModule.Grouping()) {
-			view.Legend = append(view.Legend, legendEntry{Module: p.moduleIndex[row.Name],
-				Self: wording.Percent(g.set.Share(value, row.Self)), Total: wording.Percent(g.set.Share(value, row.Total))})
-		}
-		p.addValue(view)
+	for _, value := range valuesWith(g.set.Values(), g.value) {
+		p.addValue(value, wording.Headline(g.set, value), g.set)
+	}
+	if g.set.HasTimeline() {
+		p.addTimeline(g.set, g.unfiltered)
 	}
 	return p
 }
@@ -49,12 +54,19 @@ func writePage(w io.Writer, p *page) error {
 	if err != nil {
 		return err
 	}
+	names, heatMap := scripts, ""
+	if p.Timeline != nil {
+		names, heatMap = slices.Concat(scripts, heatMapScripts), asset("heatmap.html")
+	}
+	// A third of the scripts is comments and indents. None of their strings spans lines, so all that begins a line like one is one.
+	comments := regexp.MustCompile(`(?m)^ *(?:/\*\*(?s:.*?)\*/\n?|//.*\n)?`)
 	script := "'use strict';\n"
-	for _, name := range scripts {
+	for _, name := range names {
 		script += asset(name)
 	}
+	script = comments.ReplaceAllString(script+asset("input.js"), "")
 	digest := sha256.Sum256([]byte(script))
-	return fill(w, "graph.html", p.Title,
+	return fill(w, "graph.html", p.Title, "{{heatmap}}", heatMap,
 		"{{digest}}", base64.StdEncoding.EncodeToString(digest[:]), "{{data}}", string(data), "{{script}}", script)
 }
 

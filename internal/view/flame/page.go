@@ -12,44 +12,36 @@ import (
 // page is the data that a web page carries. page/profile.js reads it.
 type page struct {
 	Title     string         `json:"title"`
-	Metadata  [][]string     `json:"metadata"` // a line each
-	Warnings  []string       `json:"warnings,omitempty"`
 	Index     string         `json:"index,omitempty"` // the address of a page that lists this one
+	Metadata  [][]string     `json:"metadata"`        // a line each
+	Warnings  []string       `json:"warnings,omitempty"`
 	Spans     []Link         `json:"spans,omitempty"`
 	Value     stacks.Value   `json:"value"`
 	Values    []pageValue    `json:"values"`
+	Sigmas    float64        `json:"sigmas"`
 	Diff      *pageDiff      `json:"diff,omitempty"`
+	Timeline  *pageTimeline  `json:"timeline,omitempty"`
 	Modules   []pageModule   `json:"modules"`
 	Colours   []colour       `json:"colours"`
 	Functions []pageFunction `json:"functions"`
 	Frames    []pageFrame    `json:"frames"`
+	Labels    []pageLabel    `json:"labels"`
+	LabelSets [][]int        `json:"labelSets"` // each has the index of a value of each label
+	// DroppedLabels would have made the page too large.
+	DroppedLabels []string `json:"droppedLabels,omitempty"`
 	// Stacks is a run of numbers for each stack: the columns that profile.js names, how many frames at its root it
 	// shares with the stack before, how many more it has, and those. Sharing makes a page several times smaller.
-	Stacks []int64 `json:"stacks"`
-	// CPUOnly gives, by a stack's index, the samples and the CPU time that its wall time leaves out.
-	CPUOnly map[int][2]int64 `json:"cpuOnly,omitempty"`
+	Stacks []int32  `json:"stacks"`
+	Tracks []*track `json:"tracks"`
 
-	stackCount    int
+	members       [][]*stacks.Stack // what each of the page's stacks is the sum of
+	firstSetSize  int               // how many of them come from the first set
 	palette       palette
 	identify      func(stacks.Function) stacks.Function
 	moduleIndex   map[string]int
 	functionIndex map[appearance]int
 	frameIndex    map[pageFrame]int32
-}
-
-type pageValue struct {
-	Value    stacks.Value   `json:"value"`
-	Measure  stacks.Measure `json:"measure"`
-	Title    string         `json:"title"`
-	Headline string         `json:"headline"`
-	Whole    int64          `json:"whole"`
-	Legend   []legendEntry  `json:"legend,omitempty"`
-}
-
-type legendEntry struct {
-	Module int    `json:"module"`
-	Self   string `json:"self"`
-	Total  string `json:"total"`
+	ownFrames     map[*stacks.Frame]int32
 }
 
 type pageModule struct {
@@ -79,7 +71,7 @@ type pageFrame struct {
 // Functions that identify makes equal are drawn as one; nil keeps all apart.
 func newPage(palette palette, identify func(stacks.Function) stacks.Function, sets ...*stacks.Set) *page {
 	p := &page{
-		Modules: []pageModule{}, Stacks: []int64{}, CPUOnly: map[int][2]int64{}, palette: palette, identify: identify,
+		Modules: []pageModule{}, Stacks: []int32{}, Sigmas: stacks.NoiseSigmas, ownFrames: map[*stacks.Frame]int32{}, palette: palette, identify: identify,
 		moduleIndex: map[string]int{"": -1}, functionIndex: map[appearance]int{}, frameIndex: map[pageFrame]int32{},
 	}
 	p.frame(namedStep("all", ownLook))
@@ -93,15 +85,8 @@ func newPage(palette palette, identify func(stacks.Function) stacks.Function, se
 			}
 		}
 	}
-	for _, set := range sets {
-		p.addStacks(set)
-	}
+	p.addStacks(sets)
 	return p
-}
-
-func (p *page) addValue(view pageValue) {
-	view.Title = view.Measure.Title()
-	p.Values = append(p.Values, view)
 }
 
 func (p *page) addModules(set *stacks.Set) {
@@ -115,54 +100,6 @@ func (p *page) addModules(set *stacks.Set) {
 			Name: name, Kind: wording.KindName(module.Kind), Description: module.Description,
 			Frame: p.frame(step{&stacks.Frame{Function: stacks.Function{Name: "[" + name + "]", Module: name}}, ownLook}),
 		})
-	}
-}
-
-func (p *page) addStacks(set *stacks.Set) {
-	type path struct {
-		*stacks.Stack
-		frames []int32 // the root first
-	}
-	paths := make([]path, len(set.Stacks))
-	known := map[*stacks.Frame]int32{}
-	for i, stack := range set.Stacks {
-		frames := make([]int32, 0, len(stack.Frames)+1)
-		for _, frame := range slices.Backward(stack.Frames) {
-			index, ok := known[frame]
-			if !ok {
-				index = p.frame(step{frame, lookOf(frame)})
-				known[frame] = index
-			}
-			frames = append(frames, index)
-		}
-		for rows := 0; ; rows++ {
-			above, ok := stepAbove(stack, rows)
-			if !ok {
-				break
-			}
-			frames = append(frames, p.frame(above))
-		}
-		paths[i] = path{stack, frames}
-	}
-	slices.SortStableFunc(paths, func(a, b path) int { return slices.Compare(a.frames, b.frames) })
-
-	var previous []int32
-	for _, path := range paths {
-		shared := 0
-		for shared < min(len(previous), len(path.frames)) && previous[shared] == path.frames[shared] {
-			shared++
-		}
-		process := p.frame(namedStep(path.Process, ownLook))
-		p.Stacks = append(p.Stacks, int64(process), int64(p.moduleIndex[path.Module]), int64(len(path.Frames)-path.Running),
-			path.Samples, path.On, path.Off, int64(shared), int64(len(path.frames)-shared))
-		for _, frame := range path.frames[shared:] {
-			p.Stacks = append(p.Stacks, int64(frame))
-		}
-		if set.WaitsInPart() && path.CPUOnly.On > 0 {
-			p.CPUOnly[p.stackCount] = [2]int64{path.CPUOnly.Samples, path.CPUOnly.On}
-		}
-		p.stackCount++
-		previous = path.frames
 	}
 }
 

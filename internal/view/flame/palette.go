@@ -85,8 +85,8 @@ func (p palette) of(function stacks.Function, look look) colour {
 	switch {
 	case look == handOverLook:
 		return handOverColour
-	case look == wokenByLook:
-		return wokenByColour
+	case look == wokenByLook || look == heldByLook:
+		return linkColour
 	case function.Binary == "":
 		return p[function.Module]
 	}

@@ -111,6 +111,8 @@ var lookNotes = map[look]string{
 	handOverLook: ". The frames below asked for this work, and another thread did it in those above",
 	wokenByLook:  ". Above is the stack that ended the wait",
 	wakerLook:    ", which it ended. This frame is the waker's",
+	heldByLook:   ". Above is the stack that held the lock",
+	holderLook:   ", which it caused. This frame is the holder's",
 }
 
 func (g *Graph) drawBox(w io.Writer, b *box, y int) {
@@ -123,9 +125,9 @@ func (g *Graph) drawBox(w io.Writer, b *box, y int) {
 	width, font := max(b.w-0.5, minWidth), ""
 	drawRect(w, b.x, y, width, g.palette.of(b.Function, b.look).Light)
 	switch {
-	case b.look == wakerLook:
+	case b.look.isHollow():
 		drawOutline(w, b.x, y, width)
-		font = ` font-style="italic" fill="` + wokenByColour.Light + `"`
+		font = ` font-style="italic" fill="` + linkColour.Light + `"`
 	case b.look != ownLook:
 		font = ` font-weight="bold" fill="#fff"`
 	case b.Off > 0:
@@ -141,9 +143,15 @@ func (g *Graph) drawBox(w io.Writer, b *box, y int) {
 // drawHead draws the title, the metadata and the legend, and returns where the graph can begin.
 func (g *Graph) drawHead(w io.Writer, boxes []*box) (y int) {
 	y = svgMargin
-	drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, g.title()+": "+wording.Headline(g.set, g.value))
-	y += rowHeight + 3
-	for _, line := range text.Wrap(slices.Concat(wording.Header(&g.set.About), wording.Warnings(&g.set.About)), " · ", columnsIn(svgInner)) {
+	for _, line := range text.Wrap(strings.Fields(g.title()+": "+wording.Headline(g.set, g.value)), " ", columnsIn(svgInner)*11/14) {
+		drawText(w, svgMargin, y, ` font-size="14" font-weight="bold"`, line)
+		y += rowHeight + 3
+	}
+	lines := text.Wrap(slices.Concat(wording.Header(&g.set.About), wording.Warnings(&g.set.About)), " · ", columnsIn(svgInner))
+	for _, note := range g.set.Notes(g.value) {
+		lines = append(lines, text.Wrap(strings.Fields(note), " ", columnsIn(svgInner))...)
+	}
+	for _, line := range lines {
 		drawText(w, svgMargin, y, ` fill="#5b6472"`, line)
 		y += rowHeight
 	}
@@ -169,7 +177,7 @@ func (g *Graph) drawHead(w io.Writer, boxes []*box) (y int) {
 		entry(fmt.Sprintf("%s %s self, %s total", label, wording.Percent(g.set.Share(g.value, row.Self)),
 			wording.Percent(g.set.Share(g.value, row.Total))), g.palette[row.Name].Light)
 	}
-	if g.value != stacks.CPU {
+	if g.value.Keep(g.set.Total).Off > 0 {
 		entry("waiting", userColours[1].Light, "url(#waiting)")
 	}
 	has := func(look look) bool { return slices.ContainsFunc(boxes, func(b *box) bool { return b.look == look }) }
@@ -177,8 +185,12 @@ func (g *Graph) drawHead(w io.Writer, boxes []*box) (y int) {
 		entry("hand-over: from who asked to who did the work", handOverColour.Light)
 	}
 	if has(wokenByLook) {
-		entry("woken by", wokenByColour.Light)
+		entry("woken by", linkColour.Light)
 		drawOutline(w, entry("the waker's stack"), y, 16)
+	}
+	if has(heldByLook) {
+		entry("held by", linkColour.Light)
+		drawOutline(w, entry("the holder's stack"), y, 16)
 	}
 	return y + 2*rowHeight
 }
@@ -190,7 +202,7 @@ func drawRect(w io.Writer, x float64, y int, width float64, fill string) {
 // drawOutline fades what is under it, so that a waker's box looks hollow.
 func drawOutline(w io.Writer, x float64, y int, width float64) {
 	fmt.Fprintf(w, `<rect x="%.1f" y="%d" width="%.1f" height="%d" rx="1.5" fill="#fff" fill-opacity=".75" stroke="%s" stroke-width=".6"/>`,
-		x, y, width, rowHeight-1, wokenByColour.Light)
+		x, y, width, rowHeight-1, linkColour.Light)
 }
 
 func drawText(w io.Writer, x float64, y int, attributes, content string) {

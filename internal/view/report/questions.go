@@ -65,10 +65,15 @@ func asker(stack *stacks.Stack, _ []string) (answer, stacks.Function) {
 
 // waker pairs the thread and function that ended a wait with the function that waited.
 func waker(stack *stacks.Stack, _ []string) (answer, stacks.Function) {
-	waiting, _ := userFunction(stack.Frames, isWrapperOrLock)
 	thread := cmp.Or(stack.Label(schema.LabelWaker), stacks.Unknown)
-	waiter := stack.Process + " " + cmp.Or(waiting, stack.Frames[stack.Leaf()].Function).Name
+	waiter := stack.Process + " " + WaitingFunction(stack).Name
 	return answer{Process: thread, Function: ByWakingFunction(stack, nil).Function()}, stacks.Function{Name: waiter}
+}
+
+// WaitingFunction is the user function that a wait is in, or its kernel function if it has none.
+func WaitingFunction(stack *stacks.Stack) stacks.Function {
+	own, _ := userFunction(stack.Frames, isWrapperOrLock)
+	return cmp.Or(own, stack.Frames[stack.Leaf()].Function)
 }
 
 // ByWakingFunction groups waits by their waker's own user function, or by its kernel function if it has none.

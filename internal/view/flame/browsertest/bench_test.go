@@ -33,7 +33,7 @@ func BenchmarkLargePage(b *testing.B) {
 			const row = app.canvas.rows[3 + Math.floor(Math.random() * 12)];
 			app.zoomTo(row[Math.floor(Math.random() * row.length)].box);
 		}`},
-		{"hover", "select(app.canvas.rows[1][0].box)"},
+		{"hover", "app.select(app.canvas.rows[1][0].box)"},
 		{"search", "app.change({search: 'function_12'})"},
 		{"callers", "app.change({view: 'callers'})"},
 		{"legend", "app.change({module: 'ext4'})"},
@@ -49,7 +49,7 @@ func BenchmarkLargePage(b *testing.B) {
 				worst = max(worst, time.Since(start))
 
 				b.StopTimer()
-				browser.eval("select(null), app.change({zoom: [], search: '', view: 'flame', module: ''})", nil)
+				browser.eval("app.select(null), app.change({zoom: [], search: '', view: 'flame', module: ''})", nil)
 				browser.awaitPaint()
 				b.StartTimer()
 			}

@@ -4,6 +4,7 @@ package browsertest
 import (
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -24,7 +25,9 @@ import (
 )
 
 // Only a failing test waits this long.
-const patience = 30 * time.Second
+var patience = flag.Duration("patience", 30*time.Second, "how long a test waits for the page to change")
+
+const pageWidth, pageHeight = 1280, 660
 
 // browser is a Chromium with one tab. It fails its test on any console message,
 // which includes an exception and the page's policy refusing a use of the network.
@@ -35,7 +38,7 @@ type browser struct {
 
 func newBrowser(t testing.TB) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(testenv.Tool(t, "chromium")), chromedp.WindowSize(1280, 800), chromedp.DisableGPU, chromedp.WSURLReadTimeout(2*patience),
+		chromedp.ExecPath(testenv.Tool(t, "chromium")), chromedp.WindowSize(1280, 800), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
@@ -47,7 +50,8 @@ func newBrowser(t testing.TB) *browser {
 	var reader sync.WaitGroup
 	reader.Go(func() {
 		for message, err := range console {
-			if err == nil {
+			// A test may ask a server of its own for an error page.
+			if err == nil && !strings.Contains(fmt.Sprint(message), "the server responded with a status of 4") {
 				t.Errorf("console: %v", message)
 			}
 		}
@@ -57,6 +61,9 @@ func newBrowser(t testing.TB) *browser {
 		stopBrowser()
 		reader.Wait()
 	})
+	if _, err := chromedp.Run(ctx, chromedp.EmulateViewport(pageWidth, pageHeight)); err != nil {
+		t.Fatal(err)
+	}
 	return &browser{t, ctx}
 }
 
@@ -79,7 +86,7 @@ func (b *browser) run(actions ...chromedp.Action[chromedp.Void]) {
 
 func perform[T any](b *browser, action chromedp.Action[T]) T {
 	b.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
 	result, err := chromedp.Run(ctx, action)
 	if err != nil {
@@ -91,7 +98,12 @@ func perform[T any](b *browser, action chromedp.Action[T]) T {
 // open loads a page afresh, and waits until it has been painted.
 func (b *browser) open(url string) {
 	b.Helper()
-	b.run(chromedp.Navigate("about:blank"), chromedp.Navigate(url))
+	// An address that differs only by its fragment would not be loaded again.
+	here, _, _ := strings.Cut(perform(b, chromedp.Location()), "#")
+	if strings.HasPrefix(url, here) {
+		b.run(chromedp.Navigate("about:blank"))
+	}
+	b.run(chromedp.Navigate(url))
 	b.awaitPaint()
 }
 
@@ -114,7 +126,7 @@ func (b *browser) eval(expression string, result any) {
 // expect waits for an expression, as a string, to hold a text.
 func (b *browser) expect(expression, want string) {
 	b.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(*patience); ; time.Sleep(20 * time.Millisecond) {
 		var got string
 		b.eval("String("+expression+")", &got)
 		if strings.Contains(got, want) {
@@ -128,6 +140,29 @@ func (b *browser) expect(expression, want string) {
 func (b *browser) expectText(id, want string) {
 	b.Helper()
 	b.expect(fmt.Sprintf("byId(%q).innerText", id), want)
+}
+
+// expectTrue waits for a condition.
+func (b *browser) expectTrue(condition string) {
+	b.Helper()
+	b.expect("Boolean("+condition+")", "true")
+}
+
+// expectNoText checks that an element does not hold a text now.
+func (b *browser) expectNoText(id, unwanted string) {
+	b.Helper()
+	var got string
+	if b.eval(fmt.Sprintf("byId(%q).innerText", id), &got); strings.Contains(got, unwanted) {
+		b.Errorf("#%s is %q, want no %q in it", id, got, unwanted)
+	}
+}
+
+// resize gives the window another size until the test ends.
+func (b *browser) resize(width, height int64) {
+	b.Helper()
+	b.run(chromedp.EmulateViewport(width, height))
+	b.Cleanup(func() { b.run(chromedp.EmulateViewport(pageWidth, pageHeight)) })
+	b.awaitPaint()
 }
 
 // expectRow checks the names that are drawn at a depth, from left to right.
@@ -155,11 +190,16 @@ func (b *browser) clickFrame(name string) {
 	b.run(chromedp.MouseClickXY(b.middleOf(name)))
 }
 
-func (b *browser) click(selector string) {
+func (b *browser) centreOf(selector string) (x, y float64) {
 	b.Helper()
 	var box struct{ X, Y, Width, Height float64 }
 	b.eval(fmt.Sprintf("document.querySelector(%q).getBoundingClientRect().toJSON()", selector), &box)
-	b.run(chromedp.MouseClickXY(box.X+box.Width/2, box.Y+box.Height/2))
+	return box.X + box.Width/2, box.Y + box.Height/2
+}
+
+func (b *browser) click(selector string) {
+	b.Helper()
+	b.run(chromedp.MouseClickXY(b.centreOf(selector)))
 }
 
 // follow clicks a link, and waits for its page.
@@ -184,6 +224,12 @@ func (b *browser) search(query string) {
 	b.press(query)
 }
 
+// paste puts a whole query in the search box, which is quicker than typing it.
+func (b *browser) paste(query string) {
+	b.Helper()
+	b.eval(fmt.Sprintf("searchBox.value = %q, searchBox.dispatchEvent(new Event('input'))", query), nil)
+}
+
 // reopen loads the page afresh from its address, as someone who was sent the link would.
 func (b *browser) reopen(suffix string) {
 	b.Helper()
@@ -194,11 +240,25 @@ func (b *browser) reopen(suffix string) {
 func (b *browser) colourOf(name string) (rgb [3]int) {
 	b.Helper()
 	x, y := b.middleOf(name)
+	return b.pixel("canvas", x, y-7)
+}
+
+// pixel reads the colour of a canvas at a point of the window, as it shows on white.
+func (b *browser) pixel(id string, x, y float64) (rgb [3]int) {
+	b.Helper()
 	b.eval(fmt.Sprintf(`(() => {
-		const {canvas} = app.canvas, {left, top} = canvas.getBoundingClientRect();
+		const canvas = byId(%q), {left, top} = canvas.getBoundingClientRect();
 		const pixel = new OffscreenCanvas(1, 1).getContext('2d');
-		pixel.drawImage(canvas, Math.round(left - %f), Math.round(top - %f + 7));
+		pixel.fillStyle = 'white';
+		pixel.fillRect(0, 0, 1, 1);
+		pixel.drawImage(canvas, Math.round(left - %f), Math.round(top - %f));
 		return [...pixel.getImageData(0, 0, 1, 1).data.slice(0, 3)];
-	})()`, x, y), &rgb)
+	})()`, id, x, y), &rgb)
 	return rgb
+}
+
+// choose picks an option of a list, which headless Chromium cannot open.
+func (b *browser) choose(id, value string) {
+	b.Helper()
+	b.eval(fmt.Sprintf("byId(%[1]q).value = %[2]q, byId(%[1]q).dispatchEvent(new Event('change'))", id, value), nil)
 }

@@ -19,11 +19,13 @@ import (
 // The tests share one browser, which is slow to start.
 func TestPage(t *testing.T) {
 	shared, mixed := newBrowser(t), saveRows(t, stackstest.Mixed())
+	// These begin on the page of stackstest.Mixed.
 	for name, test := range map[string]func(*browser){
 		"header": testHeader, "colours": testColours, "tooltip": testTooltip, "zoom": testZoom, "search": testSearch,
 		"legend": testLegend, "callers and groups": testCallersAndGroups, "keyboard": testKeyboard, "waiting": testWaiting,
-		"address": testAddress, "hostile names": testHostileNames, "empty": testEmpty, "deep": testDeep,
-		"diff": testDiff, "waits in part": testWaitsInPart, "split": testSplit, "totals": testTotals, "looks": testLooks,
+		"address": testAddress, "search as text": testSearchAsText, "search in any grouping": testSearchInAnyGrouping,
+		"hover moves nothing": testHoverMovesNothing, "focus mark": testFocusMark, "filter is named": testFilterIsNamed,
+		"dropped zoom": testDroppedZoom,
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := &browser{t, shared.ctx}
@@ -31,9 +33,20 @@ func TestPage(t *testing.T) {
 			test(b)
 		})
 	}
+	for name, test := range map[string]func(*browser){
+		"hostile names": testHostileNames, "empty": testEmpty, "deep": testDeep, "diff": testDiff, "waits in part": testWaitsInPart,
+		"split": testSplit, "totals": testTotals, "looks": testLooks, "matches out of sight": testMatchesOutOfSight, "wheel": testWheel,
+		"double click": testDoubleClick, "split of waits": testSplitOfWaits, "serve": testServe, "noise": testNoise,
+		"none and one": testNoneAndOne, "labels": testLabels, "events": testEvents, "ranges": testRanges,
+		"ranges by keyboard": testRangesByKeyboard, "lit cells": testLitCells, "stalls": testStalls, "range totals": testRangeTotals,
+		"serve with a timeline": testServeTimeline,
+	} {
+		t.Run(name, func(t *testing.T) { test(&browser{t, shared.ctx}) })
+	}
 }
 
 func testHeader(b *browser) {
+	b.expectTrue("!byId('heat') && typeof HeatMap === 'undefined'")
 	b.expectText("headline", "1.00 s of CPU time in 100 samples")
 	b.expectText("metadata", "testhost · Linux 6.12.0 · ")
 	b.expectText("metadata", "10.0 s at 100 Hz · module source: ranges")
@@ -145,7 +158,7 @@ func testAddress(b *browser) {
 	b.search("sync")
 	b.reopen("")
 	b.expect("JSON.stringify(app.view)",
-		`{"value":"wall","view":"callers","group":"process","width":"both","theme":"dark","module":"ext4","search":"sync","zoom":["memcpy"]}`)
+		`{"value":"wall","view":"callers","group":"process","width":"both","theme":"dark","module":"ext4","search":"sync","zoom":["memcpy"],`)
 	b.expectRow(1, "memcpy")
 
 	b.reopen("&zoom=nowhere&group=__proto__")
@@ -160,10 +173,12 @@ func testHostileNames(b *browser) {
 		b.expectText("tooltip", name)
 		b.expectText("legend", name)
 		b.clickFrame(name)
-		b.reopen("")
+		// Going out and back reads the zoom from the address.
+		b.eval("app.change({zoom: []}), history.back()", nil)
 		b.expectRow(1, name)
 		b.press(kb.Escape)
 	}
+	b.reopen("")
 	b.expect("document.title + document.images.length + document.scripts.length", "Flame graph · kprof02")
 }
 
@@ -174,12 +189,17 @@ func testEmpty(b *browser) {
 	b.expect("byId('empty').checkVisibility()", "true")
 }
 
-func testDeep(b *browser) {
+// tower is one sample with the frames f0, f1 and so on.
+func tower(depth int) stackstest.Row {
 	row := stackstest.Row{Samples: 1}
-	for i := range 3000 {
+	for i := range depth {
 		row.Frames = append(row.Frames, fmt.Sprint("f", i))
 	}
-	b.open(saveRows(b, []stackstest.Row{row}))
+	return row
+}
+
+func testDeep(b *browser) {
+	b.open(saveRows(b, []stackstest.Row{tower(3000)}))
 	b.hover("f0")
 	b.expectText("status", "f0: ")
 	b.eval("byId('scroller').scrollTop = 0", nil)
@@ -238,23 +258,6 @@ func testWaitsInPart(b *browser) {
 	b.expectText("tooltip", "4.00 s (40.0%)")
 }
 
-func testSplit(b *browser) {
-	graph, err := flame.New(stackstest.Sum(b, stackstest.Profile(stackstest.Mixed()...)), "", "")
-	if err != nil {
-		b.Fatal(err)
-	}
-	index, err := graph.Split(b.TempDir())
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.open("file://" + index)
-	b.expect("document.body.innerText", "About jbd2")
-	b.follow(`a[href="jbd2.html"]`)
-	b.expectRow(7, "jbd2_journal_stop")
-	b.follow("#index")
-	b.expect("document.title", "Flame graphs by module")
-}
-
 // Whatever the view, the leaves of the whole tree add up to the profile, and a module's filter to its total.
 func testTotals(b *browser) {
 	rows := stackstest.Random(rand.New(rand.NewPCG(5, 0)), 400, 12)
@@ -272,7 +275,7 @@ func testTotals(b *browser) {
 					app.change({value: %q, module: %q, %s});
 					const {tree} = app.canvas;
 					const sum = box => tree.children(box).reduce((total, child) => total + sum(child), 0) +
-						tree.order.slice(box.from, box.to).reduce((own, s) => own + (tree.frameAt(s, box.depth + 1) < 0 ? tree.width[s] : 0), 0);
+						tree.order.slice(box.from, box.to).reduce((own, s) => own + (tree.frameAt(s, box.depth + 1) < 0 ? tree.slice.width[s] : 0), 0);
 					return sum(tree.root);
 				})()`, value, module, view), &got)
 				if got != want {

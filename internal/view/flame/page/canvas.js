@@ -3,12 +3,13 @@
 const rowHeight = 17;
 const minWidth = 0.6;
 const textInset = 3;
-/** How much of its colour a waker's box keeps. */
+/** How much of its colour a waker's or a holder's box keeps. */
 const hollowAlpha = 0.25;
 /** How many rows of a graph's trunk stay in sight when it has to scroll, and how wide a box of the trunk is. */
 const contextRows = 3;
 const trunkShare = 0.9;
 
+/** @typedef {{clientX: number, clientY: number}} Point */
 /** @typedef {{box: Box, x: number, width: number}} Placed */
 /**
  * @typedef {object} Pen
@@ -89,13 +90,31 @@ class Canvas {
     return (this.tree.inverted ? depth * rowHeight : this.height - (depth + 1) * rowHeight) - Math.round(this.scroller.scrollTop);
   }
 
-  /** @param {Box} box */
-  reveal(box) {
-    const top = this.top(box.depth);
-    this.scroller.scrollTop += Math.min(top, 0) + Math.max(top + rowHeight - this.scroller.clientHeight, 0);
+  /**
+   * Scrolls just enough to show a box, and some rows on both sides of it.
+   * @param {Box} box
+   */
+  reveal(box, rowsAround = 0) {
+    const [top, margin] = [this.top(box.depth), rowsAround * rowHeight];
+    this.scroller.scrollTop += Math.min(top - margin, 0) + Math.max(top + rowHeight + margin - this.scroller.clientHeight, 0);
   }
 
-  /** @param {MouseEvent} event */
+  /**
+   * Scrolls to the widest match, unless one is in sight.
+   * @param {Search} search
+   */
+  revealMatch(search) {
+    const boxes = this.rows.flat().map(({box}) => box).filter(({fn}) => search.functions[fn]);
+    const inSight = (/** @type {Box} */ {depth}) => this.top(depth) >= 0 && this.top(depth) + rowHeight <= this.scroller.clientHeight;
+    if (boxes.length && !boxes.some(inSight)) this.reveal(boxes.sort(byProminence)[0], contextRows);
+  }
+
+  /** @param {Box} box */
+  placeOf(box) {
+    return this.rows[box.depth]?.find(placed => placed.box === box);
+  }
+
+  /** @param {Point} point */
   boxAt({clientX, clientY}) {
     const {left, top} = this.canvas.getBoundingClientRect();
     const rows = Math.floor((clientY - top - this.top(0)) / rowHeight);
@@ -123,7 +142,7 @@ class Canvas {
     const pen = {
       context, ink: color, font: context.font, charWidth: context.measureText('m').width,
       paper: getComputedStyle(document.body).backgroundColor,
-      wakerInk: colourOfLook(this.tree.profile.data, 'wokenBy')?.[this.theme] ?? color,
+      wakerInk: colourOfLook(this.tree.profile.data, 'wokenBy', 'heldBy')?.[this.theme] ?? color,
       waiting: /** @type {CanvasPattern} */ (context.createPattern(stripes(this.theme), 'repeat')),
     };
     this.rows.forEach((row, depth) => {
@@ -145,7 +164,7 @@ class Canvas {
     const width = Math.max(snap(placed.x + placed.width) - x - (placed.width > 3 ? 1 : 0), 1 / devicePixelRatio);
     const matched = this.matches?.[box.fn];
     const func = profile.data.functions[box.fn];
-    const hollow = func.look === 'waker';
+    const hollow = isHollow(func);
     const alpha = matched ? 1 : this.matches ? 0.35 : box.depth < this.focus.depth ? 0.55 : 1;
     context.globalAlpha = hollow ? alpha * hollowAlpha : alpha;
     context.fillStyle = fillOf(this.tree, box, this.theme);

@@ -8,8 +8,8 @@ const heat = {
 };
 
 /**
- * Compares a box's rates, as stacks.Comparison.Change does.
- * @param {Box} box
+ * Compares the rates of some stacks, as stacks.Comparison.Change does.
+ * @param {Sum} box
  * @param {Sides & {sigmas: number}} diff
  */
 function changeOf(box, diff) {
@@ -25,7 +25,7 @@ function changeOf(box, diff) {
  * @param {Box} box
  * @param {'light' | 'dark'} theme
  */
-function fillOf({profile: {data}, diff}, box, theme) {
+function fillOf({profile: {data}, slice: {diff}}, box, theme) {
   const func = data.functions[box.fn];
   if (!diff || isMarker(func)) return data.colours[func.colour][theme];
   const {before, after, real} = changeOf(box, diff);
@@ -35,13 +35,13 @@ function fillOf({profile: {data}, diff}, box, theme) {
 }
 
 /**
- * Returns the colour for a change that is written as stacks.Change.Format writes it.
- * @param {string} change
+ * Returns the colour of a change in the legend.
+ * @param {ReturnType<changeOf>} change
  * @returns {Colour}
  */
-function colourOfChange(change) {
-  const shades = {'+': heat.dearer, '-': heat.cheaper}[change[0]];
-  return shades ? {light: shades.light[2], dark: shades.dark[2]} : heat.same;
+function colourOfChange({before, after, real}) {
+  const shades = heat[after > before ? 'dearer' : 'cheaper'];
+  return real ? {light: shades.light[2], dark: shades.dark[2]} : heat.same;
 }
 
 /**
@@ -62,14 +62,24 @@ function stripes(theme) {
 }
 
 /**
- * Lists what the marks of a view mean, each with a CSS background.
- * @param {PageData} data
- * @param {View} view
+ * Lists what the marks of a slice mean, each with a CSS background.
+ * @param {Slice} slice
  * @param {'light' | 'dark'} theme
  */
-function keyOf(data, view, theme) {
-  const key = data.diff ?
-    [['dearer', heat.dearer[theme][2]], ['cheaper', heat.cheaper[theme][2]], ['within noise', heat.same[theme]]] : [];
-  if (view.value !== 'cpu') key.push(['waiting', 'repeating-linear-gradient(135deg, #9aa4b3 0 3px, transparent 3px 5px)']);
+function keyOf({diff, weighing}, theme) {
+  const key = diff ? [['dearer', heat.dearer[theme][2]], ['cheaper', heat.cheaper[theme][2]]] : [];
+  if (diff) key.push([diff.new.grain ? 'within noise' : 'no change', heat.same[theme]]);
+  if (weighing.off >= 0) key.push(['waiting', 'repeating-linear-gradient(135deg, #9aa4b3 0 3px, transparent 3px 5px)']);
   return key;
+}
+
+/**
+ * Says how to read the changes of a differential graph.
+ * @param {Slice} slice
+ */
+function noiseNote({diff, weighing}) {
+  if (!diff) return '';
+  if (!diff.new.grain) return 'Changes are per second. Waits are timed, not counted: no noise is estimated for waits, so a small change may be chance.';
+  const rest = weighing.off >= 0 ? ' That is the noise of the CPU time alone; no noise is estimated for waits.' : '';
+  return `Changes are per second. ~ within sampling noise: ${diff.sigmas} standard deviations of the two counts, plus one sample.${rest}`;
 }

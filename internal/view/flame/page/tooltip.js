@@ -7,28 +7,29 @@ const maxName = 600;
  * Lists the amounts of a box, the main one first.
  * @param {Tree} tree
  * @param {Box} box
- * @param {Weighing} weighing
  * @returns {[string, string][]}
  */
-function amountsOf(tree, box, {value, measure, title, whole}) {
+function amountsOf(tree, box) {
+  const {diff, whole, weighing: {measure, title, on, off}} = tree.slice;
+  const {functions, tracks} = tree.profile.data;
   const amount = (/** @type {number} */ n) => formatAmount(n, measure);
-  const {diff} = tree;
   if (diff) {
-    const {before, after, noise, real} = changeOf(box, diff);
-    const sign = after > before ? '+' : '';
-    const relative = !before ? 'new' : !after ? 'gone' : `${sign}${(100 * (after - before) / before).toFixed(0)}%`;
+    const change = changeOf(box, diff);
+    const noise = change.noise && !change.real ? `, within noise of ±${amount(change.noise)}` : '';
     return [
-      ['Change', `${sign}${amount(after - before)} a second (${relative})${real ? '' : `, within noise of ±${amount(noise)}`}`],
-      ['Old', `${amount(before)} a second`],
-      ['New', `${amount(after)} a second`],
+      ['Change', `${formatDelta(change, measure).replace('~ ', '')} a second (${formatRelative(change)})${noise}`],
+      ['Old', `${amount(change.before)} a second`],
+      ['New', `${amount(change.after)} a second`],
     ];
   }
   const share = (/** @type {number} */ n) => `${amount(n)} (${formatShare(n / whole)})`;
   /** @type {[string, string][]} */
   const amounts = [[title, share(box.width)]];
-  if (value === 'wall') amounts.push(['On CPU', amount(box.on)], ['Waiting', amount(box.off)]);
-  if (!tree.inverted && !tree.profile.data.functions[box.fn].look) amounts.push(['Self', share(tree.children(box).reduce((rest, child) => rest - child.width, box.width))]);
-  if (box.samples) amounts.push(['Samples', box.samples.toLocaleString('en')]);
+  if (on >= 0 && off >= 0) amounts.push(['On CPU', amount(box.on)], ['Waiting', amount(box.off)]);
+  if (!tree.inverted && !functions[box.fn].look) amounts.push(['Self', share(tree.children(box).reduce((rest, child) => rest - child.width, box.width))]);
+  for (const [track, count] of [[on, box.onCount], [off, box.offCount]]) {
+    if (count) amounts.push([`${capitalize(tracks[track].noun ?? '')}s`, count.toLocaleString('en')]);
+  }
   return amounts;
 }
 
@@ -39,10 +40,11 @@ function amountsOf(tree, box, {value, measure, title, whole}) {
  */
 function originOf(tree, box) {
   const {functions, modules} = tree.profile.data;
-  const {binary, look, module: index} = functions[box.fn];
+  const {binary, look, label, module: index} = functions[box.fn];
   const module = modules[index];
   /** @type {[string, string][]} */
   const origin = look ? [[looks[look].label, looks[look].meaning]] : [];
+  if (label && !module) origin.push(['Label', label]);
   if (binary) origin.push(['Binary', binary]);
   else if (module) origin.push(['Module', module.name + (module.kind && ` (${module.kind})`) + (module.description ? `: ${module.description}` : '')]);
   const places = tree.places(box).filter(([frame]) => frame.source || frame.inlined);
@@ -57,20 +59,32 @@ function originOf(tree, box) {
  * Fills the tooltip and the status line, or empties them.
  * @param {Tree} tree
  * @param {Box | null} box
- * @param {Weighing} weighing
  */
-function describe(tree, box, weighing) {
-  byId('tooltip').hidden = !box;
-  byId('status').textContent = '';
-  if (!box) return;
+function describe(tree, box) {
+  if (!box) return hideTooltip();
+  const amounts = amountsOf(tree, box);
   const {name} = tree.profile.data.functions[box.fn];
-  const amounts = amountsOf(tree, box, weighing);
-  const rows = [...originOf(tree, box), ...amounts].flatMap(([label, value]) => [element('dt', label), element('dd', value)]);
-  byId('tooltip').replaceChildren(element('b', name.length > maxName ? `${name.slice(0, maxName)}…` : name), element('dl', ...rows));
-  byId('status').textContent = `${name}: ${amounts[0][1]}`;
+  showTooltip(name, [...originOf(tree, box), ...amounts], amounts[0][1]);
 }
 
-/** @param {{clientX: number, clientY: number}} point */
+/**
+ * @param {string} name
+ * @param {[string, string][]} rows
+ * @param {string} summary what the status line, which screen readers speak, says after the name
+ */
+function showTooltip(name, rows, summary) {
+  const cells = rows.flatMap(([label, value]) => [element('dt', label), element('dd', value)]);
+  byId('tooltip').replaceChildren(element('b', name.length > maxName ? `${name.slice(0, maxName)}…` : name), element('dl', ...cells));
+  byId('tooltip').hidden = false;
+  byId('status').textContent = `${name}: ${summary}`;
+}
+
+function hideTooltip() {
+  byId('tooltip').hidden = true;
+  byId('status').textContent = '';
+}
+
+/** @param {Point} point */
 function moveTooltip({clientX, clientY}) {
   const tooltip = byId('tooltip');
   const gap = 14;

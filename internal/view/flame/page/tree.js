@@ -1,18 +1,18 @@
 // The call tree. A box is split into its children only when it is drawn, so the work follows what is on the screen.
 
 /** A frame of the graph: the stacks order[from] up to order[to] of its tree. */
-class Box {
+class Box extends Sum {
   /**
    * @param {number} fn
    * @param {Box | null} parent
    * @param {number} depth
    */
   constructor(fn, parent, depth) {
+    super();
     this.fn = fn;
     this.parent = parent;
     this.depth = depth;
     this.from = this.to = 0;
-    this.width = this.samples = this.on = this.off = this.oldOn = this.oldOff = 0;
     /** @type {Box[] | null} */
     this.children = null;
   }
@@ -27,63 +27,29 @@ class Box {
 
 class Tree {
   /**
-   * @param {Profile} profile
+   * @param {Slice} slice
    * @param {View} view
    */
-  constructor(profile, view) {
-    const {diff, modules, functions} = profile.data;
+  constructor(slice, view) {
+    const {profile} = slice;
+    this.slice = slice;
     this.profile = profile;
     this.inverted = view.view === 'callers';
-    this.firstOld = diff?.firstOld ?? profile.count;
-    /** What a differential graph needs to compare the value that it shows. */
-    this.diff = diff && {sigmas: diff.sigmas, ...diff.sides[view.value]};
-    this.cpuOnly = view.value === 'wall' ? profile.data.cpuOnly : undefined;
-    this.on = new Float64Array(profile.count);
-    this.off = new Float64Array(profile.count);
-    this.width = new Float64Array(profile.count);
     /** The frame that each stack is grouped under, or -1. */
     this.heads = new Int32Array(profile.count).fill(-1);
-    // Among callers, a process is the outermost one.
-    this.headsLast = this.inverted && view.group === 'process';
-
-    const module = modules.find(({name}) => name === view.module);
-    const wanted = module ? profile.passesThrough(module) : () => true;
-    const order = [];
+    // Among callers, a process or a thread is the outermost one.
+    this.headsLast = this.inverted && (view.group === 'process' || view.group === 'thread');
+    this.order = Int32Array.from(slice.stacks.filter(profile.passesThrough(view.module)));
     this.root = new Box(0, null, 0);
-    for (let stack = 0; stack < profile.count; stack++) {
-      const side = stack < this.firstOld ? 'new' : 'old';
-      const seconds = this.diff?.[side].seconds ?? 1;
-      const leftOut = this.cpuOnly?.[stack]?.[1] ?? 0;
-      if (view.value !== 'off-cpu') this.on[stack] = (profile.get(stack, Column.on) - leftOut) / seconds;
-      if (view.value !== 'cpu') this.off[stack] = profile.get(stack, Column.off) / seconds;
-      if (this.on[stack] + this.off[stack] === 0 || !wanted(stack)) continue;
-      if (view.width === 'both' || view.width === side) this.width[stack] = this.on[stack] + this.off[stack];
-      if (view.group === 'process') this.heads[stack] = profile.get(stack, Column.process);
-      if (view.group === 'module') this.heads[stack] = modules[profile.get(stack, Column.module)].frame;
-      order.push(stack);
-      this.add(this.root, stack);
+    this.root.to = this.order.length;
+    const label = profile.data.labels.findIndex(({name}) => name === view.group);
+    for (const stack of this.order) {
+      if (label >= 0) this.heads[stack] = profile.heads[label][profile.valueOf(stack, label)];
+      this.root.add(slice, stack);
     }
-    this.order = Int32Array.from(order);
-    this.root.to = order.length;
     // Scratch space for split.
-    this.slots = new Int32Array(functions.length).fill(-1);
-    this.slotOf = new Int32Array(order.length);
-  }
-
-  /**
-   * @param {Box} box
-   * @param {number} stack
-   */
-  add(box, stack) {
-    box.width += this.width[stack];
-    if (stack >= this.firstOld) {
-      box.oldOn += this.on[stack];
-      box.oldOff += this.off[stack];
-      return;
-    }
-    box.on += this.on[stack];
-    box.off += this.off[stack];
-    if (this.on[stack]) box.samples += this.profile.get(stack, Column.samples) - (this.cpuOnly?.[stack]?.[0] ?? 0);
+    this.slots = new Int32Array(profile.data.functions.length).fill(-1);
+    this.slotOf = new Int32Array(this.order.length);
   }
 
   /**
@@ -93,7 +59,7 @@ class Tree {
    */
   frameAt(stack, depth) {
     const {starts, ownEnds, frames} = this.profile;
-    // Callers begin at the waiter's own leaf, since a waker was not called by it.
+    // Callers begin at the waiter's own leaf, since a waker or a holder was not called by it.
     const length = (this.inverted ? ownEnds[stack] : starts[stack + 1]) - starts[stack];
     const head = this.heads[stack];
     const index = head < 0 || this.headsLast ? depth - 1 : depth - 2;
@@ -123,7 +89,7 @@ class Tree {
       if (slots[fn] < 0) slots[fn] = children.push(new Box(fn, box, box.depth + 1)) - 1;
       slotOf[i] = slots[fn];
       children[slots[fn]].to++;
-      this.add(children[slots[fn]], order[i]);
+      children[slots[fn]].add(this.slice, order[i]);
     }
     let next = box.from;
     for (const child of children) {
@@ -152,16 +118,14 @@ class Tree {
   }
 
   /**
-   * Returns the weight of a box's stacks that have a flagged function among their own frames, or else among their waker's.
+   * Returns the weight of those of a box's stacks that are flagged.
    * @param {Box} box
-   * @param {Uint8Array} matches a flag for each function
+   * @param {Uint8Array} flags one for each stack
    */
-  matched(box, matches, inWaker = false) {
-    const wanted = Uint8Array.from(this.profile.functionOf, fn => matches[fn]);
-    const sum = new Box(0, null, 0);
+  matched(box, flags) {
+    const sum = new Sum();
     for (const stack of this.order.subarray(box.from, box.to)) {
-      const found = inWaker ? this.profile.wakerHasFrame(stack, wanted) : wanted[this.heads[stack]] || this.profile.hasFrame(stack, wanted, 0);
-      if (found) this.add(sum, stack);
+      if (flags[stack]) sum.add(this.slice, stack);
     }
     return sum;
   }
@@ -176,7 +140,7 @@ class Tree {
     const weights = new Map();
     for (const stack of box.parent ? this.order.subarray(box.from, box.to) : []) {
       const frame = this.profile.data.frames[this.frameAt(stack, box.depth)];
-      weights.set(frame, (weights.get(frame) ?? 0) + this.width[stack]);
+      weights.set(frame, (weights.get(frame) ?? 0) + this.slice.width[stack]);
     }
     return [...weights].sort((a, b) => b[1] - a[1]);
   }
