@@ -25,6 +25,19 @@ func openRecorder(config recorder.Config) (*recorder.Recorder, error) {
 	return rec, err
 }
 
+// viewMemory is the limit that limitMemoryOfView has set.
+var viewMemory int64
+
+// limitMemoryOfView has the garbage collector work harder, rather than let the heap double, once a view of small files
+// has taken a lot of memory. Larger files soon lift the limit out of reach. It does nothing if the user has set GOMEMLIMIT.
+func limitMemoryOfView(inputBytes int) {
+	const base, small, perByte = 400e6, 1 << 20, 1000
+	if limit := base + perByte*int64(max(inputBytes-small, 0)); limit > viewMemory && os.Getenv("GOMEMLIMIT") == "" {
+		viewMemory = limit
+		debug.SetMemoryLimit(limit)
+	}
+}
+
 // samplingNiceness lets kprof drain its buffers on a busy machine. Among a thousand runnable threads,
 // a reader of ordinary priority waits a second for its turn, and loses samples.
 const samplingNiceness = -10

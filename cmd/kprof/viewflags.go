@@ -47,7 +47,13 @@ func (f *viewFlags) load(con *console, paths []string, keep func(label string) b
 	sum := stacks.NewBuilder()
 	sum.Tagger = f.tagger
 	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
-	if err := pprof.Load(paths, during, sum.AddStream, con.warnf); err != nil {
+	var size int
+	add := func(p pprof.Stream) error {
+		size += p.FileSize
+		limitMemoryOfView(size)
+		return sum.AddStream(p)
+	}
+	if err := pprof.Load(paths, during, add, con.warnf); err != nil {
 		return nil, err
 	}
 	return sum.Set(), nil

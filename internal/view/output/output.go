@@ -16,13 +16,28 @@ import (
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/flame"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 var profileWriters = map[string]func(io.Writer, pprof.Stream) error{
 	"pprof":  func(w io.Writer, p pprof.Stream) error { return p.Write(w) },
-	"html":   func(w io.Writer, p pprof.Stream) error { return flame.WriteHTML(w, p.Collect()) },
+	"html":   writePage,
 	"svg":    func(w io.Writer, p pprof.Stream) error { return flame.WriteSVG(w, p.Profile) },
 	"folded": func(w io.Writer, p pprof.Stream) error { return flame.WriteFolded(w, p.Profile) },
+}
+
+// writePage is the one graph that shows a timeline.
+func writePage(w io.Writer, p pprof.Stream) error {
+	sum := stacks.NewBuilder()
+	sum.Keep = stacks.KeepMost
+	if err := sum.AddStream(p); err != nil {
+		return err
+	}
+	graph, err := flame.New(sum.Set(), "", "")
+	if err != nil {
+		return err
+	}
+	return graph.WriteHTML(w)
 }
 
 // Output is one place where a recording goes.

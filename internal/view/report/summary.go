@@ -27,10 +27,13 @@ type summary struct{ lines []string }
 // WriteSummary writes a few lines that name the top modules, functions and waits, split the time by context,
 // and say what the kworkers did. Each other event has a paragraph of its own.
 func WriteSummary(w io.Writer, p *profile.Profile) error {
-	set, err := stacks.FromKeeping(nil, p)
-	if err != nil {
+	// A summary is of leaves and labels, and a deep recursion in full would double the memory of its recording.
+	sum := stacks.NewBuilder()
+	sum.LimitDepth(256)
+	if err := sum.Add(p); err != nil {
 		return err
 	}
+	set := sum.Set()
 	var s summary
 	others := slices.DeleteFunc(set.Values(), func(value stacks.Value) bool { return !isOtherEvent(value) })
 	if len(others) > 0 && set.Has(stacks.CPU) {

@@ -13,23 +13,22 @@ import (
 const (
 	firstMegabyte = 1 << 20
 
-	baseFrames, framesPerByte = 12 << 20, 32
+	baseFrames, framesPerByte = 8 << 20, 32
+	// A stack's other fields count as this many frames.
+	framesOfStack = 32
 	// MaxFrames bounds the frames of all distinct call paths together, however large the files.
 	MaxFrames = 64 << 20
 
 	// These bound the bytes of distinct frames, and of distinct sets of labels.
 	baseNameBytes, nameBytesPerByte = 64 << 20, 512
 	bytesOfFrame                    = 300
-
-	// A profile that was never a file counts as a megabyte, and this many bytes for each sample.
-	bytesOfSample = 4
 )
 
 // LeftOut names the frame that stands for the middle of a stack that was shortened to save memory.
 const LeftOut = "[frames left out]"
 
-// Stacks are never made shorter than this, since a Stack's other fields then take more memory than its frames.
-const leastDepth = 32
+// Stacks are never made shorter than this, since that would save little.
+const leastDepth = 16
 
 // budget keeps a Builder's memory in proportion to its input.
 type budget struct {
@@ -39,12 +38,18 @@ type budget struct {
 	moments, momentsToJoin int
 }
 
-func (b *budget) earn(p pprof.Stream, samples int) {
-	b.inputBytes += cmp.Or(p.FileSize, firstMegabyte+bytesOfSample*samples)
-}
+// earn counts a profile that was never a file as the largest of them, since kprof has just recorded it.
+func (b *budget) earn(p pprof.Stream) { b.inputBytes += cmp.Or(p.FileSize, pprof.MaxBytes) }
+
+// LimitDepth has stacks lose their middle beyond so many frames, for a view that looks only at their ends. Call it before Add.
+func (b *Builder) LimitDepth(frames int) { b.depth = frames }
 
 func (b *budget) allowed(base, perByte int) int {
 	return base + perByte*max(b.inputBytes-firstMegabyte, 0)
+}
+
+func (b *Builder) isOverBudget() bool {
+	return b.paths.size > MaxFrames || b.paths.size+framesOfStack*len(b.set.Stacks) > b.allowed(baseFrames, framesPerByte)
 }
 
 // keepWithinBudget is called after each sample.
@@ -53,7 +58,7 @@ func (b *Builder) keepWithinBudget() error {
 		return fmt.Errorf("its frames and labels would take over %d MiB of memory, the limit for a file of its size; "+
 			"if it is a real profile, unpack it with gunzip first", limit>>20)
 	}
-	for b.paths.size > min(b.allowed(baseFrames, framesPerByte), MaxFrames) && b.depth > leastDepth {
+	for b.isOverBudget() && b.depth > leastDepth {
 		b.halveDepth()
 	}
 	if b.moments >= b.momentsToJoin {
@@ -88,7 +93,7 @@ func (b *Builder) halveDepth() {
 	clear(b.pathsOfLocations)
 	b.paths.size = 0
 	b.set.Stacks = slices.DeleteFunc(b.set.Stacks, func(stack *Stack) bool {
-		key := stackKey{frames: b.pathOf(stack.Frames), held: stack.held, event: stack.Event, tag: stack.Tag, Labels: stack.Labels}
+		key := stackKey{frames: b.pathOf(stack.Frames), tag: stack.Tag, kind: b.kindOf(stackKind{stack.held, stack.Event, stack.Labels})}
 		if stack.Waker != nil {
 			key.waker = b.pathOf(stack.Waker)
 		}
@@ -111,6 +116,6 @@ func (b *Builder) halveDepth() {
 func (b *Builder) warnOfShortening() {
 	if b.shortened != nil {
 		b.set.warnings.addOther(otherWarning{text: fmt.Sprintf("to save memory, stacks of over %d frames have %s in place of their middle, "+
-			"so the totals of functions that are only there are too low; view fewer profiles, or one unpacked with gunzip", b.depth, LeftOut)})
+			"so the totals of functions that are only there are too low; view fewer profiles or a shorter recording", b.depth, LeftOut)})
 	}
 }

@@ -32,6 +32,7 @@ type Builder struct {
 	frames map[Frame]*Frame
 	paths  paths
 	stacks map[stackKey]*Stack
+	kinds  map[stackKind]int
 	labels map[string]schema.Labels
 	kept   map[string]bool // the answers of Keep
 	budget
@@ -45,10 +46,24 @@ type Builder struct {
 
 type stackKey struct {
 	frames, waker *callPath
-	held          bool
-	event         Value
 	tag           int
+	kind          int // of Builder.kinds
+}
+
+// stackKind is what many stacks have in common. It is numbered, to keep their keys small.
+type stackKind struct {
+	held  bool
+	event Value
 	Labels
+}
+
+func (b *Builder) kindOf(kind stackKind) int {
+	number, known := b.kinds[kind]
+	if !known {
+		number = len(b.kinds)
+		b.kinds[kind] = number
+	}
+	return number
 }
 
 // NewBuilder returns a Builder of an empty set.
@@ -64,6 +79,7 @@ func NewBuilder() *Builder {
 		frames: map[Frame]*Frame{},
 		paths:  paths{seed: maphash.MakeSeed(), byHash: map[uint64]*callPath{}},
 		stacks: map[stackKey]*Stack{},
+		kinds:  map[stackKind]int{},
 		labels: map[string]schema.Labels{},
 		kept:   map[string]bool{},
 		budget: budget{depth: MaxDepth, momentsToJoin: 1 << 20},
@@ -133,7 +149,7 @@ func (b *Builder) AddStream(stream pprof.Stream) error {
 		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
 	}
 
-	b.earn(stream, survey.Samples)
+	b.earn(stream)
 	b.pathsOfLocations = map[digest]*callPath{}
 	namer, clock := newNamer(b, p, &notes), set.newClock(stream, survey, columns, &notes)
 	for sample := range stream.All() {
@@ -158,7 +174,8 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weigh
 	own, waker, marker := splitAtLink(sample.Location)
 	path := namer.pathOf(own)
 	waiting := weight.Off > 0 || weight.Waits > 0
-	key := stackKey{frames: path, held: marker == schema.HeldBy, event: event, Labels: namer.labels(sample, own, path.frames, waiting)}
+	held, labels := marker == schema.HeldBy, namer.labels(sample, own, path.frames, waiting)
+	key := stackKey{frames: path, kind: b.kindOf(stackKind{held, event, labels})}
 	if namer.tag != nil {
 		key.tag = namer.tag(sample, own)
 	}
@@ -168,17 +185,17 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weigh
 	pid, _ := numberLabel(sample, schema.LabelPID)
 	stack := b.stacks[key]
 	if stack == nil {
-		stack = &Stack{Event: event, PID: pid, Tag: key.tag, Labels: key.Labels, held: key.held}
+		stack = &Stack{Event: event, PID: pid, Tag: key.tag, Labels: labels, held: held}
 		stack.setPaths(key)
 		b.stacks[key] = stack
 		b.set.Stacks = append(b.set.Stacks, stack)
-		b.set.learn(schema.Module{Name: key.Module})
+		b.set.learn(schema.Module{Name: labels.Module})
 	} else if stack.PID != pid {
 		stack.PID = 0
 	}
 	if kind := label(sample, schema.LabelModuleKind); kind != stack.kind {
 		stack.kind = kind
-		b.set.learn(schema.Module{Name: key.Module, Kind: kind})
+		b.set.learn(schema.Module{Name: labels.Module, Kind: kind})
 	}
 	if length, ok := numberLabel(sample, schema.LabelWaitLength); ok && event.IsWaiting() {
 		stack.Lengths.addRow(length, event.Of(weight), event.Count(weight))
