@@ -61,7 +61,7 @@ func (s *summary) event(set *stacks.Set, value stacks.Value) {
 	s.lines = append(s.lines, wording.Headline(set, value))
 	switch value {
 	case stacks.Locks:
-		s.top("Top locks:", set, value, byLock)
+		s.top("Top locks:", set, value, ByLock)
 		s.top("Top holders:", held(set), value, stacks.By(schema.LabelHolder).Grouping())
 	case stacks.Allocs:
 		s.top("Top caches:", set, value, bySlab.Grouping())
@@ -101,7 +101,8 @@ func (s *summary) add(label string, items []string) {
 	}
 }
 
-func byLock(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
+// ByLock groups waits by their lock, or for one with no name by its kind and the function that wanted it.
+func ByLock(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	found, caller := lockAndCaller(stack, nil)
 	return stacks.Key{Name: nameOfLock(found.lock, found.kind, caller.Name)}
 }
