@@ -15,6 +15,7 @@ import (
 
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/top"
@@ -45,12 +46,14 @@ func newTopCommand(con *console) *cobra.Command {
 
   sudo kprof top                             the whole machine
   sudo kprof top -p 1234 --value wall        one process, working and waiting
+  sudo kprof top -e locks,allocs             contended locks, and who allocates
+  sudo kprof top --process fio --by thread   one program's threads
   sudo kprof top --by function -d 1m > log   a plain table every two seconds
 
 Enter opens a module's functions, and then a function's callers; Esc goes back.
-Tab or 1 to 5 chooses the table, and 6 steps through the labels, such as context
-and syscall. / filters, s sorts, p pauses, v weighs by CPU or waiting, w saves
-what is on the screen as a profile, and q quits.`,
+Tab or 1 to 5 chooses the table, and g any label. f keeps only a row's stacks,
+x hides them, and u undoes that. v weighs by the next event, ? lists every key,
+and q quits.`,
 		Args: usageArgs(cobra.NoArgs),
 		RunE: func(*cobra.Command, []string) error { return f.run(con) },
 	}
@@ -71,12 +74,22 @@ func (f *topFlags) run(con *console) error {
 	if err := f.by.value.Check(stacks.Recordable()); err != nil {
 		return err
 	}
+	for _, condition := range f.filters.filter.Where {
+		if err := stacks.CheckLabel(condition.Label, stacks.Recordable()); err != nil {
+			return usageError{err}
+		}
+	}
 	terminal, height := stdoutTerminal()
 	o := top.Options{
-		Options: report.Options{By: f.by.value, Value: cmp.Or(f.value.value, f.by.value.Value(), stacks.CPU), Limit: int(f.limit), Terminal: terminal},
+		Options: report.Options{Value: f.chosenValue(), Limit: int(f.limit), Terminal: terminal},
 		Filter:  f.filters.filter, Interval: time.Duration(f.interval), Window: time.Duration(f.window),
 	}
-	f.offCPU = f.offCPU || o.Value == stacks.OffCPU || o.Value == stacks.Wall
+	if f.flags.Changed("by") {
+		o.By = f.by.value
+	}
+	if err := f.recordValue(o.Value); err != nil {
+		return usageError{err}
+	}
 	config, err := f.config(con)
 	switch {
 	case err != nil:
@@ -114,6 +127,32 @@ func (f *topFlags) run(con *console) error {
 		con.warnf("%s", warning)
 	}
 	return err
+}
+
+// chosenValue is --value, or else the event that a label of --by or --where belongs to, or else "".
+func (f *topFlags) chosenValue() stacks.Value {
+	value := cmp.Or(f.value.value, f.by.value.Value())
+	for _, condition := range f.filters.filter.Where {
+		if !condition.Not {
+			value = cmp.Or(value, stacks.By(condition.Label).Value())
+		}
+	}
+	return value
+}
+
+// recordValue turns on what a value needs, so that --value locks alone is enough. It leaves a list of -e as it is.
+func (f *topFlags) recordValue(value stacks.Value) error {
+	switch value = value.Main(); value {
+	case "", stacks.CPU, stacks.Samples:
+	case stacks.OffCPU, stacks.Wall, schema.TypeOffCPU:
+		f.offCPU = true
+	default:
+		events := map[stacks.Value]string{stacks.Locks: schema.EventLocks, stacks.Allocs: schema.EventAllocs, stacks.Pages: schema.EventPages}
+		if !f.flags.Changed("event") {
+			return f.flags.Set("event", cmp.Or(events[value], string(value)))
+		}
+	}
+	return nil
 }
 
 // sample records for as long as view runs, and tells it to stop at a signal or when the time is up.

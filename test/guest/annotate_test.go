@@ -50,7 +50,7 @@ func (p annotatedPart) calls(t *testing.T) (targets []string) {
 
 var annotateChecks = []check{
 	{"annotates a program and the running kernel", func(t *testing.T, r results) {
-		t.Log(r.annotated(t, "program").calls(t))
+		harness.ExpectText(t, strings.Join(r.annotated(t, "program").calls(t), " "), `pwrite`)
 		core := r.annotated(t, "core")
 		harness.ExpectText(t, core.CodeFrom+" "+strings.Join(core.calls(t), " "), `^the running kernel .*submit_bio_noacct`)
 	}},

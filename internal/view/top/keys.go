@@ -12,35 +12,22 @@ import (
 func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 	m.message = ""
 	switch name := key.String(); {
-	case name == "ctrl+c" || name == `ctrl+\` || name == "q" && !m.typing:
+	case name == "ctrl+c" || name == `ctrl+\` || name == "q" && m.prompt == noPrompt:
 		return tea.Quit
 	case name == "ctrl+z":
 		return tea.Suspend
 	case name == "ctrl+l":
 		return tea.ClearScreen
-	case m.typing:
-		m.editFilter(key)
-		m.retally()
+	case m.helping:
+		m.helping = false
+	case m.prompt != noPrompt:
+		m.edit(key)
+		m.refresh()
 	case !m.move(name):
 		m.command(name)
-		m.retally()
+		m.refresh()
 	}
 	return nil
-}
-
-func (m *model) editFilter(key tea.KeyPressMsg) {
-	l := m.level()
-	switch key.String() {
-	case "enter", "up", "down":
-		m.typing = false
-	case "esc":
-		m.typing, l.filter = false, ""
-	case "backspace":
-		runes := []rune(l.filter)
-		l.filter = string(runes[:max(len(runes)-1, 0)])
-	default:
-		l.filter += text.Printable(key.Text)
-	}
 }
 
 // move reports whether the key is one that moves the cursor.
@@ -74,33 +61,47 @@ func (m *model) command(key string) {
 			m.levels = m.levels[:max(len(m.levels)-1, 1)]
 		}
 	case "tab":
-		m.levels = []level{{by: after(tabs, m.levels[0].by, 1)}}
+		m.open(after(tabs, m.levels[0].by))
 	case "shift+tab":
-		m.levels = []level{{by: tabs[(max(slices.Index(tabs, m.levels[0].by), 0)+len(tabs)-1)%len(tabs)]}}
+		m.open(tabs[(max(slices.Index(tabs, m.levels[0].by), 0)+len(tabs)-1)%len(tabs)])
 	case "1", "2", "3", "4", "5":
-		m.levels = []level{{by: tabs[key[0]-'1']}}
+		m.open(tabs[key[0]-'1'])
 	case "6":
-		m.levels = []level{{by: after(stacks.ByLabels, m.levels[0].by, 1)}}
+		// Passing a label on the way to another must not change the value.
+		m.By = after(m.labels(), m.levels[0].by)
+		m.levels = []level{{by: m.By}}
+	case "g":
+		m.ask(askGrouping)
+	case "=":
+		m.ask(askCondition)
+	case "f", "x":
+		m.pickRow(key == "x")
+	case "u":
+		m.widen()
+	case "?":
+		m.helping = true
 	case "space", "p":
 		if m.paused = !m.paused; !m.paused {
 			m.catchUp()
 		}
 	case "s":
-		m.order, l.selected = after(orders, m.order, 1), stacks.Key{}
+		m.order, l.selected = after(orders, m.order), stacks.Key{}
 	case "/":
-		m.typing = true
+		m.ask(askName)
 	case "v":
-		if m.set != nil && m.set.HasOffCPU {
-			m.Value = after(m.set.Values(), m.Value, 1)
+		if m.hasSeveralValues() {
+			m.weighBy(after(m.all.Values(), m.Value.Main()))
 		} else {
-			m.message = "To see waiting, start with --off-cpu."
+			m.message = "To see waiting, start with --off-cpu, and for other events with -e."
 		}
 	case "w":
-		m.message = text.Printable(save(m.shown, m.set))
+		m.message = text.Printable(save(m.shown, m.all))
 	}
 }
 
+func (m *model) hasSeveralValues() bool { return m.all != nil && len(m.all.Values()) > 1 }
+
 // after steps through the choices, and wraps around at the end.
-func after[T comparable](choices []T, current T, steps int) T {
-	return choices[(slices.Index(choices, current)+steps)%len(choices)]
+func after[T comparable](choices []T, current T) T {
+	return choices[(slices.Index(choices, current)+1)%len(choices)]
 }

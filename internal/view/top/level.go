@@ -2,6 +2,7 @@ package top
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/report"
@@ -15,7 +16,7 @@ type level struct {
 	by stacks.By
 	// What the table is narrowed to, if anything.
 	within  stacks.By
-	name    string
+	row     stacks.Key
 	callees []stacks.Function // whose callers are listed: a call chain, the innermost first
 
 	filter        string
@@ -26,13 +27,18 @@ type level struct {
 // enter returns the level below a row, if there is one.
 func (l *level) enter(key stacks.Key) (level, bool) {
 	switch {
-	// The callers that a level lists are the waiter's, so a waker's function has no level below it.
-	case key == noCaller || l.within == schema.LabelWaker && l.name != stacks.None:
+	// The callers that a level lists are the waiter's, so a waker's or holder's function has no level below it.
+	case key == noCaller || l.showsOtherThread():
 		return level{}, false
-	case l.by == stacks.ByFunction || l.by == stacks.ByCallSite:
-		return level{by: stacks.ByFunction, within: l.within, name: l.name, callees: append(slices.Clone(l.callees), key.Function())}, true
+	case l.by == stacks.ByFunction || l.by == stacks.ByCallSite || l.by == stacks.ByLine || l.by == stacks.ByAddress:
+		return level{by: stacks.ByFunction, within: l.within, row: l.row, callees: append(slices.Clone(l.callees), key.Function())}, true
 	}
-	return level{by: stacks.ByFunction, within: l.by, name: key.Name}, true
+	return level{by: stacks.ByFunction, within: l.by, row: key}, true
+}
+
+// showsOtherThread reports whether the rows are the functions of a waker or of a lock's holder.
+func (l *level) showsOtherThread() bool {
+	return (l.within == schema.LabelWaker || l.within == schema.LabelHolder) && l.row.Name != stacks.None
 }
 
 // trail names the steps that led here.
@@ -45,28 +51,26 @@ func (l *level) trail() string {
 		}
 	}
 	if l.within != "" {
-		return string(l.within) + " " + l.name + " › " + trail
+		return string(l.within) + " " + l.row.Name + " › " + trail
 	}
 	return trail
 }
 
 func (l *level) tally(set *stacks.Set, value stacks.Value) report.Rows {
 	if l.within != "" {
-		group, wanted := l.within.Grouping(), stacks.Key{Name: l.name}
-		set = set.Filter(func(stack *stacks.Stack) (found bool) {
-			self := group(stack, func(key stacks.Key) { found = found || key == wanted })
-			return found || self == wanted
-		})
+		set = set.Filter(inRow(l.within, l.row))
 	}
 	rows := report.Rows{Set: set, Value: value, By: stacks.ByFunction}
 	switch {
 	case len(l.callees) > 0:
 		rows.Set = set.Filter(func(stack *stacks.Stack) bool { return l.callerIndex(stack) >= 0 })
 		rows.Rows, rows.Heading, rows.SelfOnly = rows.Set.Tally(value, l.byCaller), "CALLER", true
-	case l.within == schema.LabelWaker && l.name != stacks.None:
-		rows.Rows, rows.Heading, rows.SelfOnly = set.Tally(value, report.ByWakingFunction), "WAKER'S FUNCTION", true
+	case l.showsOtherThread():
+		rows.Rows, rows.Heading, rows.SelfOnly = set.Tally(value, report.ByWakingFunction), strings.ToUpper(string(l.within))+"'S FUNCTION", true
 	case l.within == stacks.ByModule:
 		rows.Rows = set.Tally(value, l.belowEntry)
+	case l.by == schema.LabelLock:
+		rows.By, rows.Rows, rows.SelfOnly = l.by, set.Tally(value, grouping(l.by)), true
 	default:
 		return report.NewRows(set, value, l.by)
 	}
@@ -75,7 +79,7 @@ func (l *level) tally(set *stacks.Set, value stacks.Value) report.Rows {
 
 // belowEntry groups by the module's functions and those that they call, but not those that call it.
 func (l *level) belowEntry(stack *stacks.Stack, through func(stacks.Key)) stacks.Key {
-	for i, entry := stack.Leaf(), stack.Entry(l.name); i <= entry; i++ {
+	for i, entry := stack.Leaf(), stack.Entry(l.row.Name); i <= entry; i++ {
 		through(stack.Frames[i].Key())
 	}
 	return stack.Frames[stack.Leaf()].Key()

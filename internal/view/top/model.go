@@ -28,20 +28,43 @@ type model struct {
 
 	recent   []*profile.Profile // the last window's worth, also while paused
 	shown    []*profile.Profile
-	set      *stacks.Set // their sum; nil until the first has come
+	all      *stacks.Set // their sum; nil until the first has come
+	kept     []string    // the labels that it was asked to keep
+	set      *stacks.Set // what the filters leave of it
 	rows     report.Rows
 	contexts string // shown while there is no trail
 
-	levels  []level // never empty; the last is on the screen
-	order   order
-	paused  bool
-	ended   bool
-	typing  bool // the filter
-	message string
+	levels                 []level // never empty; the last is on the screen
+	narrowings             []narrowing
+	order                  order
+	paused, ended, helping bool
+	message                string
+	failure                error // ends the program
+
+	prompt prompt
+	typed  string
+	choice int // the index of the cursor among the prompt's choices
 }
 
 func newModel(o Options) *model {
-	return &model{Options: o, levels: []level{{by: o.By}}, order: orders[0]}
+	return &model{Options: o, levels: []level{{by: cmp.Or(o.By, stacks.ByModule)}}, order: orders[0]}
+}
+
+// open shows a grouping's table, and from then on the table no longer follows the value.
+func (m *model) open(by stacks.By) {
+	m.By, m.levels = by, []level{{by: by}}
+	// A label that only one event has would be empty under any other.
+	if value := by.Value(); value != "" && m.set != nil && m.set.Has(value) && m.Value.Main() != value && (m.Value != stacks.Wall || value != stacks.OffCPU) {
+		m.Value = value
+	}
+}
+
+// weighBy changes the value. The table follows it, unless the user has chosen one.
+func (m *model) weighBy(value stacks.Value) {
+	m.Value = value
+	if by := openingTable(m.all, value); m.By == "" && by != m.levels[0].by {
+		m.levels = []level{{by: by}}
+	}
 }
 
 func (m *model) level() *level { return &m.levels[len(m.levels)-1] }
@@ -68,33 +91,49 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case ended:
 		m.ended = true
 	}
+	if m.failure != nil {
+		return m, tea.Quit
+	}
 	m.scroll()
 	return m, command
 }
 
 func (m *model) catchUp() {
-	if len(m.recent) == 0 {
+	if len(m.recent) > 0 {
+		m.shown, m.kept = m.recent, nil
+		m.refresh()
+	}
+}
+
+// refresh filters the shown profiles again. It adds them up again only if they are new, or another label is needed.
+func (m *model) refresh() {
+	if len(m.shown) == 0 {
 		return
 	}
-	set, err := stacks.From(m.recent...)
-	if err != nil {
-		m.message = err.Error()
-		return
+	if needed := m.labelsInUse(); slices.ContainsFunc(needed, func(label string) bool { return !slices.Contains(m.kept, label) }) {
+		all, err := stacks.FromKeeping(func(label string) bool { return slices.Contains(needed, label) }, m.shown...)
+		if err != nil {
+			m.message = err.Error()
+			return
+		}
+		isFirst := m.all == nil
+		m.all, m.kept = all, needed
+		if isFirst {
+			m.failure = m.chooseValue(all)
+			m.weighBy(m.Value)
+		}
 	}
-	set = m.Filter.Apply(set)
-	m.shown, m.set, m.contexts = m.recent, set, describeContexts(set)
+	m.set = m.narrow(m.all)
+	m.contexts = describeContexts(m.set)
 	m.retally()
 }
 
 // retally computes the rows again, and keeps the cursor on the row that it was on.
 func (m *model) retally() {
-	if m.set == nil {
-		return
-	}
 	l := m.level()
 	m.rows = l.tally(m.set, m.Value)
 	rows := slices.DeleteFunc(m.rows.Rows, func(row *stacks.Row) bool {
-		return !strings.Contains(strings.ToLower(cmp.Or(row.CallSite, row.Name)+" "+row.Function().Home()), strings.ToLower(l.filter))
+		return !strings.Contains(strings.ToLower(cmp.Or(row.CallSite, row.Name)+" "+row.Source()+" "+row.Function().Home()), strings.ToLower(l.filter))
 	})
 	switch m.order {
 	case "total":

@@ -101,7 +101,7 @@ func TestEverySizeHoldsOnlyText(t *testing.T) {
 	s := newScreen(t, append(stackstest.Mixed(), stackstest.HostileRows()...)...)
 	for _, size := range []tea.WindowSizeMsg{{Width: 80, Height: 24}, {Width: 30, Height: 8}, {Width: 3, Height: 1}} {
 		s.Update(size)
-		for key := range strings.FieldsSeq("1 end enter 2 end 3 end enter 4 end enter 5 end / x esc") {
+		for key := range strings.FieldsSeq("1 end enter 2 end 3 end enter 4 end f u enter 5 end / x esc") {
 			s.press(key)
 			lines := s.lines()
 			if len(lines) != size.Height || size.Height > otherLines && len(s.rows.Rows) > 0 && !strings.Contains(s.View().Content, "\n> ") {

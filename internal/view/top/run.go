@@ -1,6 +1,7 @@
 package top
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
@@ -17,7 +18,8 @@ type (
 func Explore(ctx context.Context, source Source, o Options) error {
 	ctx, stop := context.WithCancel(ctx)
 	// The caller handles signals, and ends the context when one arrives.
-	program := tea.NewProgram(newModel(o), tea.WithoutSignalHandler())
+	m := newModel(o)
+	program := tea.NewProgram(m, tea.WithoutSignalHandler())
 	var senders sync.WaitGroup
 	senders.Go(func() {
 		_ = feed(ctx, source, o, func(p *profile.Profile) error {
@@ -40,5 +42,5 @@ func Explore(ctx context.Context, source Source, o Options) error {
 	_, err := program.Run()
 	stop()
 	senders.Wait()
-	return err
+	return cmp.Or(m.failure, err)
 }

@@ -35,19 +35,44 @@ func (m *model) View() tea.View {
 func (m *model) lines() []string {
 	lines := []string{m.line(report.Bold, m.headline()), m.metadata(), m.tabs(), m.trail()}
 	switch l := m.level(); {
+	case m.helping:
+		lines = append(lines, m.help()...)
+	case m.prompt == askGrouping || m.prompt == askCondition:
+		lines = append(lines, m.choiceLines()...)
 	case m.set == nil:
 		lines = append(lines, m.line(report.Faint, "  Sampling…"))
 	case len(m.rows.Rows) == 0 && l.filter != "":
 		lines = append(lines, m.line(report.Faint, "  No row matches the filter."))
 	case len(m.rows.Rows) == 0:
-		lines = append(lines, m.line(report.Faint, "  Nothing was sampled here."))
+		lines = append(lines, m.prose(m.whyNoRows())...)
 	default:
 		lines = append(lines, m.table()...)
+		if l.by.IsLabel() && len(m.rows.Rows) == 1 && m.rows.Rows[0].Name == stacks.None {
+			lines = append(lines, m.prose(m.whyNoLabel(l.by))...)
+		}
 	}
 	for len(lines) < m.height-1 {
 		lines = append(lines, "")
 	}
 	return append(lines[:max(min(len(lines), m.height-1), 0)], m.lastLine())
+}
+
+func (m *model) whyNoRows() string {
+	filter := m.filter()
+	if m.Value.Of(m.set.Total) > 0 || m.Value.Of(m.all.Total) == 0 {
+		return "Nothing was sampled here."
+	}
+	return "Nothing passes the filters; u undoes the last. " + whyEmpty(&filter, m.all)
+}
+
+func (m *model) whyNoLabel(by stacks.By) string {
+	sentence := "Nothing here has the label " + string(by) + "."
+	if flags := stacks.RecordedWith(string(by)); flags != "" && !slices.Contains(m.all.LabelNames(), string(by)) {
+		return sentence + " It is recorded with " + flags + "."
+	} else if by.Value() != "" && by.Value() != m.Value.Main() {
+		return sentence + " Press v until " + m.all.Measure(by.Value()).Title() + " is shown."
+	}
+	return sentence
 }
 
 func (m *model) line(style report.Style, s string) string { return m.Paint(style, m.Fit(s)) }
@@ -62,12 +87,14 @@ func (m *model) headline() string {
 	if m.set == nil {
 		return headline
 	}
-	if filter := wording.Filter(m.set); filter != "" {
-		headline += " " + filter
-	}
 	headline += ": " + wording.Headline(m.set, m.Value)
-	if m.set.Event.Unit == stacks.Nanoseconds && m.Value == stacks.CPU && m.set.Duration > 0 {
-		headline += fmt.Sprintf(", %.2f CPUs busy", float64(m.set.Total.On)/float64(m.set.Duration))
+	measure, seconds := m.set.Measure(m.Value), m.set.Seconds(m.Value)
+	switch amount := float64(m.Value.Of(m.set.Total)); {
+	case seconds == 0:
+	case measure.Unit != stacks.Nanoseconds:
+		headline += ", " + wording.Amount(measure, amount/seconds) + " a second"
+	case m.Value == stacks.CPU:
+		headline += fmt.Sprintf(", %.2f CPUs busy", amount/seconds/1e9)
 	}
 	return headline
 }
@@ -110,6 +137,14 @@ func (m *model) tabs() string {
 
 func (m *model) trail() string {
 	var parts []string
+	if m.set != nil && !m.set.Filtered.IsZero() {
+		parts = append(parts, wording.Filter(m.set))
+	}
+	for _, n := range m.narrowings {
+		if n.condition == nil {
+			parts = append(parts, n.String())
+		}
+	}
 	if m.order != orders[0] {
 		parts = append(parts, "sorted by "+string(m.order))
 	}
@@ -121,6 +156,9 @@ func (m *model) trail() string {
 	}
 	if len(parts) == 0 && m.Value == stacks.CPU {
 		return m.line(report.Plain, " "+m.contexts)
+	}
+	if len(parts) == 0 && m.set != nil && len(m.set.Notes(m.Value)) > 0 {
+		return m.line(report.Faint, " Note (? shows all): "+m.set.Notes(m.Value)[0])
 	}
 	return m.line(report.Bold, " "+strings.Join(parts, " · "))
 }
@@ -148,12 +186,14 @@ func (m *model) table() []string {
 
 func (m *model) lastLine() string {
 	switch {
-	case m.typing:
-		return m.line(report.Bold, "Filter: "+m.level().filter+"_")
+	case m.prompt != noPrompt:
+		return m.Paint(report.Bold, text.ClipStart(string(m.prompt)+m.typed+"_", m.Width))
 	case m.message != "":
 		return m.line(report.Bold, m.message)
-	case m.set != nil && m.set.HasOffCPU:
-		return m.line(report.Faint, "q quit  Enter open  Esc back  / filter  s sort  p pause  w save  v CPU/waiting")
+	case m.helping:
+		return m.line(report.Faint, "Any key goes back.")
+	case m.hasSeveralValues():
+		return m.line(report.Faint, "q quit  ? help  Enter open  Esc back  v event  g group  f only  x hide  u undo")
 	}
-	return m.line(report.Faint, "q quit  Enter open  Esc back  / filter  s sort  p pause  w save")
+	return m.line(report.Faint, "q quit  ? help  Enter open  Esc back  / find  g group  f only  x hide  u undo")
 }

@@ -5,12 +5,15 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 // Source is a recording in progress.
@@ -22,10 +25,27 @@ type Source struct {
 
 // Options choose what is shown at first, and how often.
 type Options struct {
+	// Value is as the user typed it, or "". A By of "" follows the value.
 	report.Options
 	Filter   stacks.Filter
 	Interval time.Duration
 	Window   time.Duration // how much of the past the screen adds up
+}
+
+// chooseValue settles the value. The default is the first event even while it has nothing to show, so that it does not change by itself.
+func (o *Options) chooseValue(set *stacks.Set) (err error) {
+	o.Value, err = set.Filter(func(*stacks.Stack) bool { return false }).Choose(o.Value)
+	return err
+}
+
+// openingTable is the grouping that says most about a value.
+func openingTable(set *stacks.Set, value stacks.Value) stacks.By {
+	if _, isCall := wording.Called(&set.About, value); isCall {
+		return stacks.ByCallSite
+	} else if value.Main() == stacks.Locks {
+		return schema.LabelLock
+	}
+	return stacks.ByModule
 }
 
 // feed cuts a profile at each interval, and one more when the source or the context ends.
@@ -56,15 +76,34 @@ func Print(ctx context.Context, w io.Writer, source Source, o Options) error {
 			return nil
 		}
 		printed = true
-		set, err := stacks.From(p)
+		set, err := stacks.FromKeeping(func(label string) bool { return label == string(o.By) || o.Filter.Needs(label) }, p)
+		if err == nil {
+			err = o.chooseValue(set)
+		}
 		if err != nil {
 			return err
 		}
-		set = o.Filter.Apply(set)
-		if err := report.Write(w, set, o.Options); err != nil {
+		// Locks and calls open as they do in a report. All else has the table of modules.
+		options := o.Options
+		if o.By == "" && openingTable(set, o.Value) == stacks.ByModule {
+			options.By = stacks.ByModule
+		}
+		if err := report.Write(w, o.Filter.Apply(set), options); err != nil {
 			return err
+		}
+		if complaint := whyEmpty(&o.Filter, set); complaint != "" {
+			fmt.Fprintln(w, strings.Join(o.Prose(report.Faint, complaint), "\n"))
 		}
 		_, err = fmt.Fprintln(w)
 		return err
 	})
+}
+
+// whyEmpty says what a filter names that a whole set lacks, and what is there instead, or returns "".
+// In a live view that is no error, since it may yet turn up.
+func whyEmpty(filter *stacks.Filter, set *stacks.Set) string {
+	if _, err := filter.Check(set); err != nil && len(set.Stacks) > 0 {
+		return "For now, " + err.Error() + "."
+	}
+	return ""
 }
