@@ -12,7 +12,7 @@ import (
 
 const (
 	// maxStalls is how many of the longest stalls of each event a page has.
-	maxStalls = 1000
+	maxStalls = 2000
 	// Two waits are of about one length if neither is more than this many times the other.
 	likeFactor = 4
 )

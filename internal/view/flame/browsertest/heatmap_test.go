@@ -140,6 +140,17 @@ func testStalls(b *browser) {
 	b.expectText("headline", "8.00–8.06 s")
 	b.drag(2020*ms, 2020*ms)
 	b.expectText("headline", "2.00–2.06 s")
+
+	// A queue of threads is one stall, and does not crowd a shorter one out.
+	queue := []stackstest.Row{stackstest.LockWait("main grow", "mmap_lock", "rwsem:W", 20*ms, 1).At(7 * time.Second)}
+	for tid := range int64(50) {
+		wait := stackstest.LockWait("main grow", "mmap_lock", "rwsem:W", 60*ms+time.Duration(tid)*time.Microsecond, 1)
+		queue = append(queue, wait.HeldBy(fmt.Sprint("t", tid), "run hold").Number("tid", 1+tid).At(time.Second))
+	}
+	b.open(saveRows(b, queue))
+	b.expectText("stalls", "2 stalls")
+	b.press("s")
+	b.expectText("heat-note", "in grow [mmap_lock], held by t0 in hold, with 49 more waits")
 }
 
 // Whatever the value and the range, the page's total is the one that --from and --to give, and so is the sum of its cells.

@@ -58,7 +58,8 @@ class App {
     const changed = (/** @type {(keyof View)[]} */ ...keys) => keys.some(key => JSON.stringify(view[key]) !== JSON.stringify(before[key]));
     const resliced = changed('value', 'width', 'where', 'range', 'baseline');
     const searched = view.search !== (this.search?.query ?? '');
-    if (resliced || changed('module', 'view', 'group')) {
+    const regrown = resliced || changed('module', 'view', 'group');
+    if (regrown) {
       canvas.tree = new Tree(resliced ? new Slice(this.profile, this.timeline, view) : canvas.tree.slice, view);
       canvas.selected = this.matchBoxes = this.lastMatch = null;
     }
@@ -81,7 +82,7 @@ class App {
     this.heatMap?.show();
     canvas.layOut();
     if (moved) canvas.scrollToFocus();
-    if (searched && this.search) canvas.revealMatch(this.search);
+    if ((searched || regrown) && this.search) canvas.revealMatch(this.search);
     hideTooltip();
     this.redraw();
   }

@@ -35,6 +35,8 @@ class Canvas {
     this.selected = null;
     /** @type {Uint8Array | null} */
     this.matches = null;
+    /** @type {Set<Box>} The boxes of the stall that the heat map describes. */
+    this.stalled = new Set();
     /** @type {'light' | 'dark'} */
     this.theme = 'light';
     this.height = 0;
@@ -100,13 +102,12 @@ class Canvas {
   }
 
   /**
-   * Scrolls to the widest match, unless one is in sight.
+   * Scrolls to the widest match, if any is wide enough to draw.
    * @param {Search} search
    */
   revealMatch(search) {
     const boxes = this.rows.flat().map(({box}) => box).filter(({fn}) => search.functions[fn]);
-    const inSight = (/** @type {Box} */ {depth}) => this.top(depth) >= 0 && this.top(depth) + rowHeight <= this.scroller.clientHeight;
-    if (boxes.length && !boxes.some(inSight)) this.reveal(boxes.sort(byProminence)[0], contextRows);
+    if (boxes.length) this.reveal(boxes.sort(byProminence)[0], contextRows);
   }
 
   /** @param {Box} box */
@@ -180,6 +181,11 @@ class Canvas {
       const hatched = width * off / (off + box.on + box.oldOn);
       context.fillStyle = waiting;
       context.fillRect(x + width - hatched, y, hatched, rowHeight - 1);
+    }
+    if (this.stalled.has(box)) {
+      context.globalAlpha = 1;
+      context.fillStyle = stallColour[this.theme];
+      context.fillRect(x, y + rowHeight - 3, width, 2);
     }
     if ((matched && width > 6) || box === this.selected) {
       context.globalAlpha = 1;

@@ -38,7 +38,7 @@ class HeatMap {
     const [meets, passes] = [profile.meets(view.where), profile.passesThrough(view.module)];
     const kept = Uint8Array.from(profile.runs, (_, stack) => Number(meets(stack)));
     const picked = kept.map((flag, stack) => Number(flag && passes(stack) && (!search || search.own[stack] || search.others[stack])));
-    const stalls = this.showsStalls ? this.stalls().filter(({stack}) => picked[stack]).slice(0, HeatMap.maxStalls) : [];
+    const stalls = this.showsStalls ? joinStalls(this.stalls().filter(({stack}) => picked[stack]), HeatMap.maxStalls) : [];
     this.key = key;
     return this.heat = {grid, stalls, amounts: timeline.byCell(tracks, kept, grid), lit: search || view.module ? timeline.byCell(tracks, picked, grid) : null};
   }
@@ -78,11 +78,12 @@ class HeatMap {
     const baseline = compare || this.comparing ? app.view.baseline ?? app.view.range : null;
     /** @type {Partial<View>} */
     const changes = {range: span, baseline};
-    // CPU time has nothing to say of a range that is largely a stall, so the graph turns to the waits.
+    // CPU time has little to say of a range that was drawn around a stall, so the graph turns to the waits.
     const stall = this.stallIn(span);
     const ofWaits = app.data.values.findLast(({off}) => off === stall?.track);
-    const overlap = stall ? Math.min(span.to, stall.start + stall.length) - Math.max(span.from, stall.start) : 0;
-    if (ofWaits && app.view.value === 'cpu' && !app.valueIsPicked && !baseline && 5 * overlap >= span.to - span.from) changes.value = ofWaits.value;
+    const {rows, cell} = this.current().grid;
+    const isAround = span.to - span.from <= Math.max(20 * (stall?.length ?? 0), 5 * rows * cell);
+    if (ofWaits && app.view.value === 'cpu' && !app.valueIsPicked && !baseline && isAround) changes.value = ofWaits.value;
     this.comparing = false;
     app.change(changes);
   }
@@ -103,6 +104,9 @@ class HeatMap {
     byId('compare').toggleAttribute('disabled', !view.range);
     byId('compare').setAttribute('aria-pressed', String(this.comparing));
     byId('heat-note').replaceChildren(...this.note());
+    const stall = view.baseline ? undefined : this.stallIn(view.range);
+    const boxes = stall && tree.order.includes(stall.stack) ? tree.boxesOf(stall.stack) : [];
+    this.app.canvas.stalled = new Set(boxes.filter(({width}) => width < trunkShare * tree.root.width));
     this.draw();
   }
 
@@ -113,7 +117,7 @@ class HeatMap {
     if (this.comparing) return ['Drag over a second range to see how it differs.'];
     if (range && baseline) return [`Old is ${formatSpan(baseline)}, dashed. New is ${formatSpan(range)}.`];
     const stall = this.stallIn(range);
-    if (!stall) return [range ? 'Shift-drag over a second range to see how it differs.' : 'Drag over a range to see its graph.'];
+    if (!stall) return [range ? 'Shift-drag over a second range to see how it differs.' : 'Drag over a range to see its graph, or press h.'];
     const note = [element('b', `Stall of ${formatAmount(stall.length, nanoseconds)}`), ` at ${(stall.start / 1e9).toFixed(3)} s: ${stall.text} `];
     const label = ['thread', 'process'].map(name => app.data.labels.findIndex(other => other.name === name)).find(index => index >= 0) ?? processLabel;
     const {name, values} = app.data.labels[label];

@@ -4,7 +4,6 @@ const heatInks = {
   amount: {light: '#2f6fc4', dark: '#5b9cf0'},
   unlit: {light: '#a9b1bd', dark: '#59626f'},
   lit: {light: '#c2189b', dark: '#ff63d8'},
-  stall: {light: '#f05a00', dark: '#ff9436'},
 };
 /** The room above the cells for the marks of stalls, and below them for the axis. */
 const [heatTop, heatBottom] = [9, 16];
@@ -87,10 +86,10 @@ class HeatPainter {
     for (const {start, length} of stalls) {
       const [first, last] = grid.cellsOf({from: start, to: start + length});
       const strength = 0.3 + 0.7 * Math.sqrt(length / stalls[0].length);
-      if (!lit) this.fill(first, last, heatInks.stall[theme], strength);
+      if (!lit) this.fill(first, last, stallColour[theme], strength);
       // One cell is easy to miss, so each stall also has a mark above the map.
       const middle = (this.edgesOf(first).left + this.edgesOf(last).right) / 2;
-      context.fillStyle = heatInks.stall[theme];
+      context.fillStyle = stallColour[theme];
       context.globalAlpha = strength;
       context.fill(new Path2D(`M${middle - 5} 0h10l-5 ${heatTop - 1}z`));
     }

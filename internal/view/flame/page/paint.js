@@ -7,6 +7,8 @@ const heat = {
   same: {light: '#e2e5ea', dark: '#363c47'},
 };
 
+const stallColour = {light: '#f05a00', dark: '#ff9436'};
+
 /**
  * Compares the rates of some stacks, as stacks.Comparison.Change does.
  * @param {Sum} box

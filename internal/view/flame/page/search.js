@@ -109,11 +109,7 @@ class Search {
     const found = new Set(rows.flat().map(({box}) => box));
     const matching = tree.order.filter(stack => this.own[stack] || this.others[stack]);
     for (const stack of matching.sort((a, b) => width[b] - width[a] || a - b).subarray(0, maxStacks)) {
-      for (let box = /** @type {Box | undefined} */ (tree.root); box;) {
-        found.add(box);
-        const fn = this.profile.functionOf[tree.frameAt(stack, box.depth + 1)];
-        box = tree.children(box).find(child => child.fn === fn);
-      }
+      for (const box of tree.boxesOf(stack)) found.add(box);
     }
     return [...found].filter(box => this.starts(box)).sort(byProminence);
   }

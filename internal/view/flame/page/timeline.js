@@ -147,3 +147,24 @@ class Grid {
     return [this.cellAt(from), this.cellAt(to - 1)];
   }
 }
+
+/**
+ * Makes one stall of those that are mostly at the same time, as when threads queue for one lock, and keeps the longest.
+ * The wait that ended first speaks for the others, since it is the one that the culprit woke.
+ * @param {Stall[]} stalls the longest first
+ * @param {number} limit
+ */
+function joinStalls(stalls, limit) {
+  const end = (/** @type {Stall} */ {start, length}) => start + length;
+  /** @type {Stall[][]} */
+  const groups = [];
+  for (const stall of stalls) {
+    const group = groups.find(([longest]) => Math.min(end(longest), end(stall)) - Math.max(longest.start, stall.start) >= longest.length / 2);
+    if (group) group.push(stall);
+    else if (groups.length < limit) groups.push([stall]);
+  }
+  return groups.map(group => {
+    const first = group.reduce((a, b) => end(b) < end(a) ? b : a);
+    return group.length === 1 ? first : {...first, text: `${first.text}, with ${formatCount(group.length - 1, 'more wait')} at that time`};
+  }).sort((a, b) => b.length - a.length);
+}

@@ -74,6 +74,20 @@ class Tree {
   }
 
   /**
+   * Lists the boxes that a stack runs through, from the root.
+   * @param {number} stack one of the tree's
+   */
+  boxesOf(stack) {
+    const boxes = [];
+    for (let box = /** @type {Box | undefined} */ (this.root); box;) {
+      boxes.push(box);
+      const fn = this.profile.functionOf[this.frameAt(stack, box.depth + 1)];
+      box = this.children(box).find(child => child.fn === fn);
+    }
+    return boxes;
+  }
+
+  /**
    * Sorts a box's stacks by their next function, with a counting sort. Those that end here go last.
    * @param {Box} box
    */
