@@ -49,6 +49,32 @@ func TestFolded(t *testing.T) {
 	}
 }
 
+func TestEventsHaveTrueUnits(t *testing.T) {
+	const mmap = "app;main;grow;mmap;vm_mmap_pgoff_[k]"
+	for value, want := range map[stacks.Value]struct{ folded, svg []string }{
+		"locks": {
+			[]string{mmap + " 100000\n", mmap + ";[held by];main;guard;mprotect;do_mprotect_pkey_[k] 600000\n"},
+			[]string{"[mmap_lock]: 700 ms of lock wait time, 70.0%", "do_mprotect_pkey [vmlinux]: 600 ms", "This frame is the holder's", "the holder's stack"},
+		},
+		"allocs":        {[]string{"ext4`ext4_alloc_inode_[k] 3145728\n"}, []string{"[ext4_inode_cache]: 3.00 MiB", "Large allocations are not seen."}},
+		"alloc_objects": {[]string{"ext4`ext4_alloc_inode_[k] 3072\n"}, []string{"3,072 allocated objects"}},
+		"func:vfs_read": {[]string{"ksys_read_[k];vfs_read_[k] 9000\n"}, []string{"ksys_read [vmlinux]: 9,000 vfs_read, 90.0%"}},
+	} {
+		g, err := New(stackstest.Sum(t, stackstest.Events()), "", value)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, svg := readSVG(t, written(t, g.WriteSVG))
+		for got, parts := range map[string][]string{written(t, g.WriteFolded): want.folded, svg: want.svg} {
+			for _, part := range parts {
+				if !strings.Contains(got, part) || strings.Contains(got, "compute") {
+					t.Errorf("%s: want %q and no CPU time in\n%s", value, part, got)
+				}
+			}
+		}
+	}
+}
+
 func TestFoldedNamesStayNames(t *testing.T) {
 	for _, name := range stackstest.Hostile {
 		line := written(t, graphOf(t, []stackstest.Row{{Frames: []string{name}, Process: name, Samples: 7}}, "", "").WriteFolded)
