@@ -45,7 +45,7 @@ or from the running kernel in the same boot. Without code, offsets are shown.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return f.run(cmd, con, args[0], args[1:]) },
 	}
 	flags := cmd.Flags()
-	f.viewFlags.register(flags)
+	f.register(flags)
 	flags.StringVar(&f.home, "in", "", "keep only the function in the module or binary `NAME`, where several have one")
 	flags.UintVarP(&f.limit, "limit", "n", 3, "show `N` functions of that name or that it is inlined in, or with 0 all; JSON has all by default")
 	flags.UintVar(&f.around, "around", 0, "show only `N` instructions on each side of those with a share (default: all)")

@@ -24,12 +24,21 @@ func FunctionName(raw string) string {
 		name = name[:at]
 	}
 	name, isStub := strings.CutSuffix(name, PLTSuffix)
-	name = demangled(withoutCompilerSuffix(name))
+	name = withoutCompilerSuffix(name)
+	// Parameters and template arguments make names too long to read; the system name keeps them.
+	options := []demangle.Option{demangle.NoParams, demangle.NoEnclosingParams}
+	if strings.HasPrefix(name, "_Z") {
+		options = append(options, demangle.NoTemplateParams)
+	}
+	name = demangled(name, options...)
 	if isStub {
 		return name + PLTSuffix
 	}
 	return name
 }
+
+// Signature is a symbol demangled in full, which tells overloads and instances of a template apart.
+func Signature(raw string) string { return demangled(raw) }
 
 // PLTSuffix ends the name of a stub that jumps to another file's function.
 const PLTSuffix = "@plt"
@@ -52,7 +61,7 @@ func withoutCompilerSuffix(name string) string {
 	}
 }
 
-func demangled(name string) (result string) {
+func demangled(name string, options ...demangle.Option) (result string) {
 	if len(name) > maxMangled || !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
 		return name
 	}
@@ -61,10 +70,5 @@ func demangled(name string) (result string) {
 			result = name
 		}
 	}()
-	// Parameters and template arguments make names too long to read; the system name keeps them.
-	options := []demangle.Option{demangle.NoParams, demangle.NoEnclosingParams, demangle.MaxLength(maxDemangledBits)}
-	if strings.HasPrefix(name, "_Z") {
-		options = append(options, demangle.NoTemplateParams)
-	}
-	return demangle.Filter(name, options...)
+	return demangle.Filter(name, append(options, demangle.MaxLength(maxDemangledBits))...)
 }

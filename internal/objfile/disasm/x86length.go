@@ -55,7 +55,8 @@ func shapeOf(code []byte) x86Shape {
 		wide = prefix&0xf8 == 0x48 // REX counts only just before the opcode
 	}
 
-	at, operands := s.lead, byte(0)
+	var operands byte
+	at := s.lead
 	switch lead, next := b[at], b[at+1]; {
 	case lead == 0xc5:
 		s.isVector, at, operands = true, at+3, vectorOperands(1, b[at+2])

@@ -57,6 +57,8 @@ type Code struct {
 	Built time.Time
 	// Lines returns the source lines of an address, innermost first, or nil.
 	Lines func(address uint64) []symtab.Line
+	// Text has source lines that came with the code, as a BPF program's do. Its keys have only a file and a line.
+	Text map[symtab.Line]string
 	// Target says what an instruction goes to or refers to.
 	Target func(*disasm.Instruction) Target
 }

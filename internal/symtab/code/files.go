@@ -16,6 +16,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/disasm"
 	"github.com/kprof/kprof/internal/objfile/dwarfline"
 	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/schema"
 )
 
 // build is the files of one build ID: one with the code, and one with DWARF. They may be the same file, and either may be nil.
@@ -27,14 +28,14 @@ type build struct {
 }
 
 // search looks for the files of a build among those that were given, at some paths, and where debug files are kept.
-// For kernel code, pass the files that are named by release in paths.
-func (f *Finder) search(id, name string, paths []string) *build {
+// kind is as kindOf returns, and name is the file's usual one.
+func (f *Finder) search(id, kind, name string, paths []string) *build {
 	b := &build{id: id}
 	if _, err := hex.DecodeString(id); err != nil || len(id) < 4 {
 		return b // it is the profile's text, and is about to become part of paths and URLs
 	}
 	for _, file := range f.given {
-		if file.BuildID == id || len(f.given) == 1 || filepath.Base(file.Name) == name {
+		if file.BuildID == id || kindOf(file) == kind {
 			b.consider(file)
 		}
 	}
@@ -63,6 +64,17 @@ func (f *Finder) search(id, name string, paths []string) *build {
 		}
 	}
 	return b
+}
+
+// kindOf tells a module's file, a kernel's and user code's apart.
+func kindOf(file *elffile.File) string {
+	switch text := slices.IndexFunc(file.Sections, func(s elf.SectionHeader) bool { return s.Name == ".text" }); {
+	case file.Type == elf.ET_REL:
+		return schema.KindLoadable
+	case text >= 0 && file.Sections[text].Addr >= schema.KernelSpace:
+		return schema.KindCore
+	}
+	return schema.KindUser
 }
 
 func (b *build) open(path string) {

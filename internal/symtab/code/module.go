@@ -31,7 +31,7 @@ type module struct {
 
 func (f *Finder) inModuleFile(function *Function) (*Code, error) {
 	name := schema.ModuleLabel(schema.MappingModules(function.Mapping.File))
-	b := f.search(function.Mapping.BuildID, filepath.Base(name+".ko"), f.modulePaths(name, function.Recording.Release))
+	b := f.search(function.Mapping.BuildID, schema.KindLoadable, filepath.Base(name+".ko"), f.modulePaths(name, function.Recording.Release))
 	if err := b.check(name+".ko", "give the file with --binary, or its folder with --modules-dir"); err != nil {
 		return nil, err
 	}
@@ -76,7 +76,14 @@ func (f *Finder) modulePaths(name, release string) (paths []string) {
 		dirs = append(dirs, f.options.ModulesDir)
 	}
 	if isPlainName(release) {
-		dirs = append(dirs, debuginfo.ModuleDirs([]string{"/", debugfile.SystemDir}, release)...)
+		roots := []string{"/", debugfile.SystemDir}
+		for _, file := range f.given {
+			// An unpacked debug package has the modules beside vmlinux, or above its folder.
+			if dir := filepath.Dir(file.Name); kindOf(file) == schema.KindCore {
+				roots, dirs = append(roots, dir, filepath.Dir(dir)), append(dirs, filepath.Join(filepath.Dir(dir), release))
+			}
+		}
+		dirs = append(dirs, debuginfo.ModuleDirs(roots, release)...)
 	}
 	for _, dir := range dirs {
 		// A folder that is missing or unreadable just has none.

@@ -69,7 +69,7 @@ func (n *names) readSlots() error {
 			tables = append(tables, section)
 		}
 	}
-	for _, name := range []string{".rela.plt", ".rela.dyn"} { //nolint:misspell // ELF spells it so
+	for _, name := range []string{".rela.plt", ".rela.dyn"} {
 		for entries := n.file.Raw(n.file.Section(name)); len(entries) >= relocationSize; entries = entries[relocationSize:] {
 			r := readRelocation(entries)
 			// A pointer anywhere else may be changed by the program.

@@ -17,6 +17,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/disasm"
 	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/objfile/gopcln"
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
 	"github.com/kprof/kprof/internal/symtab/user"
 	"github.com/kprof/kprof/internal/unwind/cfi"
@@ -71,7 +72,7 @@ func (f *Finder) openProgram(function *Function) (*program, error) {
 	b := new(build)
 	switch {
 	case m.BuildID != "" && path == "[vdso]":
-		if b = f.search(m.BuildID, "vdso.so", nil); b.code == nil {
+		if b = f.search(m.BuildID, schema.KindUser, "vdso.so", nil); b.code == nil {
 			if own := ownVDSO(); own != nil && own.BuildID == m.BuildID {
 				b.code = own
 			}
@@ -85,7 +86,7 @@ func (f *Finder) openProgram(function *Function) (*program, error) {
 			// These reach a file that is in a container or has been deleted.
 			paths = append(paths, fmt.Sprintf("/proc/%d/root/%s", pid, path), fmt.Sprintf("/proc/%d/exe", pid))
 		}
-		b = f.search(m.BuildID, filepath.Base(path), paths)
+		b = f.search(m.BuildID, schema.KindUser, filepath.Base(path), paths)
 		if err := b.check(filepath.Base(path), "give the recorded build with --binary"); err != nil {
 			return nil, err
 		}

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/cilium/ebpf"
+
 	"github.com/kprof/kprof/internal/objfile/disasm"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
@@ -42,6 +44,12 @@ func (f *Finder) inRunningKernel(function *Function) (*Code, error) {
 	if err != nil {
 		return nil, err
 	}
+	var program *ebpf.ProgramInfo
+	if function.Kind == schema.KindBPF {
+		if program, err = recordedBPF(function); err != nil {
+			return nil, err
+		}
+	}
 	// What is read is bounded by the kernel's own list of functions, whatever the profile says.
 	bytes, err := peek.Read(symbol.Start, min(function.Size, symbol.End-symbol.Start))
 	if err != nil {
@@ -51,11 +59,15 @@ func (f *Finder) inRunningKernel(function *Function) (*Code, error) {
 	if runtime.GOARCH == "arm64" {
 		machine = elf.EM_AARCH64
 	}
-	return &Code{
+	code := &Code{
 		Machine: machine, Start: symbol.Start, Bytes: bytes, From: RunningKernel,
 		Lines:  func(address uint64) []symtab.Line { return table.Lines(symbol, address) },
 		Target: func(in *disasm.Instruction) Target { return runningTarget(table, symbol, in) },
-	}, nil
+	}
+	if program != nil {
+		code.addBPFLines(program, symbol.Name)
+	}
+	return code, nil
 }
 
 func (f *Finder) loadRunningKernel() (*kernel.Table, error) {
@@ -84,7 +96,6 @@ func sameFunction(table *kernel.Table, function *Function) (kernel.Symbol, error
 		if !isThere {
 			return symbol, errBPFGone
 		}
-		return symbol, checkBPF(function)
 	case function.Kind == schema.KindLoadable && function.Mapping.BuildID == "":
 		return symbol, fmt.Errorf("%s has no build ID, so the module that is loaded now may be another", function.Mapping.File)
 	case function.Kind == schema.KindLoadable:

@@ -54,7 +54,7 @@ func (f *Finder) openVmlinux(function *Function) (*image, error) {
 	if release := function.Recording.Release; isPlainName(release) {
 		paths = debuginfo.VmlinuxPaths(f.debugDirs(), release)
 	}
-	b := f.search(m.BuildID, "vmlinux", paths)
+	b := f.search(m.BuildID, schema.KindCore, "vmlinux", paths)
 	if err := b.check("vmlinux", "install the kernel's debug package, or give the file with --vmlinux"); err != nil {
 		return nil, err
 	}

@@ -26,10 +26,10 @@ func TestSharesLinesAndTargets(t *testing.T) {
 	for _, arch := range []struct{ tools, multiply, call string }{{x86, "imul", "call"}, {arm64, "mul", "bl"}} {
 		t.Run(arch.tools, func(t *testing.T) {
 			b, r := compile(t, arch.tools, t.TempDir()+"/sample.so"), newRecording()
-			multiply, _ := b.at(t, "hot", arch.multiply, 0)
+			multiply, _ := b.at(t, "hot", arch.multiply)
 			multiply.inlined = "scramble"
-			_, afterCall := b.at(t, "hot", arch.call, 0)
-			inCallee, _ := b.at(t, "callee", "ret", 0)
+			_, afterCall := b.at(t, "hot", arch.call)
+			inCallee, _ := b.at(t, "callee", "ret")
 			r.add(3, multiply)
 			r.add(1, afterCall)
 			r.add(6, inCallee, afterCall)
@@ -62,9 +62,9 @@ func TestSharesLinesAndTargets(t *testing.T) {
 
 func TestColdPartsAndNamesakes(t *testing.T) {
 	first, second, r := compile(t, x86, t.TempDir()+"/first.so"), compile(t, x86, t.TempDir()+"/second.so", "-DSTEP=6"), newRecording()
-	inHot, _ := first.at(t, "hot", "imul", 0)
-	inCold, _ := first.at(t, "hot.cold", "movq", 0)
-	inOther, _ := second.at(t, "hot", "imul", 0)
+	inHot, _ := first.at(t, "hot", "imul")
+	inCold, _ := first.at(t, "hot.cold", "movq")
+	inOther, _ := second.at(t, "hot", "imul")
 	r.add(1, inHot)
 	r.add(3, inCold)
 	r.add(5, inOther)

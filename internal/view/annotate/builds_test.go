@@ -23,7 +23,7 @@ var userMapping = profile.Mapping{File: "/no/such/program", Start: 0x1000, Limit
 // sampled returns a recording with one sample, at the multiplication in hot.
 func (b *built) sampled(t testing.TB, multiply string) *recording {
 	r := newRecording()
-	at, _ := b.at(t, "hot", multiply, 0)
+	at, _ := b.at(t, "hot", multiply)
 	r.add(1, at)
 	return r
 }
@@ -79,8 +79,8 @@ func TestAnotherToolsAddressesAreTheProcesses(t *testing.T) {
 	b, r := compile(t, x86, t.TempDir()+"/sample.so"), newRecording()
 	b.slide = 0x7f0000000000
 	b.mapping.Start, b.mapping.Limit = b.mapping.Start+b.slide, b.mapping.Limit+b.slide
-	_, caller := b.at(t, "hot", "call", 0)
-	leaf, _ := b.at(t, "callee", "ret", 0)
+	_, caller := b.at(t, "hot", "call")
+	leaf, _ := b.at(t, "callee", "ret")
 	caller.address, caller.extent.Size = caller.address-1, 0
 	r.add(1, leaf, caller)
 	expect(t, r.text(t, query{name: "hot"}), `^100.0% \+0x\w+ call callee$`, `^\+0x0 `)

@@ -71,8 +71,8 @@ type frame struct {
 	inlined string
 }
 
-// at returns the frame at the first instruction of a function that starts with a text, counting from the skip'th.
-func (b *built) at(t testing.TB, function, text string, skip int) (start, end frame) {
+// at returns the frames at and after the first instruction of a function that starts with a text.
+func (b *built) at(t testing.TB, function, text string) (start, end frame) {
 	t.Helper()
 	symbols, err := b.Symbols()
 	must(t, err)
@@ -82,10 +82,7 @@ func (b *built) at(t testing.TB, function, text string, skip int) (start, end fr
 	must(t, err)
 	extent := schema.Function{Start: symbol.Value + b.slide, Size: symbol.Size, SystemName: function}
 	for _, in := range disasm.Decode(b.Machine, data[symbol.Value-section.Addr:][:symbol.Size], extent.Start, nil) {
-		if !strings.HasPrefix(in.Text, text) {
-			continue
-		}
-		if skip--; skip < 0 {
+		if strings.HasPrefix(in.Text, text) {
 			return frame{mapping: b.mapping, address: in.Address, extent: extent}, frame{mapping: b.mapping, address: in.End(), extent: extent}
 		}
 	}

@@ -67,7 +67,7 @@ func (p *Part) decode(spots []spot) {
 	instructions := disasm.Decode(p.Code.Machine, p.Code.Bytes, p.Start, starts)
 	p.Rows = make([]Row, len(instructions))
 	for i, in := range instructions {
-		p.Rows[i] = Row{Instruction: in, Lines: p.printable(p.Code.Lines(in.Address))}
+		p.Rows[i] = Row{Instruction: in, Lines: known(p.Code.Lines(in.Address))}
 	}
 	for i := range p.Rows {
 		row := &p.Rows[i]
@@ -77,7 +77,7 @@ func (p *Part) decode(spots []spot) {
 			target = code.Target{Symbol: p.Symbol, Offset: row.Target - p.Start}
 			row.Local = row.Flow == disasm.Jump || row.Flow == disasm.Branch
 		}
-		if row.TargetName = p.spell(target.Symbol); target.Offset != 0 && target.Symbol != "" {
+		if row.TargetName = spell(target.Symbol); target.Offset != 0 && target.Symbol != "" {
 			row.TargetName += fmt.Sprintf("%+#x", int64(target.Offset))
 		}
 		if row.Local = row.Local && row.Direct; row.Local {
@@ -86,22 +86,20 @@ func (p *Part) decode(spots []spot) {
 	}
 }
 
-// spell keeps a symbol's suffix, such as .cold, since offsets count from that symbol. It is never mangled.
-func (p *Part) spell(symbol string) string {
-	name := symtab.FunctionName(symbol)
-	switch hot := withoutCold(symbol); {
-	case p.Kind != schema.KindUser && symbol != "" && symbol[0] != '_', len(symbol) > len(name) && symbol[:len(name)+1] == name+".":
-		name = symbol
-	case hot != symbol:
-		name += symbol[len(hot):]
+// spell demangles a target's symbol. It keeps a suffix such as .cold, since the offset counts from that symbol.
+func spell(symbol string) string {
+	bare := strings.TrimSuffix(symbol, code.GOTSuffix)
+	name := symtab.FunctionName(bare)
+	if strings.HasPrefix(bare, name+".") {
+		name = bare
+	} else {
+		name += bare[len(withoutCold(bare)):]
 	}
-	if bare, isSlot := strings.CutSuffix(symbol, code.GOTSuffix); isSlot {
-		name = symtab.FunctionName(bare) + code.GOTSuffix
-	}
-	return text.Printable(name)
+	return text.Printable(name + symbol[len(bare):])
 }
 
-func (p *Part) printable(lines []symtab.Line) (clean []symtab.Line) {
+// known keeps the lines that have a number, and demangles their functions.
+func known(lines []symtab.Line) (clean []symtab.Line) {
 	for _, line := range lines {
 		if line.Line != 0 {
 			clean = append(clean, symtab.Line{Function: text.Printable(symtab.FunctionName(line.Function)), File: line.File, Line: line.Line})
@@ -137,7 +135,7 @@ func (p *Part) weighRows(spots []spot) {
 		}
 		row.add(*p.amounts[at])
 		if row.Lines == nil {
-			row.Lines = p.printable(at.lines)
+			row.Lines = known(at.lines)
 		}
 	}
 	if inside > 0 {

@@ -41,16 +41,20 @@ func (p *Part) addSources(s *Sources) {
 		if len(row.Lines) == 0 {
 			continue
 		}
-		line := row.Lines[0]
-		file, known := found[line.File]
-		if !known {
-			file = p.findSource(s, line)
-			found[line.File] = file
+		line, source := symtab.Line{File: row.Lines[0].File, Line: row.Lines[0].Line}, ""
+		if p.Code != nil && p.Code.Text != nil {
+			source = p.Code.Text[line]
+		} else {
+			if _, searched := found[line.File]; !searched {
+				found[line.File] = p.findSource(s, line)
+			}
+			if file := found[line.File]; file != nil && line.Line >= 1 && line.Line <= len(file.lines) {
+				source = file.lines[line.Line-1]
+			}
 		}
-		if file != nil && line.Line >= 1 && line.Line <= len(file.lines) {
-			source := strings.Join(strings.Fields(file.lines[line.Line-1]), " ")
-			row.Source = text.Clip(text.Printable(source), maxSourceLine)
-		}
+		// A file of one huge line is cut before the work is done on it, for each of its instructions.
+		source = strings.Join(strings.Fields(source[:min(len(source), 8*maxSourceLine)]), " ")
+		row.Source = text.Clip(text.Printable(source), maxSourceLine)
 	}
 }
 
