@@ -13,17 +13,23 @@ MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
 LINTER := $(CURDIR)/.tools/golangci-lint
 
-.PHONY: kprof test test-packages test-race test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
+.PHONY: kprof test test-units test-modules test-packages test-race test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
 
 kprof:
 	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
 
-# The end-to-end tests run one package at a time, since those that measure CPU shares need the CPUs.
+# Recordings come last and alone, since some of them need a quiet machine. The other tests run side by side.
+# Each recording spends a while waiting, so three at a time keep two CPUs busy.
 test:
 	scripts/install-packages test
 	mkdir -p .tools
-	go test $(AS_ROOT) -count 1 ./cmd/... ./internal/...
-	go test $(AS_ROOT) -p 1 -count 1 $$(go list ./test/... | grep -v /packages)
+	$(MAKE) --no-print-directory --jobs --output-sync=line test-units test-modules
+	go test $(AS_ROOT) -parallel 3 -count 1 ./test/record
+
+test-units:
+	go test $(AS_ROOT) -parallel 3 -count 1 $$(go list ./test/... | grep -Ev '/(packages|record)$$') ./cmd/... ./internal/...
+
+test-modules:
 	for module in $(filter-out ./,$(MODULES)); do (cd $$module && go test $(AS_ROOT) -count 1 ./...) || exit; done
 
 test-packages:

@@ -19,7 +19,7 @@ import (
 
 var (
 	buildDir string
-	building sync.Mutex
+	building sync.Map // a mutex for each output
 )
 
 // Main runs a package's tests, and removes what they built.
@@ -46,10 +46,12 @@ func Root() string {
 // once runs a command that writes a file of that name, unless the same one has been run.
 func once(t testing.TB, name string, env []string, tool string, args func(output string) []string) string {
 	t.Helper()
-	building.Lock()
-	defer building.Unlock()
 	dir := filepath.Join(buildDir, fmt.Sprintf("%.4x", sha256.Sum256(fmt.Append(nil, env, tool, args("")))))
 	output := filepath.Join(dir, name)
+	entry, _ := building.LoadOrStore(output, new(sync.Mutex))
+	mutex := entry.(*sync.Mutex)
+	mutex.Lock()
+	defer mutex.Unlock()
 	if _, err := os.Stat(output); err == nil {
 		return output
 	}

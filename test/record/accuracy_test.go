@@ -22,6 +22,7 @@ func TestMain(m *testing.M) { h.Main(m) }
 const fromMain = `^_start;(.*;)?main;`
 
 func TestKnownSplit(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "--", h.Workload(t, "lives.c"), "list", "1", h.Workload(t, "cpu.c"), "split", "3")
 	timer := h.StartTimer(t, 999)
 	all := run.Profile()
@@ -58,6 +59,7 @@ func busy(t *testing.T, name string) *h.Process {
 }
 
 func TestPIDFilter(t *testing.T) {
+	t.Parallel()
 	busy(t, "bystander").Begin()
 	other := busy(t, "wanted").Begin()
 	parent := h.Command(t, h.Workload(t, "lives.c"), "fork")
@@ -82,6 +84,7 @@ func TestPIDFilter(t *testing.T) {
 }
 
 func TestRecordingEndsWithItsTarget(t *testing.T) {
+	t.Parallel()
 	target := h.Command(t, h.Workload(t, "cpu.c"), "deep", "2")
 	run := h.Record(t)
 	run.Args = append(run.Args, "-p", target.Begin().PID())
@@ -89,6 +92,7 @@ func TestRecordingEndsWithItsTarget(t *testing.T) {
 }
 
 func TestCgroupFilterAndLabels(t *testing.T) {
+	t.Parallel()
 	testenv.NeedRoot(t)
 	if cgroup.Mount() == "" {
 		testenv.Missing(t, "cgroup v2")
@@ -163,6 +167,7 @@ func isOnExt4(dir string) bool {
 }
 
 func TestBuiltInModule(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	symbols, _ := os.ReadFile("/proc/kallsyms")
 	if !isOnExt4(dir) || !strings.Contains(string(symbols), " ext4_create\n") {
@@ -193,6 +198,7 @@ func TestBuiltInModule(t *testing.T) {
 }
 
 func TestPageFaults(t *testing.T) {
+	t.Parallel()
 	testenv.NeedRoot(t)
 	faults := h.Command(t, h.Kprof(t), "-e", "page-faults", "--", h.Workload(t, "kernel.c"), "faults", "50000").Profile()
 	h.ExpectNear(t, "faults", faults.By("page-faults").Matching(fromMain+`touch_pages$`).Total(), 50000, 0.05)

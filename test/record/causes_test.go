@@ -57,6 +57,7 @@ func TestWritersAreChargedForKworkers(t *testing.T) {
 }
 
 func TestCausesWithEqualFramesAreToldApart(t *testing.T) {
+	t.Parallel()
 	for _, job := range []string{"durable", "stream"} {
 		t.Run(job, func(t *testing.T) {
 			work := recordCauses(t, writing(t, mountCompressed(t), `both both `+job+` 80 $0; syncer sync $0`)).Matching(compression)
@@ -75,6 +76,7 @@ func TestCopiedCausesWithEqualFramesAreToldApart(t *testing.T) {
 
 // Each writer lives for a few milliseconds, and is long gone when its work begins.
 func TestCauseThatHasExited(t *testing.T) {
+	t.Parallel()
 	const writers = 16
 	script := fmt.Sprintf(`for i in $(seq %d); do mkdir $0/$i; much much stream 6 $0/$i; done; sleep 0.5; syncer sync $0`, writers)
 	work := recordCauses(t, writing(t, mountCompressed(t), script)).Matching(compression)
@@ -91,6 +93,7 @@ func TestCauseThatHasExited(t *testing.T) {
 
 // An nftables set with timeouts has a collector: delayed work that sets its own timer again for as long as the set lives.
 func TestSelfRearmingWorkIsNotBlamedForEver(t *testing.T) {
+	t.Parallel()
 	const mostHandOvers = 6
 	var elements []string
 	for i := range 30000 {
@@ -111,6 +114,7 @@ func TestSelfRearmingWorkIsNotBlamedForEver(t *testing.T) {
 }
 
 func TestIOUringWorkerLiesUnderTheSubmitter(t *testing.T) {
+	t.Parallel()
 	const unsupported, request = 77, `;io_wq_submit_work;`
 	program := h.Workload(t, "uring.c")
 	if h.Command(t, program, "0").Status() == unsupported {

@@ -8,6 +8,7 @@ import (
 )
 
 func TestDoctor(t *testing.T) {
+	t.Parallel()
 	kprof := h.Record(t).Path
 	report := h.Command(t, kprof, "doctor").Succeed().Out.String()
 	for _, topic := range []string{"kernel", "privileges", "BTF", "ring buffer", "causes", "perf_event_paranoid", "kptr_restrict", "lockdown", "PMU", "module source", "kernel debug info", "user debug info"} {

@@ -18,6 +18,7 @@ import (
 )
 
 func TestRefusals(t *testing.T) {
+	t.Parallel()
 	cases := map[string]string{
 		"-p 4194303":                   `there is no process 4194303`,
 		"--cgroup /no/such":            `cgroup`,
@@ -49,6 +50,7 @@ func expectNoFiles(t *testing.T, dir string) {
 }
 
 func TestNoPrivilege(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "-o", "/dev/null")
 	run.Dir, run.SysProcAttr.Credential = "/", &syscall.Credential{Uid: 65534, Gid: 65534}
 	if run.Status() != 1 {
@@ -71,6 +73,7 @@ func TestExitStatusIsTheCommands(t *testing.T) {
 }
 
 func TestCommandKeepsItsPriority(t *testing.T) {
+	t.Parallel()
 	if got, want := h.Record(t, "--", "nice").Succeed().Out.String(), testenv.Run(t, "nice"); got != want {
 		t.Errorf("its niceness is %s, want %s", got, want)
 	}
@@ -87,6 +90,7 @@ func TestOutputs(t *testing.T) {
 }
 
 func TestClosedPipesLoseNoProfile(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "-o", "-", "-o", "cpu.pb.gz", "--", "sh", "-c", "exec $0 split 0.2 >/dev/null", h.Workload(t, "cpu.c"))
 	reader, writer, err := os.Pipe()
 	h.Must(t, err)
@@ -100,6 +104,7 @@ func TestClosedPipesLoseNoProfile(t *testing.T) {
 }
 
 func TestSummary(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "split", "0.2")
 	all := run.Profile()
 	// A late timer may lose a tick on any machine, and the warning of that comes first.
@@ -124,12 +129,14 @@ func stop(t *testing.T, run *h.Process, signal syscall.Signal) h.Stacks {
 }
 
 func TestTwoAtOnceEndedBySignals(t *testing.T) {
+	t.Parallel()
 	first, second := sampling(t), sampling(t, "--off-cpu")
 	stop(t, first, syscall.SIGINT).ExpectMostly(t, fromMain+`descend;leaf`, 0.95)
 	stop(t, second, syscall.SIGTERM).ExpectMostly(t, fromMain+`descend;leaf`, 0.95)
 }
 
 func TestKillLeavesNothing(t *testing.T) {
+	t.Parallel()
 	run := sampling(t, "--off-cpu")
 	programs := regexp.MustCompile(`prog_id:\s+(\d+)`).FindAllStringSubmatch(testenv.Run(t, "sh", "-c", "cat /proc/$0/fdinfo/* || true", run.PID()), -1)
 	if len(programs) == 0 {
@@ -149,6 +156,7 @@ func TestKillLeavesNothing(t *testing.T) {
 }
 
 func TestLowOpenFileLimit(t *testing.T) {
+	t.Parallel()
 	worked := false
 	for limit := 12; !worked; limit += 1 + limit/8 {
 		run := h.Command(t, "prlimit", fmt.Sprintf("--nofile=%d", limit), h.Record(t).Path, "-F", "999", "--", h.Workload(t, "cpu.c"), "deep", "0.2")
@@ -168,7 +176,8 @@ func TestLowOpenFileLimit(t *testing.T) {
 }
 
 func TestStormOfProcesses(t *testing.T) {
-	script := `$0 spawn 25000 $1 deep 0 >/dev/null & $0 spawn 25000 $1 deep 0 >/dev/null; wait; $1 split 0.3`
+	// These are enough for PIDs to be used again, at the kernel's default limit of 32,768.
+	script := `$0 spawn 17000 $1 deep 0 >/dev/null & $0 spawn 17000 $1 deep 0 >/dev/null; wait; $1 split 0.3`
 	run := h.Record(t, "--", "sh", "-c", script, h.Workload(t, "lives.c"), h.Workload(t, "cpu.c", "-static"))
 	all := run.Profile()
 	all.Matching(`seventy`).ExpectMostly(t, fromMain+`split;seventy`, 1)

@@ -25,6 +25,7 @@ func bomb(t *testing.T) []byte {
 }
 
 func TestHostileBinariesInOneProfile(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, "cp program healthy; cp program outside; cp program frames; strip program", "-g")
 	valid := xzOf(t, "cat "+dir+"/healthy")
 	greedy := bytes.Clone(valid)
@@ -56,6 +57,7 @@ func TestHostileBinariesInOneProfile(t *testing.T) {
 }
 
 func TestBinaryShrinksWhileInUse(t *testing.T) {
+	t.Parallel()
 	dir := prepared(t, "cp program healthy")
 	run := h.Record(t, "--", "sh", "-c", `$0/program deep 0.5; : >$0/program; $0/healthy deep 0.2`, dir)
 	all := run.Profile()

@@ -11,6 +11,7 @@ import (
 )
 
 func TestContextAndSyscallLabels(t *testing.T) {
+	t.Parallel()
 	script := `$0 deep 0.1; dd if=/dev/zero of=/dev/null bs=1M count=6000 2>/dev/null; $1 faults 60000; $1 network 0.8`
 	all := h.Record(t, "-F", "2999", "--", "sh", "-ec", script, h.Workload(t, "cpu.c"), h.Workload(t, "kernel.c")).Profile()
 	own := all.Uninterrupted()
@@ -54,6 +55,7 @@ func waitLength(t *testing.T, row h.Stack) time.Duration {
 }
 
 func TestWaitsHaveCountsAndLengths(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "--off-cpu", "--", h.Workload(t, "waits.c"), "sleeps")
 	all := run.Profile()
 	if types := all.Profile.SampleType; len(types) != 4 || types[2].Type != "off_cpu" || types[3].Type != "waits" || types[3].Unit != "count" {

@@ -33,6 +33,7 @@ func expectItsWay(t *testing.T, all h.Stacks) {
 }
 
 func TestExec(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
 		// Both programs are linked to the same addresses.
 		all := record(h.Workload(t, "lives.c", "-no-pie"), "exec", h.Workload(t, "cpu.c", "-no-pie"), "deep", "0.6", "2").Profile().InUserMode()
@@ -44,6 +45,7 @@ func TestExec(t *testing.T) {
 }
 
 func TestPIDReuse(t *testing.T) {
+	t.Parallel()
 	bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
 		// One PID runs two programs in turn, at the same addresses.
 		script := `if [ -e flag ]; then rm flag; exec $0 deep 0.5 2; else : >flag; exec $1 files 0.5 .; fi`
@@ -57,6 +59,7 @@ func TestPIDReuse(t *testing.T) {
 }
 
 func TestLibraryTakesAnothersAddress(t *testing.T) {
+	t.Parallel()
 	plugin := func(name, room string, flags ...string) string {
 		return h.Workload(t, "plugin.c", append(flags, "-shared", "-fPIC", "-DNAME="+name, "-DROOM="+room)...)
 	}
@@ -106,6 +109,7 @@ func TestFileIsFoundWhereverItIs(t *testing.T) {
 }
 
 func TestShortChildDoesNotCostItsParentALibrary(t *testing.T) {
+	t.Parallel()
 	library := h.Copy(t, h.Workload(t, "plugin.c", "-shared", "-fPIC", "-DNAME=apple", "-DROOM=200"), t.TempDir()+"/gone.so")
 	h.Record(t, "--", h.Workload(t, "lives.c"), "deleted", library).Profile().ExpectMostly(t, fromMain+`.*run;apple`, 0.9)
 }
@@ -127,6 +131,7 @@ func TestAnotherFileAtThePathLendsNoNames(t *testing.T) {
 }
 
 func TestThreadLabels(t *testing.T) {
+	t.Parallel()
 	all := h.Record(t, "--", h.Workload(t, "cpu.c"), "threads", "0.3").Profile()
 	for _, thread := range []string{"first", "second"} {
 		rows := all.Where("comm", "cpu").Where("thread", thread)
@@ -152,6 +157,7 @@ func TestInsideAPIDNamespace(t *testing.T) {
 }
 
 func TestBPFProgramLoadedDuringTheRun(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "-a", "--", "sh", "-c", "echo 1; exec sleep 600").Begin()
 	h.Eventually(t, "sampling", func() bool { return run.Out.String() != "" })
 

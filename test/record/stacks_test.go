@@ -28,6 +28,7 @@ func TestShapesOfStack(t *testing.T) {
 		{"deep 1 64 4096", `(descend_wide;){64}leaf`, false},
 	} {
 		t.Run(c.args, func(t *testing.T) {
+			t.Parallel()
 			bothWays(t, func(t *testing.T, record func(...string) *h.Process) {
 				program, args := h.Workload(t, "cpu.c"), strings.Fields(c.args)
 				run := record(append([]string{program}, args...)...)
@@ -74,15 +75,18 @@ func TestPLTStubs(t *testing.T) {
 }
 
 func TestAssemblyWithNoTable(t *testing.T) {
+	t.Parallel()
 	needX86(t)
 	h.Record(t, "--", h.Workload(t, "assembly.c")).Profile().Matching(`inner$`).ExpectMostly(t, fromMain+`caller;by_hand;inner$`, 1)
 }
 
 func TestDeeperThanAnyCopy(t *testing.T) {
+	t.Parallel()
 	h.Record(t, "--", h.Workload(t, "cpu.c"), "deep", "2", "200", "16384").Profile().ExpectMostly(t, fromMain+`(descend_wide;){200}leaf`, 0.7)
 }
 
 func TestTooDeepIsMarked(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "--", h.Workload(t, "cpu.c"), "deep", "0.5", "3000")
 	run.Profile().ExpectMostly(t, `^\[truncated\];(descend;)+leaf`, 0.95)
 	h.ExpectText(t, run.Err.String(), `commonest reason for the rest is more than 1,024 frames`)
@@ -104,18 +108,21 @@ func TestWaysToBuild(t *testing.T) {
 }
 
 func TestNoWayToUnwindGivesNoJunk(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "--", h.Workload(t, "cpu.c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"), "deep", "0.3", "4")
 	run.Profile().Matching(`leaf$`).ExpectMostly(t, `^\[truncated\];leaf$`, 1)
 	h.ExpectText(t, run.Err.String(), `User stacks: \d\.\d% complete; .* neither an unwind table nor frame pointers`)
 }
 
 func Test32BitLeaf(t *testing.T) {
+	t.Parallel()
 	needX86(t)
 	program := h.Workload(t, "bare32.c", "-m32", "-nostdlib", "-static")
 	h.Record(t, "--", program).Profile().InUserMode().ExpectMostly(t, `^\[truncated\];spin32$`, 0.99)
 }
 
 func TestAgreesWithEuStack(t *testing.T) {
+	t.Parallel()
 	for _, command := range [][]string{{h.Workload(t, "waits.c"), "hang"}, {"sleep", "600"}, {"perl", "-e", "@a = sort { sleep 600 } 1, 2"}} {
 		target := h.Command(t, command[0], command[1:]...).Begin()
 		h.Eventually(t, "the wait", func() bool {

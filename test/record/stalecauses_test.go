@@ -12,6 +12,7 @@ import (
 
 // tee writes to each of its files from the same user stack.
 func TestOneCallThatWritesToTwoFileSystems(t *testing.T) {
+	t.Parallel()
 	const script = `base64 /dev/urandom | head -c 40M | tee $0/copy $1/copy $1/second $1/third >/dev/null; sync -f $0 $1`
 	all := recordCauses(t, []string{"sh", "-ec", script, mountCompressed(t), h.Mount(t, "ext4", "rw")}).Where("comm", "tee")
 	all.Matching(compression).ExpectMostly(t, `^[^[]*;btrfs_[^[]*;\[writeback\]`, 0.95)
@@ -20,6 +21,7 @@ func TestOneCallThatWritesToTwoFileSystems(t *testing.T) {
 
 // A worker goes straight on to the next request of a chain, whose memory an earlier request has had.
 func TestLinkedIOUringRequestLiesUnderItsSubmitter(t *testing.T) {
+	t.Parallel()
 	const unsupported = 77
 	program := h.Workload(t, "linked.c")
 	if h.Command(t, program, "0").Status() == unsupported {
@@ -32,6 +34,7 @@ func TestLinkedIOUringRequestLiesUnderItsSubmitter(t *testing.T) {
 
 // dd writes three times as much in its first cgroup as in its second, from the same stack.
 func TestWriterThatMovesToAnotherCgroup(t *testing.T) {
+	t.Parallel()
 	if cgroup.Mount() == "" {
 		testenv.Missing(t, "cgroup v2")
 	}

@@ -84,6 +84,7 @@ func TestWaitsForAKernelLockAreNeverSleeping(t *testing.T) {
 }
 
 func TestCgroupIsFollowedThroughARestart(t *testing.T) {
+	t.Parallel()
 	testenv.NeedRoot(t)
 	if cgroup.Mount() == "" {
 		testenv.Missing(t, "cgroup v2")

@@ -15,9 +15,11 @@ import (
 // TestUnwindersAgree records the same call chains with the BPF unwinder and with the Go unwinder alone,
 // and compares the address of every frame.
 func TestUnwindersAgree(t *testing.T) {
+	t.Parallel()
 	const chains, rounds = 32, 16
 	for _, build := range [][]string{{"gcc"}, {"gcc", "-fno-omit-frame-pointer"}, {"clang-19"}} {
 		t.Run(strings.Join(build, " "), func(t *testing.T) {
+			t.Parallel()
 			args := []string{"--off-cpu", "--", h.Compile(t, build[0], "chains.c", build[1:]...), strconv.Itoa(chains), strconv.Itoa(rounds)}
 			inKernel := h.Record(t, args...).Profile()
 			copied := h.Record(t, append([]string{"--copy-stacks"}, args...)...).Profile()

@@ -9,6 +9,7 @@ import (
 )
 
 func TestSleeps(t *testing.T) {
+	t.Parallel()
 	run := h.Record(t, "--off-cpu", "--", h.Workload(t, "waits.c"), "sleeps")
 	timer := h.StartTimer(t, 999)
 	all := run.Profile()
@@ -29,6 +30,7 @@ func TestSleeps(t *testing.T) {
 }
 
 func TestMutex(t *testing.T) {
+	t.Parallel()
 	waits := h.Record(t, "--off-cpu", "--", h.Workload(t, "waits.c"), "mutex").Profile().By("off_cpu")
 	inKernel := waits.Where("state", "sleeping").Matching(`futex`).Filter(func(row h.Stack) bool { return !strings.Contains(row.User, "join") })
 	inKernel.ExpectMostly(t, `^(_start|clone3?);.*;fight;take_lock;`, 0.99)
@@ -53,6 +55,7 @@ func TestSampledWaitsAddUp(t *testing.T) {
 }
 
 func TestHungProcess(t *testing.T) {
+	t.Parallel()
 	hung := h.Command(t, h.Workload(t, "waits.c"), "hang").Begin()
 	h.Eventually(t, "the wait", func() bool { return hung.Out.String() != "" })
 	waits := h.Record(t, "--off-cpu", "-d", "500ms").Profile().By("off_cpu")
@@ -61,6 +64,7 @@ func TestHungProcess(t *testing.T) {
 }
 
 func TestPreemptedThreadsAreRunnable(t *testing.T) {
+	t.Parallel()
 	all := h.Record(t, "--off-cpu", "--", "taskset", "-c", strconv.Itoa(h.CPUs(t)[0]), h.Workload(t, "cpu.c"), "threads", "0.3").Profile()
 	waits := all.By("off_cpu").Matching(`leaf`)
 	waits.ExpectShare(t, "runnable", waits.Where("state", "runnable"), 0.95)

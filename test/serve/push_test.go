@@ -68,6 +68,7 @@ func (r *receiver) total() (total float64) {
 }
 
 func TestBadReceiverNeverStallsSampling(t *testing.T) {
+	t.Parallel()
 	const failures, queued = `kprof_export_failures_total{destination="pyroscope"}`, `kprof_export_queued_windows{destination="pyroscope"}`
 	pyroscope := unstartedReceiver(t)
 	address := pyroscope.Listener.Addr().String()
@@ -125,6 +126,7 @@ func TestBadReceiverNeverStallsSampling(t *testing.T) {
 }
 
 func TestTLSAndCredentialsInBothDirections(t *testing.T) {
+	t.Parallel()
 	pyroscope := unstartedReceiver(t)
 	pyroscope.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
 	pyroscope.StartTLS()

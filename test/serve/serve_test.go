@@ -48,6 +48,7 @@ func (s *server) kept() (windows []harness.Stacks, total float64) {
 }
 
 func TestWindowsHoldEverySampleOnce(t *testing.T) {
+	t.Parallel()
 	testenv.NeedRoot(t)
 	harness.Kprof(t)
 	// The load waits for a line, so that all its CPU time falls within the recording.
@@ -75,6 +76,7 @@ func TestWindowsHoldEverySampleOnce(t *testing.T) {
 }
 
 func TestSIGTERMFlushesTheLastWindow(t *testing.T) {
+	t.Parallel()
 	pyroscope := newReceiver(t)
 	s := watch(t, "--window", "10m", "--dir", "profiles", "--pyroscope", pyroscope.URL)
 	s.get("/debug/pprof/profile?seconds=1")
@@ -86,14 +88,14 @@ func TestSIGTERMFlushesTheLastWindow(t *testing.T) {
 }
 
 func TestOverlappingPullsAndGoToolPprof(t *testing.T) {
+	t.Parallel()
 	s := watch(t)
 	var pulls sync.WaitGroup
 	bodies := make([][]byte, 3)
 	for i := range bodies {
 		pulls.Go(func() { bodies[i], _, _ = fetch(fmt.Sprint(s.url, "/debug/pprof/profile?seconds=", i+1)) })
 	}
-	t.Setenv("PPROF_TMPDIR", t.TempDir())
-	top := testenv.Run(t, "go", "tool", "pprof", "-top", "-tagfocus=module=user", s.url+"/debug/pprof/profile?seconds=1")
+	top := testenv.Run(t, "env", "PPROF_TMPDIR="+t.TempDir(), "go", "tool", "pprof", "-top", "-tagfocus=module=user", s.url+"/debug/pprof/profile?seconds=1")
 	harness.ExpectText(t, top, `(?s)Type: cpu.*seventy`)
 	pulls.Wait()
 	for i, body := range bodies {
@@ -107,6 +109,7 @@ func TestOverlappingPullsAndGoToolPprof(t *testing.T) {
 }
 
 func TestSlowClientIsCutOff(t *testing.T) {
+	t.Parallel()
 	s := watch(t, "-F", "19")
 	connection, err := net.Dial("tcp", strings.TrimPrefix(s.url, "http://"))
 	harness.Must(t, err)
@@ -121,6 +124,7 @@ func TestSlowClientIsCutOff(t *testing.T) {
 }
 
 func TestPortInUse(t *testing.T) {
+	t.Parallel()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Must(t, err)
 	defer taken.Close()
