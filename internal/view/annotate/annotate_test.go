@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -104,6 +105,17 @@ func TestWhichAddressesFollowACall(t *testing.T) {
 			expect(t, r.text(t, query{name: "f"}), test.want)
 		})
 	}
+}
+
+func TestADeepRecursionTakesLittleMemory(t *testing.T) {
+	r, search := newRecording(), NewSearch("f")
+	sample := r.add(1, slices.Repeat([]frame{kernelFrame("f", 0x20)}, 900)...)
+	r.Comments = r.notes.Comments()
+	tag := search.Tagger(r.Profile)(sample, sample.Location)
+	if visits := search.visits[tag]; len(visits) > 3 {
+		t.Errorf("%d visits are kept", len(visits))
+	}
+	expect(t, r.text(t, query{name: "f"}), `^100.0% \+0x20 \(the call before this offset\)\n100.0% \+0x20$`)
 }
 
 func TestAWaitIsTheSelfOfTheSchedulersCaller(t *testing.T) {

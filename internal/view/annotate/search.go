@@ -62,6 +62,14 @@ type visit struct {
 	isReturn bool
 }
 
+func (v visit) appendKey(key []byte) []byte {
+	key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(v.id)), uint64(v.first))
+	if v.isReturn {
+		return append(key, 1)
+	}
+	return append(key, 0)
+}
+
 var pastedOffset = regexp.MustCompile(`\+0x[0-9a-f]+/0x[0-9a-f]+$`)
 
 // NewSearch takes a function's name as the views print it, a raw symbol, or a call site such as vfs_read+0x6c/0xb0.
@@ -86,18 +94,21 @@ func (s *Search) Tagger(p *profile.Profile) func(*profile.Sample, []*profile.Loc
 	}
 	var visits []visit
 	var key []byte
+	repeats := map[spot]int{}
 	return func(sample *profile.Sample, own []*profile.Location) int {
 		visits, key = visits[:0], key[:0]
+		clear(repeats)
 		for i, frame := 0, 0; i < len(own); i++ {
 			end := frame + max(len(own[i].Line), 1)
 			if at := places[own[i]]; at != nil {
 				v := visit{at, frame, end, i > 0 && followsCall(sample, own[:i], own[i])}
-				visits = append(visits, v)
-				key = binary.AppendUvarint(binary.AppendUvarint(key, uint64(at.id)), uint64(frame))
-				if key = append(key, 0); v.isReturn {
-					key[len(key)-1] = 1
+				// One visit may be the leaf and the next a call. A deep recursion's others add nothing.
+				here := spot{at, v.isReturn}
+				repeats[here]++
+				if repeats[here] <= 2 {
+					visits, key = append(visits, v), v.appendKey(key)
+					at.ranIn(sample)
 				}
-				at.ranIn(sample)
 			}
 			frame = end
 		}
