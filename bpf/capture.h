@@ -147,3 +147,25 @@ INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot)
 		return send_frame_pointers(ctx, s);
 	return send_user_stack(ctx, s, slot);
 }
+
+INLINE bool is_idle_task(void) { return !(u32)bpf_get_current_pid_tgid(); }
+
+// Most of the idle task's samples are of the idling itself. Go looks at the stacks of the rest.
+INLINE bool is_mere_idling(struct bpf_perf_event_data *ctx)
+{
+	return is_idle_task() && !settings.keep_idle && settings.has_layout && !was_in_interrupt(ctx->regs[REG_SP]);
+}
+
+// Finishes a sample from the registers of the code that a perf event's overflow stopped.
+INLINE bool finish_at_overflow(struct bpf_perf_event_data *ctx, struct scratch *s, u32 slot)
+{
+	// The context can be read only word by word, at offsets known when loading.
+#pragma clang loop unroll(full)
+	for (int i = 0; i < REG_COUNT; i++)
+		s->copy.regs[i] = ((volatile u64 *)ctx->regs)[i];
+
+	if (in_user_mode(s->copy.regs))
+		return finish_in_user_mode(ctx, s, slot);
+	take_kernel_stack(ctx, s, s->copy.regs);
+	return finish_in_kernel_mode(ctx, s, slot);
+}

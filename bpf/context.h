@@ -66,14 +66,17 @@ INLINE void describe_task(struct sample *sample, u64 task)
 	}
 }
 
+INLINE bool in_32_bit_call(u64 task)
+{
+	enum { TS_COMPAT = 2, TIF_32BIT = 1 << 22 };
+	return kernel_u32(task + layout.task_status) & (HAS_LINK_REGISTER ? TIF_32BIT : TS_COMPAT);
+}
+
 // Takes the system call's number from the registers saved at an address. An interrupt or a fault leaves -1 there.
 // 32-bit calls are numbered otherwise, and are left out.
 INLINE void note_system_call(struct sample *sample, u64 task, const u64 *regs, u64 saved_at)
 {
-	enum { TS_COMPAT = 2 };
-	if (!in_user_mode(regs) || !regs[REG_PC] || in_32_bit_mode(regs))
-		return;
-	if (layout.task_status && kernel_u32(task + layout.task_status) & TS_COMPAT)
+	if (!in_user_mode(regs) || !regs[REG_PC] || in_32_bit_mode(regs) || in_32_bit_call(task))
 		return;
 
 	u32 number = kernel_u32(saved_at + layout.regs_syscall);

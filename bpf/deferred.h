@@ -11,7 +11,7 @@ INLINE void remember_work(u64 work, u64 cause, bool delayed)
 			free_entry(old);
 		return;
 	}
-	struct queued *queued = claim_entry(&queued_work, QUEUED_WORK_BITS, work, bpf_ktime_get_ns());
+	struct queued *queued = claim_entry(&queued_work, QUEUED_WORK_BITS, work, bpf_ktime_get_ns(), true);
 	if (queued) {
 		queued->cause = cause;
 		queued->process = bpf_get_current_pid_tgid() >> 32;
@@ -82,7 +82,7 @@ int start_work(void *ctx)
 	if (!(task_flags(task) & PF_WQ_WORKER) || softirq_run_by(task))
 		return 0;
 
-	struct running *running = claim_entry(&running_work, RUNNING_WORK_BITS, task, bpf_ktime_get_ns());
+	struct running *running = claim_entry(&running_work, RUNNING_WORK_BITS, task, bpf_ktime_get_ns(), true);
 	if (running) {
 		running->work = work;
 		running->cause = cause;

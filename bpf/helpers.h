@@ -67,6 +67,7 @@ HELPER(80, u64, bpf_get_current_cgroup_id, void);
 HELPER(112, long, bpf_probe_read_user, void *to, u32 size, u64 from);
 HELPER(113, long, bpf_probe_read_kernel, void *to, u32 size, u64 from);
 HELPER(115, long, bpf_probe_read_kernel_str, void *to, u32 size, u64 from);
+HELPER(118, u64, bpf_jiffies64, void);
 HELPER(120, long, bpf_get_ns_current_pid_tgid, u64 dev, u64 inode, struct bpf_pidns_info *to, u32 size);
 HELPER(127, long, bpf_seq_write, void *seq, const void *data, u32 size);
 HELPER(130, long, bpf_ringbuf_output, void *ring, void *data, u64 size, u64 flags);
@@ -90,3 +91,9 @@ INLINE u32 kernel_u32(u64 address)
 	bpf_probe_read_kernel(&value, sizeof value, address);
 	return value;
 }
+
+// A tracepoint's arguments lie on the kernel stack, so their address serves as its stack pointer.
+INLINE u64 address_of_arguments(void *ctx) { return kernel_u64((u64)&ctx); }
+
+// arguments is from address_of_arguments, and position from the kernel's BTF.
+INLINE u64 argument(u64 arguments, u32 position) { return kernel_u64(arguments + position * sizeof(u64)); }

@@ -2,7 +2,10 @@
 
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // All of kprof's BPF programs. Go loads only those that a recording needs.
+#include "allocs.h"
+#include "counters.h"
 #include "deferred.h"
+#include "locks.h"
 #include "modules.h"
 #include "oncpu.h"
 #include "sweep.h"
@@ -23,8 +26,11 @@ const struct {
 	enum scratch_slot scratch_slot;
 	enum sample_flag sample_flag;
 	enum rule_kind rule_kind;
+	enum lock_outcome lock_outcome;
+	enum placeholder placeholder;
 	struct sample sample;
 	struct stack_copy stack_copy;
 	struct wait_time wait_time;
+	struct lock_wait lock_wait;
 	struct module_event module_event;
 } *shared_with_go __attribute__((unused));

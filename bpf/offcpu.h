@@ -2,6 +2,8 @@
 #pragma once
 #include "capture.h"
 #include "cause.h"
+#include "lockwaits.h"
+#include "reentry.h"
 
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
@@ -59,6 +61,16 @@ INLINE u32 wait_state_of(u64 task, u32 task_state)
 	return task_flags(task) & PF_KTHREAD ? 0 : WAIT_SLEEPING;
 }
 
+// Where locks have tracepoints, those that lack one all sleep uninterruptibly.
+INLINE bool is_followed(u32 key, u32 state)
+{
+	if (!settings.only_lock_waits)
+		return state;
+	if (!settings.traces_locks)
+		return state && state != WAIT_RUNNABLE;
+	return state == WAIT_UNINTERRUPTIBLE && !sleeps_on_traced_lock(key);
+}
+
 // Returns how many waits the next one stands for, or zero to skip it. Only the past decides, so sums are unbiased.
 INLINE u32 draw_weight(struct waiter *waiter, u64 now)
 {
@@ -112,15 +124,22 @@ INLINE bool send_own_wait_stack(void *ctx, struct ids ids, struct interest inter
 	note_interest(&s->sample, interest);
 	s->sample.waiter = key;
 	s->sample.wait_state = state;
+	s->sample.detail.in_lock_wait = settings.traces_locks && sleeps_on_traced_lock(key);
 	take_kernel_stack(ctx, s, 0);
 	return finish_in_kernel_mode(ctx, s, SLOT_SWITCH);
+}
+
+// Makes a task the scratch's, and returns its address as a plain number, which the verifier lets offsets be added to.
+INLINE u64 untyped(struct scratch *s, void *typed_task)
+{
+	s->task = (u64)typed_task;
+	return *(volatile u64 *)&s->task;
 }
 
 // Describes a task that is not running, whose memory BPF cannot read. Returns the size of the record.
 INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, struct waiter *waiter, u64 now)
 {
-	s->task = (u64)typed_task;
-	u64 task = *(volatile u64 *)&s->task;
+	u64 task = untyped(s, typed_task);
 	struct ids ids = task_ids(task);
 
 	s->sample = (struct sample){
@@ -137,6 +156,7 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 	};
 	bpf_probe_read_kernel(s->sample.comm, sizeof s->sample.comm, task + layout.task_comm);
 	describe_task(&s->sample, task);
+	s->sample.detail.in_lock_wait = settings.traces_locks && sleeps_on_traced_lock(key);
 	note_interest(&s->sample, (struct interest){ .cause = cause_of(task, task_flags(task)), .in_task = !waiter->for_its_cause });
 	s->sample.kernel_frames = frames_in(bpf_get_task_stack(typed_task, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
 
@@ -188,7 +208,7 @@ INLINE void switch_out(u64 *args, bool to_idle, u64 now)
 	if (!interest.wanted || !wants_cpu(bpf_get_smp_processor_id()))
 		return;
 	u32 state = wait_state_of(task, task_state);
-	struct waiter *waiter = state ? waiter_for(key) : 0;
+	struct waiter *waiter = is_followed(key, state) ? waiter_for(key) : 0;
 	if (!waiter)
 		return;
 
@@ -269,8 +289,10 @@ int on_switch(u64 *args)
 	u64 now = bpf_ktime_get_ns();
 	u32 next = kernel_u32(args[2] + layout.task_tid);
 
+	struct mark outer = mark_cpu(args);
 	switch_in((void *)args[2], next, now);
 	switch_out(args, !next, now);
+	unmark_cpu(outer);
 	return 0;
 }
 
@@ -285,9 +307,11 @@ int after_switch(void *ctx)
 	u64 since = cpu->late_since;
 	u32 key = cpu->late_waiter;
 	cpu->late_since = 0;
+	struct mark outer = mark_cpu(ctx);
 	struct ids ids = current_ids();
 	if (key == (u32)bpf_get_current_pid_tgid())
 		send_own_wait_stack(ctx, ids, interest_in_current(ids), key, since, cpu->late_state);
 	send_wait_end(key, since, 0, bpf_ktime_get_ns(), 1);
+	unmark_cpu(outer);
 	return 0;
 }

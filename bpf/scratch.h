@@ -11,7 +11,7 @@ enum {
 };
 
 // Programs that can interrupt each other on a CPU use different slots.
-enum scratch_slot { SLOT_SAMPLE, SLOT_SWITCH, SLOT_SWEEP, SLOT_QUEUE, SLOT_DIRTY, SLOT_IO, SLOT_IO_LINK, SLOT_WAKER };
+enum scratch_slot { SLOT_SAMPLE, SLOT_SHARED, SLOT_SWITCH = SLOT_SHARED + SHARED_SLOTS, SLOT_SWEEP, SLOT_QUEUE, SLOT_DIRTY, SLOT_IO, SLOT_IO_LINK, SLOT_WAKER };
 
 // How far the unwinder has come.
 struct walk {

@@ -4,6 +4,7 @@
 // So beyond a budget the ID is a hash of the user stack and of what was handed over, and the stack is sent only now and then.
 #pragma once
 #include "cause.h"
+#include "reentry.h"
 #include "stackhash.h"
 
 enum {
@@ -13,12 +14,6 @@ enum {
 
 // The IDs that were sent lately, each at the index that its top bits give.
 TABLE(sent_causes, struct entry);
-
-// A tracepoint's arguments lie on the kernel stack, so their address serves as its stack pointer.
-INLINE u64 address_of_arguments(void *ctx) { return kernel_u64((u64)&ctx); }
-
-// arguments is from address_of_arguments, and position from the kernel's BTF.
-INLINE u64 argument(u64 arguments, u32 position) { return kernel_u64(arguments + position * sizeof(u64)); }
 
 // Chance has a part in this, or the stack after each pause would always be the one to be sent.
 INLINE bool is_fresh(struct entry *sent, u64 now)
@@ -30,7 +25,7 @@ INLINE bool is_fresh(struct entry *sent, u64 now)
 // Returns the cause for work that the running task hands over, or zero.
 // handler is the code that will do the work, such as an item's function. It tells one call's paths through the kernel apart.
 // Except for work items, equal stacks get equal IDs even within the budget.
-INLINE u64 take_cause(void *ctx, u64 arguments, const u32 slot, u64 handler)
+INLINE u64 find_cause(void *ctx, u64 arguments, const u32 slot, u64 handler)
 {
 	u64 task = bpf_get_current_task();
 	struct scratch *s = scratch_in(slot);
@@ -67,5 +62,12 @@ INLINE u64 take_cause(void *ctx, u64 arguments, const u32 slot, u64 handler)
 		return 0;
 	}
 	*sent = (struct entry){ cause, now };
+	return cause;
+}
+
+INLINE u64 take_cause(void *ctx, u64 arguments, const u32 slot, u64 handler)
+{
+	u64 cause;
+	MARKED(ctx, cause = find_cause(ctx, arguments, slot, handler));
 	return cause;
 }

@@ -17,12 +17,14 @@ INLINE bool write_sized(void *seq, void *record, u64 size)
 	return !bpf_seq_write(seq, &prefix, sizeof prefix) && !bpf_seq_write(seq, record, size);
 }
 
+INLINE bool is_running_or_dead(u64 task) { return (u8)kernel_u32(task + layout.task_on_cpu) || kernel_u32(task + layout.task_state) & TASK_DEAD; }
+
 // Starts the clock for a thread that was already waiting when kprof began. Go checks its cgroup.
 INLINE struct waiter *adopt(u64 task, u32 key, u64 now)
 {
 	u32 pid = task_ids(task).pid;
 	u32 state = wait_state_of(task, read_task_state(task));
-	if (!state || pid == settings.own_pid || !wants_process(pid, task) || !wants_cpu(kernel_u32(task + layout.task_cpu)))
+	if (!is_followed(key, state) || pid == settings.own_pid || !wants_process(pid, task) || !wants_cpu(kernel_u32(task + layout.task_cpu)))
 		return 0;
 
 	struct waiter *waiter = waiter_for(key);
@@ -42,9 +44,8 @@ int sweep_waits(struct bpf_iter__task *ctx)
 	if (!typed_task || !s)
 		return 0;
 
-	s->task = (u64)typed_task;
-	u64 task = *(volatile u64 *)&s->task;
-	if ((u8)kernel_u32(task + layout.task_on_cpu) || kernel_u32(task + layout.task_state) & TASK_DEAD)
+	u64 task = untyped(s, typed_task);
+	if (is_running_or_dead(task))
 		return 0;
 
 	u32 key = kernel_u32(task + layout.task_tid);

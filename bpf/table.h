@@ -39,8 +39,16 @@ INLINE void *find_entry(void *table, const u32 bits, u64 key)
 	return 0;
 }
 
+INLINE void count_eviction(const bool is_cause)
+{
+	if (is_cause)
+		COUNT_LOST(evicted_causes, 1);
+	else
+		COUNT_LOST(waits, 1);
+}
+
 // Returns the entry of a key. If there is none it takes a free one or else the oldest, whose other fields are then stale.
-INLINE void *claim_entry(void *table, const u32 bits, u64 key, u64 now)
+INLINE void *claim_entry(void *table, const u32 bits, u64 key, u64 now, const bool is_cause)
 {
 	u32 first = mix(0, key) >> (64 - bits), chosen = first;
 	u64 oldest = -1ULL >> 1;
@@ -66,7 +74,7 @@ INLINE void *claim_entry(void *table, const u32 bits, u64 key, u64 now)
 	if (!entry)
 		return 0;
 	if (entry->key && now - entry->touched_at < STILL_IN_USE)
-		COUNT_LOST(evicted_causes, 1);
+		count_eviction(is_cause);
 	*entry = (struct entry){ key, now };
 	return entry;
 }

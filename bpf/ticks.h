@@ -1,10 +1,9 @@
-// Counts the ticks that a CPU's event had, and for which the sampling program did not run.
+// Counts the ticks that a CPU's clock had, and for which the sampling program did not run.
 #pragma once
 #include "output.h"
 
 struct ticker {
 	u64 due; // when the clock's next tick is expected
-	u64 count, period; // of any other event, at its last sample
 	u64 timer; // the address of the clock's struct hrtimer
 	bool just_sampled, was_idle;
 };
@@ -49,20 +48,4 @@ INLINE void count_overrun_ticks(struct ticker *ticker)
 
 	if (missed)
 		COUNT_LOST(overrun_ticks, missed);
-}
-
-// Any other event has a counter, which moves by one period from sample to sample unless the kernel skipped some.
-INLINE void count_skipped_ticks(void *ctx, struct ticker *ticker, u64 period, bool wanted)
-{
-	struct bpf_perf_event_value value;
-	if (bpf_perf_prog_read_value(ctx, &value, sizeof value))
-		return;
-
-	// The kernel changes the period to hold a frequency, and either one may have applied.
-	u64 longer = period > ticker->period ? period : ticker->period;
-	u64 ticks = (value.counter - ticker->count + longer / 8) / longer;
-	if (ticks > 1 && ticker->period && wanted)
-		COUNT_LOST(skipped_ticks, ticks - 1);
-	ticker->count = value.counter;
-	ticker->period = period;
 }

@@ -12,11 +12,18 @@ enum limit {
 	DIRTY_FILE_BITS = 17,
 	SENT_CAUSE_BITS = 12,
 	SITE_BITS = 12,
+	LOCK_WAIT_BITS = 15,
+	CONTENDED_BITS = 12,
+	MAX_EVENTS = 128,
+	MAX_SYSCALLS = 1024,
+	SHARED_SLOTS = 3,
 	TABLE_WAYS = 8,
 	BLOCK_SIZE = 256,
 	BLOCK_RULES = 32,
 	BLOCK_WAYS = 4, // how many places in a row a block may lie in
 };
+
+enum placeholder { EVENT_PLACEHOLDER = 0x6b70726f66ULL };
 
 // Where the running kernel keeps things. Go reads the offsets from BTF; with no BTF they are zero.
 struct layout {
@@ -25,7 +32,7 @@ struct layout {
 	u32 task_signal, signal_live;
 	u32 task_load_bit; // of sched_contributes_to_load, counted in bits
 	u32 task_preempt_count; // on arm64
-	u32 task_status; // on x86-64
+	u32 task_status; // the word that tells a 32-bit system call
 	u32 regs_syscall;
 	u32 mm_start_code, mm_end_code, mm_start_stack;
 	u32 pid_level, pid_numbers, pid_namespace_inode;
@@ -41,6 +48,28 @@ struct layout {
 	u32 folio_order, page_head_bit;
 	// For io_uring
 	u32 task_io_worker, io_worker_work, request_work, linked_request_work;
+	// For allocations and locks
+	u32 page_head, slab_cache, cache_name, cache_size, cache_object_size, cache_left_pad, cache_users, mm_lock;
+};
+
+// A range of the kernel's linear map of memory, and where its struct pages lie. Its size is zero if that is unknown.
+struct slab_map {
+	u64 start, size;
+	u64 first_page, page_struct_size;
+	u64 cache_of_caches;
+};
+
+// How one event is sampled.
+struct event_setting {
+	u64 period; // zero to hold the budget
+	u64 budget; // samples a second on each CPU
+	u64 function; // the address of the one that is traced, or zero
+	bool is_paced;
+};
+
+// For each system call's number, the index of its event plus one, or zero.
+struct syscall_events {
+	u8 entries[MAX_SYSCALLS], exits[MAX_SYSCALLS];
 };
 
 // Which of its tracepoint's arguments each thing is. Go reads that from BTF too.
@@ -52,10 +81,15 @@ struct positions {
 struct settings {
 	u64 pid_namespace_dev, pid_namespace_inode; // zero in the initial namespace
 	u64 address_mask; // the bits of a user code address that are not a signature
-	u64 clock_period; // zero for an event other than cpu-clock
+	u64 clock_period; // zero if no clock is sampled
 	u32 own_pid;
 	u32 ring_size, cpus_per_ring;
 	u32 block_bits; // how many bits of a hash pick a block's first place
+	u32 page_shift;
+	u32 lock_event;
+	bool clock_skips_user, clock_skips_kernel;
+	bool traces_events, traces_locks, follows_holders, holders_wake;
+	bool only_lock_waits; // waits off the CPU are followed only for the locks that fire no tracepoint
 	bool has_layout, has_task_pt_regs, has_sched_exit, has_prev_state;
 	bool samples_in_nmi, knows_workers, follows_work, follows_io_uring;
 	bool may_read_user, unwind_in_kernel;
@@ -73,6 +107,9 @@ enum record_kind {
 	RECORD_MODULE_UNLOAD,
 	RECORD_CAUSE, // a struct sample of a task that hands work over
 	RECORD_WAKER, // a struct sample of what ends a wait
+	RECORD_EVENT, // a struct sample of any event but the clock and locks
+	RECORD_LOCK_WAIT, // a struct sample of a wait for a lock, as it ends or is still going on
+	RECORD_HOLDER, // a struct sample of a task that gives a lock up
 };
 
 // What a sample holds of its user stack.
@@ -111,12 +148,35 @@ enum cause_bits {
 
 enum cause_kind { CAUSE_WORKQUEUE = 1, CAUSE_WRITEBACK, CAUSE_IO_URING };
 
+enum lock_outcome { LOCK_STILL_WAITING, LOCK_TAKEN, LOCK_GIVEN_UP };
+
+// The object of a slab cache that some address lies in.
+struct slab_object {
+	u32 size, offset;
+	bool is_shared; // the kernel has merged several caches into this one
+	u8 cache[39];
+};
+
+// What the samples of some events say beside their stacks.
+struct detail {
+	u64 address; // of a lock, or the return address of a traced function
+	u64 since; // when the wait for a lock began, or its hold
+	u64 spun, slept_at; // how long the waiter spun, and when it first slept
+	u64 released_at; // when the lock was last given up
+	u64 delay; // the part of the wait that went on taking another's stack
+	u32 size; // of an allocation
+	u8 lock_flags, outcome;
+	bool is_mmap_lock;
+	bool in_lock_wait; // a tracepoint has reported the wait for a lock that this tick or wait is part of
+	struct slab_object object;
+};
+
 // A sample is followed by its kernel, user and chain frames, and perhaps a struct stack_copy.
 struct sample {
 	u64 time;
 	u8 kind, user_stack, wait_state, flags;
 	u16 kernel_frames, user_frames;
-	u64 value; // the period, when the wait began, or the cause that this record stands for
+	u64 value; // the period or weight, when the wait began, or the cause that this record stands for
 	u64 cause; // of the work that the task is doing
 	u64 space; // stands for the address space; it changes at exec
 	u64 cgroup;
@@ -127,7 +187,8 @@ struct sample {
 	u8 comm[16];
 	u8 owner[39]; // the name of a kworker's queue, or of the first thread of another thread's process
 	u8 softirq; // its number plus one, or zero
-	u32 cpu, unused;
+	u32 cpu, event;
+	struct detail detail;
 };
 
 // The registers are the start of the kernel's struct pt_regs. The bytes follow.
@@ -171,6 +232,7 @@ struct losses {
 	u64 late_ticks, all_late_ticks; // of the wanted tasks, and of all
 	u64 waits, wait_ns, modules;
 	u64 evicted_causes, unsent_causes;
+	u64 events, nested_events; // the ring was full, or another of kprof's programs was running
 };
 
 // The ticks of kworkers, whether they were wanted or not, and those whose work had a known cause.
@@ -206,3 +268,6 @@ struct block {
 const volatile struct layout layout;
 const volatile struct positions positions;
 const volatile struct settings settings;
+const volatile struct slab_map slab_map;
+const volatile struct event_setting event_settings[MAX_EVENTS];
+const volatile struct syscall_events syscall_events;

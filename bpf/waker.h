@@ -11,18 +11,17 @@ INLINE bool is_recorded(struct waiter *waiter, u64 now)
 	return waiter->state != WAIT_RUNNABLE && (waiter->weight || is_outlier(waiter, now - waiter->since));
 }
 
-SEC("raw_tp/sched_waking")
-int on_waking(void *ctx)
+INLINE void sample_waker(void *ctx)
 {
 	u64 task = bpf_get_current_task(), arguments = address_of_arguments(ctx), woken = argument(arguments, positions.woken_task);
 	u32 key = kernel_u32(woken + layout.task_tid);
 	struct waiter *waiter = woken != task ? bpf_map_lookup_elem(&waiters, &key) : 0;
 	if (!waiter)
-		return 0;
+		return;
 	u64 now = bpf_ktime_get_ns();
 	struct scratch *s = is_recorded(waiter, now) ? scratch_in(SLOT_WAKER) : 0;
 	if (!s)
-		return 0;
+		return;
 
 	begin_capture(s, current_ids(), RECORD_WAKER, now);
 	s->sample.waiter = key;
@@ -34,5 +33,11 @@ int on_waking(void *ctx)
 		COUNT_LOST(unsent_causes, 1);
 	if (waiter->since && waiter->weight > 1)
 		waiter->waker_overhead = bpf_ktime_get_ns() - now;
+}
+
+SEC("raw_tp/sched_waking")
+int on_waking(void *ctx)
+{
+	MARKED(ctx, sample_waker(ctx));
 	return 0;
 }

@@ -63,7 +63,7 @@ INLINE struct dirtier *entry_for(struct dirty_file *file, u64 cause, u32 process
 // The caller holds the lock of the file's pages, so one CPU at a time changes its entry.
 VERIFIED_ONCE int add_dirtier(u64 inode, u64 mapping, u64 cause, u32 pages, u64 now)
 {
-	struct dirty_file *file = claim_entry(&dirty_files, DIRTY_FILE_BITS, inode, now);
+	struct dirty_file *file = claim_entry(&dirty_files, DIRTY_FILE_BITS, inode, now, true);
 	if (!file)
 		return 0;
 	u64 identity = identity_of(inode);

@@ -30,6 +30,7 @@ With no command, kprof records.`
 		newAnnotateCommand(con),
 		newTopCommand(con),
 		newServeCommand(con),
+		newEventsCommand(con),
 		newSymCommand(con),
 		newKallmodsymsCommand(con),
 		newDoctorCommand(con),

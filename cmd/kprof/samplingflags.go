@@ -1,7 +1,9 @@
 package main
 
 import (
+	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,9 +24,9 @@ type samplingFlags struct {
 	kernelFlags
 	flags *pflag.FlagSet
 
-	frequency, count    uint64
-	pids, debugDirs     []string
-	cgroup, cpus, event string
+	frequency, count        uint64
+	pids, debugDirs, events []string
+	cgroup, cpus            string
 
 	offCPU, causes, idle, noLines, all, copyStacks bool
 	// timeline has a flag only in the commands that call registerTimeline.
@@ -38,9 +40,9 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	flags.StringVar(&f.cgroup, "cgroup", "", "only this cgroup v2 `PATH` and all below it")
 	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUS`, such as 0,2-5")
 	flags.BoolVar(&f.offCPU, "off-cpu", false, "also record time spent waiting")
-	flags.BoolVar(&f.causes, "causes", false, "charge the work of kworkers to who caused it; with --off-cpu, also record who ends each wait")
-	flags.StringVarP(&f.event, "event", "e", sampler.Events[0].Name, "the `EVENT`: cpu-clock, page-faults, cycles, instructions, cache-misses or branch-misses")
-	flags.Uint64VarP(&f.count, "count", "c", 0, "take a sample every `N` events, in place of -F")
+	flags.BoolVar(&f.causes, "causes", false, "charge the work of kworkers to who caused it; with --off-cpu, also record who ends each wait, and with -e locks who held each lock")
+	flags.StringArrayVarP(&f.events, "event", "e", nil, "the `EVENTS`, such as cpu-clock (the default), locks, allocs, pages, kmem:kmalloc or func:vfs_read; see kprof events; repeatable")
+	flags.Uint64VarP(&f.count, "count", "c", 0, "take a sample every `N` events (bytes for allocs and pages), in place of -F; 1 takes them all")
 	flags.BoolVar(&f.idle, "idle", false, "also keep the idling of idle CPUs, beside the interrupts that they take")
 	flags.BoolVar(&f.noLines, "no-lines", false, "skip DWARF: no source lines and no inlined frames")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
@@ -67,7 +69,7 @@ func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	if config.Kernel, err = f.options(con); err != nil {
 		return config, err
 	}
-	if err := f.chooseEvent(&config.Sampler); err != nil {
+	if err := f.chooseEvents(&config.Sampler); err != nil {
 		return config, err
 	}
 	for _, dir := range f.debugDirs {
@@ -78,21 +80,27 @@ func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	return config, f.chooseTargets(&config.Sampler)
 }
 
-func (f *samplingFlags) chooseEvent(config *sampler.Config) (err error) {
-	if config.Event, err = sampler.ParseEvent(f.event); err != nil {
-		return usageErrorf("-e: %w", err)
+func (f *samplingFlags) chooseEvents(config *sampler.Config) (err error) {
+	if len(f.events) == 0 {
+		f.events = []string{schema.EventClock}
 	}
+	if config.Events, err = sampler.ParseEvents(f.events); errors.As(err, new(sampler.SpellingError)) {
+		return usageErrorf("-e: %w", err)
+	} else if err != nil {
+		return err
+	}
+	// Beside other events a clock keeps to -F, and -c is for those others.
+	hasClock, hasOthers := config.Has(sampler.Clock), slices.ContainsFunc(config.Events, func(e sampler.Event) bool { return e.Kind != sampler.Clock })
 	byFrequency, byCount := f.flags.Changed("frequency"), f.flags.Changed("count")
 	switch {
-	case byFrequency && byCount:
+	case byFrequency && byCount && hasClock != hasOthers:
 		return usageErrorf("-F and -c both set the rate; give one of them")
 	case f.frequency == 0 || byCount && f.count == 0:
 		return usageErrorf("the rate must be at least 1")
-	case byCount && config.Event.IsClock() && f.count < minClockPeriod:
+	case byCount && !hasOthers && f.count < minClockPeriod:
 		return usageErrorf("-c counts nanoseconds of cpu-clock, and must be at least %d; -F is simpler", minClockPeriod)
-	case !byFrequency && !byCount:
-		config.Period = config.Event.DefaultPeriod
 	}
+	config.HoldFrequency = byFrequency && !hasClock
 	return nil
 }
 

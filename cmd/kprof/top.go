@@ -15,6 +15,7 @@ import (
 
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -98,8 +99,8 @@ func (f *topFlags) run(con *console) error {
 		return usageErrorf("--interval must be at least %v", minInterval)
 	case o.Window/o.Interval > maxIntervalsInWindow:
 		return usageErrorf("--window may be at most %d intervals; give a longer --interval", maxIntervalsInWindow)
-	case o.Value == stacks.Wall && !config.Sampler.Event.IsClock():
-		return usageErrorf("%s cannot be added to waiting time; use --value cpu or off-cpu", f.event)
+	case o.Value == stacks.Wall && !config.Sampler.Has(sampler.Clock):
+		return usageErrorf("%s cannot be added to waiting time; use --value cpu or off-cpu", config.Sampler.Events[0].Name)
 	}
 	if f.plain || height == 0 || !term.IsTerminal(int(os.Stdin.Fd())) || os.Getenv("TERM") == "dumb" {
 		return f.sample(config, func(ctx context.Context, source top.Source) error { return top.Print(ctx, os.Stdout, source, o) })

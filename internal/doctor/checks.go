@@ -84,7 +84,7 @@ func ringBuffer(denied error) Finding {
 		return untried(topic)
 	}
 	f := Finding{OK, topic, "the BPF programs load and attach", ""}
-	s, err := sampler.Open(sampler.Config{Event: sampler.Events[0], Frequency: 1, Warn: func(format string, args ...any) {
+	s, err := sampler.Open(sampler.Config{Events: []sampler.Event{sampler.CPUClock}, Frequency: 1, Warn: func(format string, args ...any) {
 		f = fromError(Limited, topic, fmt.Errorf(format, args...))
 	}})
 	if err != nil {
@@ -99,7 +99,7 @@ func causes(denied error) Finding {
 	if denied != nil {
 		return untried(topic)
 	}
-	s, err := sampler.Open(sampler.Config{Event: sampler.Events[0], Frequency: 1, Causes: true, Warn: func(string, ...any) {}})
+	s, err := sampler.Open(sampler.Config{Events: []sampler.Event{sampler.CPUClock}, Frequency: 1, Causes: true, Warn: func(string, ...any) {}})
 	if err != nil {
 		return fromError(Limited, topic, err)
 	}
@@ -154,7 +154,7 @@ func pmu(denied error) Finding {
 	if denied != nil {
 		return untried("PMU")
 	}
-	cycles, _ := sampler.ParseEvent("cycles")
+	cycles, _ := sampler.NamedEvent("cycles")
 	if err := sampler.ProbeEvent(cycles); err != nil {
 		return fromError(Limited, "PMU", err)
 	}

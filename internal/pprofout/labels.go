@@ -19,26 +19,32 @@ type labelKey struct {
 	schema.Charge
 	labels     schema.Labels
 	waitLength int64
-	wakerPID   int64 // or -1
+	// otherPID is the waker's or the holder's, under the label otherLabel unless that is empty.
+	otherLabel string
+	otherPID   int64
 }
 
 func newLabelSets() labelSets {
 	return labelSets{map[labelKey]*profile.Sample{}, map[string][]string{
-		schema.LabelPID: {"id"}, schema.LabelTID: {"id"}, schema.LabelWakerPID: {"id"}, schema.LabelCPU: {"id"},
+		schema.LabelPID: {"id"}, schema.LabelTID: {"id"}, schema.LabelWakerPID: {"id"}, schema.LabelHolderPID: {"id"}, schema.LabelCPU: {"id"},
 		schema.LabelTime: {"nanoseconds"}, schema.LabelWaitLength: {"nanoseconds"}, schema.LabelWaitStart: {"nanoseconds"},
 	}}
 }
 
 // labelsOf takes the module and the context from the row's own frames, never from a cause's or a waker's.
 func labelsOf(row *Row, charged Task) labelKey {
-	key := labelKey{charged, schema.ChargeOf(row.Frames, row.Waiting), row.Labels + schema.ContextLabels(row.Frames, row.Context), row.WaitLength, -1}
+	key := labelKey{charged, schema.ChargeOf(row.Frames, row.Waiting), row.Labels + schema.ContextLabels(row.Frames, row.Context), row.WaitLength, "", 0}
 	if row.Cause != nil {
 		key.labels = key.labels.With(schema.LabelCause, row.Cause.Kind)
 	}
-	if waker := row.Waker; waker != nil && waker.IsInterrupt {
-		key.labels = key.labels.With(schema.LabelWaker, schema.WakerInterrupt)
-	} else if waker != nil {
-		key.labels, key.wakerPID = key.labels.With(schema.LabelWaker, waker.Thread), int64(waker.PID)
+	other, name, pid := row.Waker, schema.LabelWaker, schema.LabelWakerPID
+	if other != nil && other.IsHolder {
+		name, pid = schema.LabelHolder, schema.LabelHolderPID
+	}
+	if other != nil && other.IsInterrupt {
+		key.labels = key.labels.With(name, schema.WakerInterrupt)
+	} else if other != nil {
+		key.labels, key.otherLabel, key.otherPID = key.labels.With(name, other.Thread), pid, int64(other.PID)
 	}
 	return key
 }
@@ -55,8 +61,8 @@ func (sets labelSets) apply(sample *profile.Sample, key labelKey) {
 	if key.waitLength != 0 {
 		sample.NumLabel[schema.LabelWaitLength] = []int64{key.waitLength}
 	}
-	if key.wakerPID >= 0 {
-		sample.NumLabel[schema.LabelWakerPID] = []int64{key.wakerPID}
+	if key.otherLabel != "" {
+		sample.NumLabel[key.otherLabel] = []int64{key.otherPID}
 	}
 	sample.Label = map[string][]string{}
 	set := func(label, value string) {

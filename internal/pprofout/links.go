@@ -16,7 +16,11 @@ func (b *builder) stack(row *Row) ([]*Frame, Task) {
 	}
 	frames := b.frames[:0]
 	if row.Waker != nil {
-		frames = append(append(frames, Unfold(nil, row.Waker.Frames, row.Waker.Path)...), b.marker(schema.WokenBy))
+		marker := schema.WokenBy
+		if row.Waker.IsHolder {
+			marker = schema.HeldBy
+		}
+		frames = append(append(frames, Unfold(nil, row.Waker.Frames, row.Waker.Path)...), b.marker(marker))
 	}
 	own, worker := row.Frames, row.Trace
 	for cause := row.Cause; cause != nil; cause = cause.Cause {

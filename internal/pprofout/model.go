@@ -25,7 +25,7 @@ type Recording struct {
 type Row struct {
 	*Trace
 	Cause *Cause // nil for a thread's own work
-	Waker *Waker // nil unless it is a wait whose waker is known
+	Waker *Waker // nil unless it is a wait whose waker or holder is known
 	// WaitLength is the value of schema.LabelWaitLength, or zero.
 	WaitLength int64
 	Labels     schema.Labels
@@ -60,10 +60,10 @@ type Cause struct {
 	Cause *Cause // of the work that it was doing itself
 }
 
-// Waker is a task as it ended a wait, or an interrupt.
+// Waker is a task as it ended a wait or gave up the lock that was waited for, or an interrupt that did.
 type Waker struct {
 	*Trace
-	IsInterrupt bool
+	IsInterrupt, IsHolder bool
 }
 
 // Task is a thread, and the labels that describe it.

@@ -34,7 +34,7 @@ func BenchmarkReplay(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			const cpus, firstPID = 256, 5 << 20
 			program := h.Workload(b, "load.c")
-			r, err := Open(Config{Warn: b.Logf, NoLines: true, Sampler: sampler.Config{Event: sampler.Events[0], Frequency: 999, Children: true, CopyStacks: copyStacks}})
+			r, err := Open(Config{Warn: b.Logf, NoLines: true, Sampler: sampler.Config{Events: []sampler.Event{sampler.CPUClock}, Frequency: 999, Children: true, CopyStacks: copyStacks}})
 			h.Must(b, err)
 			defer r.Close()
 			h.Must(b, r.stream.Start())

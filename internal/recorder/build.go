@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/kprof/kprof/internal/base/warning"
 	"github.com/kprof/kprof/internal/pprofout"
+	"github.com/kprof/kprof/internal/sampler"
+	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -16,7 +19,7 @@ func (r *Recorder) build(w *Window) Result {
 	config, types := &r.config.Sampler, r.collector.columns.types
 	recording := &pprofout.Recording{
 		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
-		ValueTypes: types, Main: config.Event.ValueType(), Period: int64(config.Period), OfProgram: config.ChoosesProcesses(),
+		ValueTypes: types, Main: config.Events[0].ValueType(), Period: int64(config.PeriodOf(config.Events[0])), OfProgram: config.ChoosesProcesses(),
 	}
 	r.warnOfLosses(w)
 	r.warnOfTimeline(w)
@@ -28,23 +31,22 @@ func (r *Recorder) build(w *Window) Result {
 	traces, warnings := r.name(rows.keys)
 	recording.Metadata = r.metadata(w, warnings)
 
-	var total int64
+	var total, samples int64
 	main := slices.Index(types, recording.Main)
 	recording.Rows = make([]pprofout.Row, len(rows.keys))
 	for i, key := range rows.keys {
 		values := rows.sums[i*len(types):][:len(types):len(types)]
 		recording.Rows[i] = pprofout.Row{
-			Trace: traces[key.trace], Cause: traces.cause(key.cause), Waker: traces.waker(key.waker), WaitLength: key.length,
+			Trace: traces[key.trace], Cause: traces.cause(key.cause), Waker: traces.waker(key.waker, key.source.Within == event.Locking), WaitLength: key.length,
 			Labels: key.labels, Waiting: key.source.Waiting, Values: values,
 		}
-		total += values[main]
+		if values[main] != 0 {
+			total, samples = total+values[main], samples+values[0]
+		}
 	}
-	switch {
-	case config.Period != 0:
-	case config.Event.IsClock():
-		recording.Period = int64(time.Second) / int64(config.Frequency)
-	default:
-		recording.Period = total / int64(max(w.stats.Samples, 1))
+	// A fixed period of bytes or of waits is not what one sample is worth, since large ones are always taken.
+	if recording.Period == 0 || config.Events[0].Kind >= sampler.Locks {
+		recording.Period = total / max(samples, 1)
 	}
 	result := Result{Profile: pprofout.Build(recording), Stats: w.stats}
 	if w.timeline != nil {
@@ -64,8 +66,12 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	if r.kernel != nil && r.kernel.BootID() != "" {
 		add(schema.KeyBootID, r.kernel.BootID())
 	}
-	add(schema.KeyEvent, config.Event.Name)
-	if config.Period == 0 {
+	var events []string
+	for _, e := range config.Events {
+		events = append(events, e.Name)
+	}
+	add(schema.KeyEvent, strings.Join(events, ","))
+	if config.FollowsFrequency() {
 		add(schema.KeyFrequency, strconv.FormatUint(config.Frequency, 10))
 	}
 	if w.timeline != nil {
@@ -77,7 +83,10 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	if config.OffCPU {
 		add(schema.KeyLostOffCPU, w.stats.Lost.WaitTime.String())
 	}
-	if config.Event.IsClock() {
+	if w.stats.Lost.MissedEvents > 0 {
+		add(schema.KeyMissedEvents, strconv.FormatUint(w.stats.Lost.MissedEvents, 10))
+	}
+	if config.Has(sampler.Clock) {
 		add(schema.KeyWorkerTime, w.stats.Workers.All.String())
 		if config.Causes {
 			add(schema.KeyCausedTime, w.stats.Workers.Caused.String())
@@ -85,6 +94,11 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	}
 	add(schema.KeyUserStacks, fmt.Sprintf("%d whole of %d, %d unwound in the kernel", w.stats.CompleteStacks(), w.stats.AllUserStacks(), w.stats.InKernel))
 	add(schema.KeyFormat, schema.FormatVersion)
+	for _, source := range r.sources {
+		if source.Note != "" {
+			add(schema.KeyNote, source.Values[1].Type+": "+source.Note)
+		}
+	}
 	for _, message := range r.log.Messages(append(ofCode, &w.warnings, &r.standing)...) {
 		add(schema.KeyWarning, message)
 	}

@@ -24,6 +24,7 @@ type collector struct {
 	spans   map[uint32]*openSpan // by owner
 	wakeUps map[uint32]*wakeUp   // by the owner of a span
 	causes  causeTable
+	holds   holdTable
 	// count is countSample, made into a function value once.
 	count resolve.Done
 }
@@ -35,7 +36,7 @@ type columns struct {
 }
 
 func newColumns(sources []*event.Source) columns {
-	c := columns{bySource: map[*event.Source][]int{}}
+	c := columns{types: []schema.ValueType{schema.Samples}, bySource: map[*event.Source][]int{}}
 	for _, source := range sources {
 		for _, value := range source.Values {
 			if !slices.Contains(c.types, value) {
@@ -97,6 +98,12 @@ func (c *collector) Sample(sample *event.Sample) {
 	case event.Waker:
 		c.addWaker(sample)
 		return
+	case event.Holder:
+		c.addHolder(sample)
+		return
+	}
+	if sample.Source.Within == event.Locking && !c.labelLock(sample) {
+		return
 	}
 	cause := c.causeOf(sample)
 	wanted := c.wants(sample) && (cause != nil || !sample.ForItsCause)
@@ -124,11 +131,11 @@ func (c *collector) countSample(sample *event.Sample, stack *resolve.Stack) {
 	c.add(c.keyOf(sample, stack), sample.Time, sample.Values)
 }
 
-// add counts a sample in the windows that hold its time.
+// add counts a sample in the windows that hold its time. Its first value is its number of samples.
 func (c *collector) add(key rowKey, at uint64, values []int64) {
 	for _, w := range c.windows {
 		if key.trace != nil && w.holds(at) {
-			w.stats.Samples++
+			w.stats.Samples += uint64(values[0])
 			sums := c.row(w, key, at)
 			for i, column := range c.columns.bySource[key.source] {
 				sums[column] += values[i]
@@ -180,5 +187,6 @@ func (c *collector) remove(w *Window) {
 func (c *collector) trim(now uint64) {
 	c.traces, c.causes.interned = traceTable{}, nil
 	c.forgetWakeUps(now)
+	c.holds.forget(now - min(now, uint64(time.Minute)))
 	c.resolver.Trim(now)
 }

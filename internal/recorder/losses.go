@@ -10,7 +10,9 @@ import (
 // The views add up the numbers of warnings that begin alike, so each begins "N samples were lost because".
 var lossWarnings = [...]string{
 	event.RingFull: "%d samples were lost because kprof fell behind, so totals are too low; use a lower -F, or give kprof more CPU",
-	event.RingHeld: "%d samples were lost because they interrupted kprof as it recorded a wait; leave out --off-cpu, or use -e cpu-clock",
+	event.RingFullOfEvents: "%d samples were lost because events came faster than kprof could read them, so totals are too low; " +
+		"use a higher -c or none, or give kprof more CPU",
+	event.RingHeld: "%d samples were lost because they interrupted kprof as it recorded another event; leave out --off-cpu and the other events, or use -e cpu-clock",
 	event.Overrun:  "%d samples were lost because taking one took longer than the time between two, so totals are too low; use a lower -F",
 	event.Skipped: "%d samples were lost because the kernel runs no sampling program during BPF map operations, kprobes and tracepoint programs, " +
 		"or a PMU's interrupt was late, so totals are too low; -e cpu-clock sees the former",
@@ -33,6 +35,11 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	if lost.Waits > 0 {
 		warn("%d waits were left out, past the limit of %d threads; choose processes with -p or --cgroup", lost.Waits, sampler.MaxWaiters)
 	}
+	// A few are the rule, since an interrupt can fire an event at any time. The profile's comments always give the number.
+	if lost.MissedEvents > w.stats.Samples/20 {
+		warn("%d events were missed because they fired while kprof was recording another on that CPU; "+
+			"those of interrupts make totals too low, and those that kprof itself fired do not", lost.MissedEvents)
+	}
 	if lost.ModuleChanges > 0 {
 		warn("the loading or unloading of %d modules was missed, so frames in loadable modules may be misnamed", lost.ModuleChanges)
 	}
@@ -48,7 +55,7 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	// The kernel finds a PMU event's period by starting from 1, and throttles it meanwhile. That costs less than a sample.
 	config, length := &r.config.Sampler, time.Duration(w.end-w.start)
 	negligible := length / 100
-	if config.Period == 0 {
+	if config.FollowsFrequency() {
 		negligible = max(negligible, time.Second/time.Duration(config.Frequency))
 	}
 	if w.throttled > negligible*time.Duration(w.cpus) {

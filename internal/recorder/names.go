@@ -59,9 +59,9 @@ func (named namedTraces) cause(h handOver) *pprofout.Cause {
 	return &pprofout.Cause{Kind: h.kind, Trace: named[h.from.trace], Cause: named.cause(h.from.cause)}
 }
 
-func (named namedTraces) waker(w waker) *pprofout.Waker {
+func (named namedTraces) waker(w waker, isHolder bool) *pprofout.Waker {
 	if w.trace == nil {
 		return nil
 	}
-	return &pprofout.Waker{Trace: named[w.trace], IsInterrupt: w.isInterrupt}
+	return &pprofout.Waker{Trace: named[w.trace], IsInterrupt: w.isInterrupt, IsHolder: isHolder}
 }

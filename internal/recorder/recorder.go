@@ -74,6 +74,7 @@ type Recorder struct {
 	targets  *process.Watch // nil for a replay
 	machine  event.Machine
 	clock    event.Clock
+	sources  []*event.Source
 	kernel   *kernel.Table
 
 	naming sync.Mutex // guards namer
@@ -105,13 +106,14 @@ func newRecorder(config Config) *Recorder {
 
 func (r *Recorder) connect(inputs Inputs) {
 	r.stream, r.machine, r.clock, r.kernel = inputs.Stream, inputs.Stream.Machine(), inputs.Stream.Clock(), inputs.Kernel
+	r.sources = r.stream.Sources()
 	resolving := resolve.Config{
 		Machine: r.machine, Clock: r.clock, Host: inputs.Host, Stream: r.stream, CPUs: max(r.stream.CPUs(), 1),
 		Kernel: inputs.Kernel, BPFFunctions: inputs.BPFFunctions, NoLines: r.config.NoLines, Pool: r.pool, Log: r.log,
 		Finder: debugfile.Finder{Dirs: r.config.DebugDirs, Servers: r.config.Servers, Mapper: inputs.Mapper},
 	}
 	r.namer = resolve.NewNamer(resolving)
-	r.collector = newCollector(&r.config, r.machine, r.stream.Sources(), resolve.New(resolving), inputs.Cgroups, r.log)
+	r.collector = newCollector(&r.config, r.machine, r.sources, resolve.New(resolving), inputs.Cgroups, r.log)
 }
 
 // Start begins sampling, and the first window.

@@ -29,7 +29,7 @@ func TestMain(m *testing.M) { h.Main(m) }
 const millisecond = uint64(time.Millisecond)
 
 var (
-	ticks = &event.Source{Values: []schema.ValueType{schema.Samples, sampler.Events[0].ValueType()}}
+	ticks = &event.Source{Values: []schema.ValueType{schema.Samples, sampler.CPUClock.ValueType()}}
 	waits = &event.Source{Values: []schema.ValueType{schema.OffCPU, schema.Waits}, AtTracepoint: true, Waiting: true}
 )
 
@@ -82,7 +82,7 @@ func newReplay(t testing.TB, arch string, configure ...func(*Config, *Inputs)) *
 	symbols, err := kernel.Load(kernel.Options{Kallsyms: path})
 	h.Must(t, err)
 
-	config := Config{Sampler: sampler.Config{Event: sampler.Events[0], Frequency: 1000, OffCPU: true}, Warn: func(format string, args ...any) {
+	config := Config{Sampler: sampler.Config{Events: []sampler.Event{sampler.CPUClock}, Frequency: 1000, OffCPU: true}, Warn: func(format string, args ...any) {
 		p.locked(func() { p.shown = append(p.shown, fmt.Sprintf(format, args...)) })
 	}}
 	inputs := Inputs{Stream: replayStream{p}, Host: p, Cgroups: p, Mapper: new(elffile.Mapper), Kernel: symbols}

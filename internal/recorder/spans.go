@@ -29,17 +29,21 @@ type wakeUp struct {
 	waker future[waker]
 }
 
-// waker is what ended a wait. The zero value is unknown.
+// waker is what ended a wait, or held the lock that was waited for. The zero value is unknown.
 type waker struct {
 	trace       *trace
 	isInterrupt bool
 }
 
 func (c *collector) beginSpan(sample *event.Sample, wanted bool, cause *future[*submitter]) {
-	if open := c.spans[sample.Span.Owner]; open != nil && open.Span == sample.Span {
-		return
-	}
 	open := &openSpan{Span: sample.Span, preempted: sample.Preempted, key: new(future[rowKey])}
+	// A thread's own sample is better than one that was taken of it from outside.
+	if earlier := c.spans[open.Owner]; earlier != nil && earlier.Span == open.Span {
+		if sample.UserStack == event.NotRunning {
+			return
+		}
+		open.chargedTo = earlier.chargedTo
+	}
 	c.spans[open.Owner] = open
 	if wanted {
 		c.resolveRow(sample, cause, open.key.set)
@@ -48,16 +52,21 @@ func (c *collector) beginSpan(sample *event.Sample, wanted bool, cause *future[*
 	}
 }
 
-// addWaker keeps a waker until its wait ends. Of an interrupt it keeps nothing of the task that happened to be running.
+// addWaker keeps a waker until its wait ends.
 func (c *collector) addWaker(sample *event.Sample) {
 	woken := &wakeUp{at: sample.Time}
 	c.wakeUps[sample.Span.Owner] = woken
+	c.resolveWaker(sample, &woken.waker)
+}
+
+// resolveWaker keeps, of an interrupt, nothing of the task that happened to be running.
+func (c *collector) resolveWaker(sample *event.Sample, into *future[waker]) {
 	if frames := c.resolver.InterruptFrames(sample); frames != nil {
-		woken.waker.set(waker{c.traces.intern(task{}, frames), true})
+		into.set(waker{c.traces.intern(task{}, frames), true})
 		return
 	}
 	c.resolver.Resolve(sample, func(sample *event.Sample, stack *resolve.Stack) {
-		woken.waker.set(waker{trace: c.traceOf(sample, stack)})
+		into.set(waker{trace: c.traceOf(sample, stack)})
 	})
 }
 
@@ -70,12 +79,19 @@ func (c *collector) forgetWakeUps(now uint64) {
 func (c *collector) Interval(interval event.Interval) {
 	open := c.spans[interval.Owner]
 	if open == nil || open.Span != interval.Span {
+		if interval.Lock.Address != 0 {
+			return // it was a wait for something else
+		}
 		open = &openSpan{Span: interval.Span}
 		if !interval.Ended {
 			c.spans[interval.Owner] = open
 		}
 	} else if interval.Ended {
 		delete(c.spans, interval.Owner)
+	}
+	if interval.Lock.Address != 0 {
+		c.chargeLockWait(open, interval)
+		return
 	}
 	var wokenBy *future[waker]
 	if woken := c.wakeUps[interval.Owner]; woken != nil && interval.Ended {
@@ -87,15 +103,21 @@ func (c *collector) Interval(interval event.Interval) {
 	open.key.then(func(key rowKey) {
 		wokenBy.then(func(by waker) {
 			key.waker = by
-			c.charge(open, key, interval)
+			c.charge(open, interval, part{key, 1})
 		})
 	})
 }
 
+// part is the share of a span that one row gets.
+type part struct {
+	key   rowKey
+	share float64
+}
+
 // charge gives each window its part of a span, once: when the span ends, or else when the window does.
-func (c *collector) charge(open *openSpan, key rowKey, interval event.Interval) {
+// The first of the parts also gets the span's count.
+func (c *collector) charge(open *openSpan, interval event.Interval, parts ...part) {
 	open.chargedTo = slices.DeleteFunc(open.chargedTo, func(w *Window) bool { return !slices.Contains(c.windows, w) })
-	key.length, _ = schema.WaitBucket(int64(interval.Until - min(interval.From, interval.Until)))
 	for _, w := range c.windows {
 		from, until := w.overlap(interval.From, interval.Until)
 		if from >= until || !interval.Ended && interval.Until < w.end || slices.Contains(open.chargedTo, w) {
@@ -107,13 +129,37 @@ func (c *collector) charge(open *openSpan, key rowKey, interval event.Interval) 
 		switch length := int64((until - from) * interval.Weight); {
 		case open.key == nil:
 			w.stats.Lost.WaitTime += time.Duration(length)
-		case key.trace != nil:
-			values, columns := c.row(w, key, interval.From), c.columns.bySource[key.source]
-			values[columns[0]] += length
-			// A span counts in the first of the windows that follow one another.
-			if interval.From >= w.start || !w.continues {
-				values[columns[1]] += int64(interval.Weight)
-			}
+		case parts[0].key.trace != nil:
+			c.chargeParts(w, interval, length, parts)
+		}
+	}
+}
+
+func (c *collector) chargeParts(w *Window, interval event.Interval, length int64, parts []part) {
+	bucket, _ := schema.WaitBucket(int64(interval.Until - interval.From))
+	// The values of a span's source end with its length and its count.
+	columns := c.columns.bySource[parts[0].key.source]
+	lengthAt, countAt := columns[len(columns)-2], columns[len(columns)-1]
+	add := func(key rowKey, length int64) []int64 {
+		key.length = bucket
+		values := c.row(w, key, interval.From)
+		values[lengthAt] += length
+		return values
+	}
+	rest := length
+	for _, p := range parts[1:] {
+		if share := int64(p.share * float64(length)); share > 0 {
+			add(p.key, share)
+			rest -= share
+		}
+	}
+	values := add(parts[0].key, rest)
+	// A span counts in the first of the windows that follow one another.
+	if interval.From >= w.start || !w.continues {
+		values[countAt] += int64(interval.Weight)
+		if interval.Lock.Traced {
+			values[columns[0]]++
+			w.stats.Samples++
 		}
 	}
 }

@@ -41,6 +41,7 @@ type kernelFrame struct {
 	function  string
 	entryStub bool // its caller did not call it, but was stopped by it
 	tracing   bool // it lies between a tracepoint and the BPF program
+	role
 }
 
 // Code is part of schema.Frame.
@@ -95,6 +96,11 @@ func (k *kernelCode) apply(e *event.SideBand) {
 
 // stack returns a sample's own kernel frames, leaf first. They are valid until the next call.
 func (k *kernelCode) stack(sample *event.Sample) []kernelFrame {
+	return withoutMachinery(k.wholeStack(sample), sample.Source.Within)
+}
+
+// wholeStack still has the frames of an allocator or a lock.
+func (k *kernelCode) wholeStack(sample *event.Sample) []kernelFrame {
 	only := func(l *Location) []kernelFrame { return append(k.frames[:0], kernelFrame{Location: l}) }
 	switch {
 	case sample.Guest:
@@ -116,9 +122,28 @@ func (k *kernelCode) stack(sample *event.Sample) []kernelFrame {
 		}
 		return only(k.unknown)
 	case sample.Source.AtTracepoint:
-		return k.frames[max(slices.IndexFunc(k.frames, func(f kernelFrame) bool { return !f.tracing }), 0):]
+		return k.withCall(k.frames[max(slices.IndexFunc(k.frames, func(f kernelFrame) bool { return !f.tracing }), 0):], sample)
 	}
 	return k.frames
+}
+
+// withCall makes sure that the stack of a traced call begins with the function and its call site.
+// At a function's entry some of the kernel's unwinders miss the one or the other.
+func (k *kernelCode) withCall(frames []kernelFrame, sample *event.Sample) []kernelFrame {
+	function := sample.Source.Function
+	if function == 0 || len(frames) == 0 {
+		return frames
+	}
+	if leaf := frames[0].kernel; leaf != nil && leaf.Start == function {
+		frames = frames[1:]
+	}
+	if caller := sample.Caller; caller != 0 && (len(frames) == 0 || frames[0].address != caller) {
+		// A return that another tracer has hooked leads to its trampoline, which the kernel's unwinder sees through.
+		if site := k.frame(unwind.Frame{Address: caller, IsReturn: true}); !site.tracing {
+			frames = slices.Insert(frames, 0, site)
+		}
+	}
+	return slices.Insert(frames, 0, k.frame(unwind.Frame{Address: function}))
 }
 
 func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
@@ -143,8 +168,15 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		Location:  k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
 		entryStub: schema.IsEntryStub(symbol.Name),
 		function:  symtab.FunctionName(symbol.Name),
-		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to"),
+		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to") || isProbe(symbol.Name),
+		role:      roleOf(&symbol, symtab.FunctionName(symbol.Name)),
 	})
+}
+
+// isProbe recognizes what runs between a kprobe and its program, and the trampolines of hooked returns.
+func isProbe(name string) bool {
+	return hasAnyPrefix(name, "trace_call_bpf", "kprobe_", "ftrace_trampoline", "ftrace_regs_call", "kretprobe_trampoline", "__kretprobe_trampoline",
+		"arch_rethook_trampoline", "return_to_handler")
 }
 
 func hasAnyPrefix(name string, prefixes ...string) bool {

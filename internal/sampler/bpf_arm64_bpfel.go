@@ -46,6 +46,15 @@ const (
 	bpfCauseKindCAUSE_IO_URING  bpfCauseKind = 3
 )
 
+type bpfEventSetting struct {
+	_        structs.HostLayout
+	Period   uint64
+	Budget   uint64
+	Function uint64
+	IsPaced  bool
+	_        [7]byte
+}
+
 type bpfLayout struct {
 	_                 structs.HostLayout
 	TaskState         uint32
@@ -104,6 +113,14 @@ type bpfLayout struct {
 	IoWorkerWork      uint32
 	RequestWork       uint32
 	LinkedRequestWork uint32
+	PageHead          uint32
+	SlabCache         uint32
+	CacheName         uint32
+	CacheSize         uint32
+	CacheObjectSize   uint32
+	CacheLeftPad      uint32
+	CacheUsers        uint32
+	MmLock            uint32
 }
 
 type bpfLimit uint32
@@ -118,11 +135,46 @@ const (
 	bpfLimitDIRTY_FILE_BITS   bpfLimit = 17
 	bpfLimitSENT_CAUSE_BITS   bpfLimit = 12
 	bpfLimitSITE_BITS         bpfLimit = 12
+	bpfLimitLOCK_WAIT_BITS    bpfLimit = 15
+	bpfLimitCONTENDED_BITS    bpfLimit = 12
+	bpfLimitMAX_EVENTS        bpfLimit = 128
+	bpfLimitMAX_SYSCALLS      bpfLimit = 1024
+	bpfLimitSHARED_SLOTS      bpfLimit = 3
 	bpfLimitTABLE_WAYS        bpfLimit = 8
 	bpfLimitBLOCK_SIZE        bpfLimit = 256
 	bpfLimitBLOCK_RULES       bpfLimit = 32
 	bpfLimitBLOCK_WAYS        bpfLimit = 4
 )
+
+type bpfLockOutcome uint32
+
+const (
+	bpfLockOutcomeLOCK_STILL_WAITING bpfLockOutcome = 0
+	bpfLockOutcomeLOCK_TAKEN         bpfLockOutcome = 1
+	bpfLockOutcomeLOCK_GIVEN_UP      bpfLockOutcome = 2
+)
+
+type bpfLockWait struct {
+	_     structs.HostLayout
+	Entry struct {
+		_         structs.HostLayout
+		Key       uint64
+		TouchedAt uint64
+	}
+	Lock        uint64
+	Since       uint64
+	PhaseSince  uint64
+	Spun        uint64
+	SleptAt     uint64
+	Sp          uint64
+	Flags       uint32
+	Weight      uint32
+	Wanted      bool
+	ForItsCause bool
+	IsCounted   bool
+	IsWatcher   bool
+	_           [4]byte
+}
 
 type bpfLosses struct {
 	_             structs.HostLayout
@@ -137,6 +189,8 @@ type bpfLosses struct {
 	Modules       uint64
 	EvictedCauses uint64
 	UnsentCauses  uint64
+	Events        uint64
+	NestedEvents  uint64
 }
 
 type bpfModuleEvent struct {
@@ -157,6 +211,12 @@ const (
 	bpfPidStatePID_UNWANTED bpfPidState = 0
 	bpfPidStatePID_WANTED   bpfPidState = 1
 	bpfPidStatePID_EXITED   bpfPidState = 2
+)
+
+type bpfPlaceholder uint64
+
+const (
+	bpfPlaceholderEVENT_PLACEHOLDER bpfPlaceholder = 461448048486
 )
 
 type bpfPositions struct {
@@ -185,6 +245,9 @@ const (
 	bpfRecordKindRECORD_MODULE_UNLOAD bpfRecordKind = 5
 	bpfRecordKindRECORD_CAUSE         bpfRecordKind = 6
 	bpfRecordKindRECORD_WAKER         bpfRecordKind = 7
+	bpfRecordKindRECORD_EVENT         bpfRecordKind = 8
+	bpfRecordKindRECORD_LOCK_WAIT     bpfRecordKind = 9
+	bpfRecordKindRECORD_HOLDER        bpfRecordKind = 10
 )
 
 type bpfRuleKind uint32
@@ -220,7 +283,28 @@ type bpfSample struct {
 	Owner        [39]uint8
 	Softirq      uint8
 	Cpu          uint32
-	Unused       uint32
+	Event        uint32
+	Detail       struct {
+		_          structs.HostLayout
+		Address    uint64
+		Since      uint64
+		Spun       uint64
+		SleptAt    uint64
+		ReleasedAt uint64
+		Delay      uint64
+		Size       uint32
+		LockFlags  uint8
+		Outcome    uint8
+		IsMmapLock bool
+		InLockWait bool
+		Object     struct {
+			_        structs.HostLayout
+			Size     uint32
+			Offset   uint32
+			IsShared bool
+			Cache    [39]uint8
+		}
+	}
 }
 
 type bpfSampleFlag uint32
@@ -240,13 +324,14 @@ type bpfScratchSlot uint32
 
 const (
 	bpfScratchSlotSLOT_SAMPLE  bpfScratchSlot = 0
-	bpfScratchSlotSLOT_SWITCH  bpfScratchSlot = 1
-	bpfScratchSlotSLOT_SWEEP   bpfScratchSlot = 2
-	bpfScratchSlotSLOT_QUEUE   bpfScratchSlot = 3
-	bpfScratchSlotSLOT_DIRTY   bpfScratchSlot = 4
-	bpfScratchSlotSLOT_IO      bpfScratchSlot = 5
-	bpfScratchSlotSLOT_IO_LINK bpfScratchSlot = 6
-	bpfScratchSlotSLOT_WAKER   bpfScratchSlot = 7
+	bpfScratchSlotSLOT_SHARED  bpfScratchSlot = 1
+	bpfScratchSlotSLOT_SWITCH  bpfScratchSlot = 4
+	bpfScratchSlotSLOT_SWEEP   bpfScratchSlot = 5
+	bpfScratchSlotSLOT_QUEUE   bpfScratchSlot = 6
+	bpfScratchSlotSLOT_DIRTY   bpfScratchSlot = 7
+	bpfScratchSlotSLOT_IO      bpfScratchSlot = 8
+	bpfScratchSlotSLOT_IO_LINK bpfScratchSlot = 9
+	bpfScratchSlotSLOT_WAKER   bpfScratchSlot = 10
 )
 
 type bpfSettings struct {
@@ -259,6 +344,15 @@ type bpfSettings struct {
 	RingSize          uint32
 	CpusPerRing       uint32
 	BlockBits         uint32
+	PageShift         uint32
+	LockEvent         uint32
+	ClockSkipsUser    bool
+	ClockSkipsKernel  bool
+	TracesEvents      bool
+	TracesLocks       bool
+	FollowsHolders    bool
+	HoldersWake       bool
+	OnlyLockWaits     bool
 	HasLayout         bool
 	HasTaskPtRegs     bool
 	HasSchedExit      bool
@@ -274,7 +368,16 @@ type bpfSettings struct {
 	FilterCgroup      bool
 	FilterCpus        bool
 	FollowOwnChildren bool
-	_                 [1]byte
+	_                 [2]byte
+}
+
+type bpfSlabMap struct {
+	_              structs.HostLayout
+	Start          uint64
+	Size           uint64
+	FirstPage      uint64
+	PageStructSize uint64
+	CacheOfCaches  uint64
 }
 
 type bpfStackCopy struct {
@@ -282,6 +385,12 @@ type bpfStackCopy struct {
 	Regs [34]uint64
 	Base uint64
 	Size uint64
+}
+
+type bpfSyscallEvents struct {
+	_       structs.HostLayout
+	Entries [1024]uint8
+	Exits   [1024]uint8
 }
 
 type bpfUserStack uint32
@@ -344,52 +453,75 @@ type bpfWorkerTicks struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	bpfMapBlocks           = "blocks"
-	bpfMapBudgetDue        = "budget_due"
-	bpfMapCpuSwitches      = "cpu_switches"
-	bpfMapDirtyFiles       = "dirty_files"
-	bpfMapLastWrites       = "last_writes"
-	bpfMapLost             = "lost"
-	bpfMapQueuedWork       = "queued_work"
-	bpfMapRingHolders      = "ring_holders"
-	bpfMapRings            = "rings"
-	bpfMapRunningWork      = "running_work"
-	bpfMapScratches        = "scratches"
-	bpfMapSentCauses       = "sent_causes"
-	bpfMapSites            = "sites"
-	bpfMapSoftirqs         = "softirqs"
-	bpfMapTickers          = "tickers"
-	bpfMapWaiters          = "waiters"
-	bpfMapWantedCgroup     = "wanted_cgroup"
-	bpfMapWantedCpus       = "wanted_cpus"
-	bpfMapWantedPids       = "wanted_pids"
-	bpfMapWorkerTicks      = "worker_ticks"
-	bpfProgAfterSwitch     = "after_switch"
-	bpfProgDelayWork       = "delay_work"
-	bpfProgDirtyFolio      = "dirty_folio"
-	bpfProgDirtyPage       = "dirty_page"
-	bpfProgEndWriteback    = "end_writeback"
-	bpfProgEnterSoftirq    = "enter_softirq"
-	bpfProgFollowExit      = "follow_exit"
-	bpfProgFollowFork      = "follow_fork"
-	bpfProgFollowForkAgain = "follow_fork_again"
-	bpfProgLeaveSoftirq    = "leave_softirq"
-	bpfProgLinkIo          = "link_io"
-	bpfProgModuleLoaded    = "module_loaded"
-	bpfProgModuleUnloaded  = "module_unloaded"
-	bpfProgOnSwitch        = "on_switch"
-	bpfProgOnWaking        = "on_waking"
-	bpfProgQueueIo         = "queue_io"
-	bpfProgQueueWork       = "queue_work"
-	bpfProgRecoverSample   = "recover_sample"
-	bpfProgStartWork       = "start_work"
-	bpfProgStartWriteback  = "start_writeback"
-	bpfProgSweepWaits      = "sweep_waits"
-	bpfProgTakeSample      = "take_sample"
-	bpfVarLayout           = "layout"
-	bpfVarPositions        = "positions"
-	bpfVarSettings         = "settings"
-	bpfVarSharedWithGo     = "shared_with_go"
+	bpfMapBlocks              = "blocks"
+	bpfMapBudgetDue           = "budget_due"
+	bpfMapContendedLocks      = "contended_locks"
+	bpfMapCpuSpins            = "cpu_spins"
+	bpfMapCpuStates           = "cpu_states"
+	bpfMapCpuSwitches         = "cpu_switches"
+	bpfMapDirtyFiles          = "dirty_files"
+	bpfMapLastWrites          = "last_writes"
+	bpfMapLockWaits           = "lock_waits"
+	bpfMapLost                = "lost"
+	bpfMapPacers              = "pacers"
+	bpfMapQueuedWork          = "queued_work"
+	bpfMapRings               = "rings"
+	bpfMapRunningWork         = "running_work"
+	bpfMapScratches           = "scratches"
+	bpfMapSentCauses          = "sent_causes"
+	bpfMapSites               = "sites"
+	bpfMapSoftirqs            = "softirqs"
+	bpfMapTickers             = "tickers"
+	bpfMapWaiters             = "waiters"
+	bpfMapWantedCgroup        = "wanted_cgroup"
+	bpfMapWantedCpus          = "wanted_cpus"
+	bpfMapWantedPids          = "wanted_pids"
+	bpfMapWorkerTicks         = "worker_ticks"
+	bpfProgAfterSwitch        = "after_switch"
+	bpfProgAllocateBytes      = "allocate_bytes"
+	bpfProgAllocateFromCache  = "allocate_from_cache"
+	bpfProgAllocatePages      = "allocate_pages"
+	bpfProgBeginContention    = "begin_contention"
+	bpfProgCountEach          = "count_each"
+	bpfProgCountOverflow      = "count_overflow"
+	bpfProgDelayWork          = "delay_work"
+	bpfProgDirtyFolio         = "dirty_folio"
+	bpfProgDirtyPage          = "dirty_page"
+	bpfProgEndContention      = "end_contention"
+	bpfProgEndContentionAgain = "end_contention_again"
+	bpfProgEndWriteback       = "end_writeback"
+	bpfProgEnterFunction      = "enter_function"
+	bpfProgEnterSoftirq       = "enter_softirq"
+	bpfProgEnterSystemCall    = "enter_system_call"
+	bpfProgFollowExit         = "follow_exit"
+	bpfProgFollowFork         = "follow_fork"
+	bpfProgFollowForkAgain    = "follow_fork_again"
+	bpfProgLeaveSoftirq       = "leave_softirq"
+	bpfProgLeaveSystemCall    = "leave_system_call"
+	bpfProgLinkIo             = "link_io"
+	bpfProgModuleLoaded       = "module_loaded"
+	bpfProgModuleUnloaded     = "module_unloaded"
+	bpfProgOnSwitch           = "on_switch"
+	bpfProgOnWaking           = "on_waking"
+	bpfProgProbeFunction      = "probe_function"
+	bpfProgQueueIo            = "queue_io"
+	bpfProgQueueWork          = "queue_work"
+	bpfProgRecoverSample      = "recover_sample"
+	bpfProgReleaseLock        = "release_lock"
+	bpfProgStartWork          = "start_work"
+	bpfProgStartWriteback     = "start_writeback"
+	bpfProgSweepLockWaits     = "sweep_lock_waits"
+	bpfProgSweepWaits         = "sweep_waits"
+	bpfProgTakeSample         = "take_sample"
+	bpfProgTracePoint         = "trace_point"
+	bpfProgWakeLockWaiter     = "wake_lock_waiter"
+	bpfVarEventSettings       = "event_settings"
+	bpfVarLayout              = "layout"
+	bpfVarPositions           = "positions"
+	bpfVarSettings            = "settings"
+	bpfVarSharedWithGo        = "shared_with_go"
+	bpfVarSlabMap             = "slab_map"
+	bpfVarSyscallEvents       = "syscall_events"
 )
 
 // loadBpf returns the embedded CollectionSpec for bpf.
@@ -434,64 +566,87 @@ type bpfSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfProgramSpecs struct {
-	AfterSwitch     *ebpf.ProgramSpec `ebpf:"after_switch"`
-	DelayWork       *ebpf.ProgramSpec `ebpf:"delay_work"`
-	DirtyFolio      *ebpf.ProgramSpec `ebpf:"dirty_folio"`
-	DirtyPage       *ebpf.ProgramSpec `ebpf:"dirty_page"`
-	EndWriteback    *ebpf.ProgramSpec `ebpf:"end_writeback"`
-	EnterSoftirq    *ebpf.ProgramSpec `ebpf:"enter_softirq"`
-	FollowExit      *ebpf.ProgramSpec `ebpf:"follow_exit"`
-	FollowFork      *ebpf.ProgramSpec `ebpf:"follow_fork"`
-	FollowForkAgain *ebpf.ProgramSpec `ebpf:"follow_fork_again"`
-	LeaveSoftirq    *ebpf.ProgramSpec `ebpf:"leave_softirq"`
-	LinkIo          *ebpf.ProgramSpec `ebpf:"link_io"`
-	ModuleLoaded    *ebpf.ProgramSpec `ebpf:"module_loaded"`
-	ModuleUnloaded  *ebpf.ProgramSpec `ebpf:"module_unloaded"`
-	OnSwitch        *ebpf.ProgramSpec `ebpf:"on_switch"`
-	OnWaking        *ebpf.ProgramSpec `ebpf:"on_waking"`
-	QueueIo         *ebpf.ProgramSpec `ebpf:"queue_io"`
-	QueueWork       *ebpf.ProgramSpec `ebpf:"queue_work"`
-	RecoverSample   *ebpf.ProgramSpec `ebpf:"recover_sample"`
-	StartWork       *ebpf.ProgramSpec `ebpf:"start_work"`
-	StartWriteback  *ebpf.ProgramSpec `ebpf:"start_writeback"`
-	SweepWaits      *ebpf.ProgramSpec `ebpf:"sweep_waits"`
-	TakeSample      *ebpf.ProgramSpec `ebpf:"take_sample"`
+	AfterSwitch        *ebpf.ProgramSpec `ebpf:"after_switch"`
+	AllocateBytes      *ebpf.ProgramSpec `ebpf:"allocate_bytes"`
+	AllocateFromCache  *ebpf.ProgramSpec `ebpf:"allocate_from_cache"`
+	AllocatePages      *ebpf.ProgramSpec `ebpf:"allocate_pages"`
+	BeginContention    *ebpf.ProgramSpec `ebpf:"begin_contention"`
+	CountEach          *ebpf.ProgramSpec `ebpf:"count_each"`
+	CountOverflow      *ebpf.ProgramSpec `ebpf:"count_overflow"`
+	DelayWork          *ebpf.ProgramSpec `ebpf:"delay_work"`
+	DirtyFolio         *ebpf.ProgramSpec `ebpf:"dirty_folio"`
+	DirtyPage          *ebpf.ProgramSpec `ebpf:"dirty_page"`
+	EndContention      *ebpf.ProgramSpec `ebpf:"end_contention"`
+	EndContentionAgain *ebpf.ProgramSpec `ebpf:"end_contention_again"`
+	EndWriteback       *ebpf.ProgramSpec `ebpf:"end_writeback"`
+	EnterFunction      *ebpf.ProgramSpec `ebpf:"enter_function"`
+	EnterSoftirq       *ebpf.ProgramSpec `ebpf:"enter_softirq"`
+	EnterSystemCall    *ebpf.ProgramSpec `ebpf:"enter_system_call"`
+	FollowExit         *ebpf.ProgramSpec `ebpf:"follow_exit"`
+	FollowFork         *ebpf.ProgramSpec `ebpf:"follow_fork"`
+	FollowForkAgain    *ebpf.ProgramSpec `ebpf:"follow_fork_again"`
+	LeaveSoftirq       *ebpf.ProgramSpec `ebpf:"leave_softirq"`
+	LeaveSystemCall    *ebpf.ProgramSpec `ebpf:"leave_system_call"`
+	LinkIo             *ebpf.ProgramSpec `ebpf:"link_io"`
+	ModuleLoaded       *ebpf.ProgramSpec `ebpf:"module_loaded"`
+	ModuleUnloaded     *ebpf.ProgramSpec `ebpf:"module_unloaded"`
+	OnSwitch           *ebpf.ProgramSpec `ebpf:"on_switch"`
+	OnWaking           *ebpf.ProgramSpec `ebpf:"on_waking"`
+	ProbeFunction      *ebpf.ProgramSpec `ebpf:"probe_function"`
+	QueueIo            *ebpf.ProgramSpec `ebpf:"queue_io"`
+	QueueWork          *ebpf.ProgramSpec `ebpf:"queue_work"`
+	RecoverSample      *ebpf.ProgramSpec `ebpf:"recover_sample"`
+	ReleaseLock        *ebpf.ProgramSpec `ebpf:"release_lock"`
+	StartWork          *ebpf.ProgramSpec `ebpf:"start_work"`
+	StartWriteback     *ebpf.ProgramSpec `ebpf:"start_writeback"`
+	SweepLockWaits     *ebpf.ProgramSpec `ebpf:"sweep_lock_waits"`
+	SweepWaits         *ebpf.ProgramSpec `ebpf:"sweep_waits"`
+	TakeSample         *ebpf.ProgramSpec `ebpf:"take_sample"`
+	TracePoint         *ebpf.ProgramSpec `ebpf:"trace_point"`
+	WakeLockWaiter     *ebpf.ProgramSpec `ebpf:"wake_lock_waiter"`
 }
 
 // bpfMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
-	Blocks       *ebpf.MapSpec `ebpf:"blocks"`
-	BudgetDue    *ebpf.MapSpec `ebpf:"budget_due"`
-	CpuSwitches  *ebpf.MapSpec `ebpf:"cpu_switches"`
-	DirtyFiles   *ebpf.MapSpec `ebpf:"dirty_files"`
-	LastWrites   *ebpf.MapSpec `ebpf:"last_writes"`
-	Lost         *ebpf.MapSpec `ebpf:"lost"`
-	QueuedWork   *ebpf.MapSpec `ebpf:"queued_work"`
-	RingHolders  *ebpf.MapSpec `ebpf:"ring_holders"`
-	Rings        *ebpf.MapSpec `ebpf:"rings"`
-	RunningWork  *ebpf.MapSpec `ebpf:"running_work"`
-	Scratches    *ebpf.MapSpec `ebpf:"scratches"`
-	SentCauses   *ebpf.MapSpec `ebpf:"sent_causes"`
-	Sites        *ebpf.MapSpec `ebpf:"sites"`
-	Softirqs     *ebpf.MapSpec `ebpf:"softirqs"`
-	Tickers      *ebpf.MapSpec `ebpf:"tickers"`
-	Waiters      *ebpf.MapSpec `ebpf:"waiters"`
-	WantedCgroup *ebpf.MapSpec `ebpf:"wanted_cgroup"`
-	WantedCpus   *ebpf.MapSpec `ebpf:"wanted_cpus"`
-	WantedPids   *ebpf.MapSpec `ebpf:"wanted_pids"`
-	WorkerTicks  *ebpf.MapSpec `ebpf:"worker_ticks"`
+	Blocks         *ebpf.MapSpec `ebpf:"blocks"`
+	BudgetDue      *ebpf.MapSpec `ebpf:"budget_due"`
+	ContendedLocks *ebpf.MapSpec `ebpf:"contended_locks"`
+	CpuSpins       *ebpf.MapSpec `ebpf:"cpu_spins"`
+	CpuStates      *ebpf.MapSpec `ebpf:"cpu_states"`
+	CpuSwitches    *ebpf.MapSpec `ebpf:"cpu_switches"`
+	DirtyFiles     *ebpf.MapSpec `ebpf:"dirty_files"`
+	LastWrites     *ebpf.MapSpec `ebpf:"last_writes"`
+	LockWaits      *ebpf.MapSpec `ebpf:"lock_waits"`
+	Lost           *ebpf.MapSpec `ebpf:"lost"`
+	Pacers         *ebpf.MapSpec `ebpf:"pacers"`
+	QueuedWork     *ebpf.MapSpec `ebpf:"queued_work"`
+	Rings          *ebpf.MapSpec `ebpf:"rings"`
+	RunningWork    *ebpf.MapSpec `ebpf:"running_work"`
+	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
+	SentCauses     *ebpf.MapSpec `ebpf:"sent_causes"`
+	Sites          *ebpf.MapSpec `ebpf:"sites"`
+	Softirqs       *ebpf.MapSpec `ebpf:"softirqs"`
+	Tickers        *ebpf.MapSpec `ebpf:"tickers"`
+	Waiters        *ebpf.MapSpec `ebpf:"waiters"`
+	WantedCgroup   *ebpf.MapSpec `ebpf:"wanted_cgroup"`
+	WantedCpus     *ebpf.MapSpec `ebpf:"wanted_cpus"`
+	WantedPids     *ebpf.MapSpec `ebpf:"wanted_pids"`
+	WorkerTicks    *ebpf.MapSpec `ebpf:"worker_ticks"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfVariableSpecs struct {
-	Layout       *ebpf.VariableSpec `ebpf:"layout"`
-	Positions    *ebpf.VariableSpec `ebpf:"positions"`
-	Settings     *ebpf.VariableSpec `ebpf:"settings"`
-	SharedWithGo *ebpf.VariableSpec `ebpf:"shared_with_go"`
+	EventSettings *ebpf.VariableSpec `ebpf:"event_settings"`
+	Layout        *ebpf.VariableSpec `ebpf:"layout"`
+	Positions     *ebpf.VariableSpec `ebpf:"positions"`
+	Settings      *ebpf.VariableSpec `ebpf:"settings"`
+	SharedWithGo  *ebpf.VariableSpec `ebpf:"shared_with_go"`
+	SlabMap       *ebpf.VariableSpec `ebpf:"slab_map"`
+	SyscallEvents *ebpf.VariableSpec `ebpf:"syscall_events"`
 }
 
 // bpfObjects contains all objects after they have been loaded into the kernel.
@@ -514,38 +669,46 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
-	Blocks       *ebpf.Map `ebpf:"blocks"`
-	BudgetDue    *ebpf.Map `ebpf:"budget_due"`
-	CpuSwitches  *ebpf.Map `ebpf:"cpu_switches"`
-	DirtyFiles   *ebpf.Map `ebpf:"dirty_files"`
-	LastWrites   *ebpf.Map `ebpf:"last_writes"`
-	Lost         *ebpf.Map `ebpf:"lost"`
-	QueuedWork   *ebpf.Map `ebpf:"queued_work"`
-	RingHolders  *ebpf.Map `ebpf:"ring_holders"`
-	Rings        *ebpf.Map `ebpf:"rings"`
-	RunningWork  *ebpf.Map `ebpf:"running_work"`
-	Scratches    *ebpf.Map `ebpf:"scratches"`
-	SentCauses   *ebpf.Map `ebpf:"sent_causes"`
-	Sites        *ebpf.Map `ebpf:"sites"`
-	Softirqs     *ebpf.Map `ebpf:"softirqs"`
-	Tickers      *ebpf.Map `ebpf:"tickers"`
-	Waiters      *ebpf.Map `ebpf:"waiters"`
-	WantedCgroup *ebpf.Map `ebpf:"wanted_cgroup"`
-	WantedCpus   *ebpf.Map `ebpf:"wanted_cpus"`
-	WantedPids   *ebpf.Map `ebpf:"wanted_pids"`
-	WorkerTicks  *ebpf.Map `ebpf:"worker_ticks"`
+	Blocks         *ebpf.Map `ebpf:"blocks"`
+	BudgetDue      *ebpf.Map `ebpf:"budget_due"`
+	ContendedLocks *ebpf.Map `ebpf:"contended_locks"`
+	CpuSpins       *ebpf.Map `ebpf:"cpu_spins"`
+	CpuStates      *ebpf.Map `ebpf:"cpu_states"`
+	CpuSwitches    *ebpf.Map `ebpf:"cpu_switches"`
+	DirtyFiles     *ebpf.Map `ebpf:"dirty_files"`
+	LastWrites     *ebpf.Map `ebpf:"last_writes"`
+	LockWaits      *ebpf.Map `ebpf:"lock_waits"`
+	Lost           *ebpf.Map `ebpf:"lost"`
+	Pacers         *ebpf.Map `ebpf:"pacers"`
+	QueuedWork     *ebpf.Map `ebpf:"queued_work"`
+	Rings          *ebpf.Map `ebpf:"rings"`
+	RunningWork    *ebpf.Map `ebpf:"running_work"`
+	Scratches      *ebpf.Map `ebpf:"scratches"`
+	SentCauses     *ebpf.Map `ebpf:"sent_causes"`
+	Sites          *ebpf.Map `ebpf:"sites"`
+	Softirqs       *ebpf.Map `ebpf:"softirqs"`
+	Tickers        *ebpf.Map `ebpf:"tickers"`
+	Waiters        *ebpf.Map `ebpf:"waiters"`
+	WantedCgroup   *ebpf.Map `ebpf:"wanted_cgroup"`
+	WantedCpus     *ebpf.Map `ebpf:"wanted_cpus"`
+	WantedPids     *ebpf.Map `ebpf:"wanted_pids"`
+	WorkerTicks    *ebpf.Map `ebpf:"worker_ticks"`
 }
 
 func (m *bpfMaps) Close() error {
 	return _BpfClose(
 		m.Blocks,
 		m.BudgetDue,
+		m.ContendedLocks,
+		m.CpuSpins,
+		m.CpuStates,
 		m.CpuSwitches,
 		m.DirtyFiles,
 		m.LastWrites,
+		m.LockWaits,
 		m.Lost,
+		m.Pacers,
 		m.QueuedWork,
-		m.RingHolders,
 		m.Rings,
 		m.RunningWork,
 		m.Scratches,
@@ -565,64 +728,99 @@ func (m *bpfMaps) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfVariables struct {
-	Layout       *ebpf.Variable `ebpf:"layout"`
-	Positions    *ebpf.Variable `ebpf:"positions"`
-	Settings     *ebpf.Variable `ebpf:"settings"`
-	SharedWithGo *ebpf.Variable `ebpf:"shared_with_go"`
+	EventSettings *ebpf.Variable `ebpf:"event_settings"`
+	Layout        *ebpf.Variable `ebpf:"layout"`
+	Positions     *ebpf.Variable `ebpf:"positions"`
+	Settings      *ebpf.Variable `ebpf:"settings"`
+	SharedWithGo  *ebpf.Variable `ebpf:"shared_with_go"`
+	SlabMap       *ebpf.Variable `ebpf:"slab_map"`
+	SyscallEvents *ebpf.Variable `ebpf:"syscall_events"`
 }
 
 // bpfPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfPrograms struct {
-	AfterSwitch     *ebpf.Program `ebpf:"after_switch"`
-	DelayWork       *ebpf.Program `ebpf:"delay_work"`
-	DirtyFolio      *ebpf.Program `ebpf:"dirty_folio"`
-	DirtyPage       *ebpf.Program `ebpf:"dirty_page"`
-	EndWriteback    *ebpf.Program `ebpf:"end_writeback"`
-	EnterSoftirq    *ebpf.Program `ebpf:"enter_softirq"`
-	FollowExit      *ebpf.Program `ebpf:"follow_exit"`
-	FollowFork      *ebpf.Program `ebpf:"follow_fork"`
-	FollowForkAgain *ebpf.Program `ebpf:"follow_fork_again"`
-	LeaveSoftirq    *ebpf.Program `ebpf:"leave_softirq"`
-	LinkIo          *ebpf.Program `ebpf:"link_io"`
-	ModuleLoaded    *ebpf.Program `ebpf:"module_loaded"`
-	ModuleUnloaded  *ebpf.Program `ebpf:"module_unloaded"`
-	OnSwitch        *ebpf.Program `ebpf:"on_switch"`
-	OnWaking        *ebpf.Program `ebpf:"on_waking"`
-	QueueIo         *ebpf.Program `ebpf:"queue_io"`
-	QueueWork       *ebpf.Program `ebpf:"queue_work"`
-	RecoverSample   *ebpf.Program `ebpf:"recover_sample"`
-	StartWork       *ebpf.Program `ebpf:"start_work"`
-	StartWriteback  *ebpf.Program `ebpf:"start_writeback"`
-	SweepWaits      *ebpf.Program `ebpf:"sweep_waits"`
-	TakeSample      *ebpf.Program `ebpf:"take_sample"`
+	AfterSwitch        *ebpf.Program `ebpf:"after_switch"`
+	AllocateBytes      *ebpf.Program `ebpf:"allocate_bytes"`
+	AllocateFromCache  *ebpf.Program `ebpf:"allocate_from_cache"`
+	AllocatePages      *ebpf.Program `ebpf:"allocate_pages"`
+	BeginContention    *ebpf.Program `ebpf:"begin_contention"`
+	CountEach          *ebpf.Program `ebpf:"count_each"`
+	CountOverflow      *ebpf.Program `ebpf:"count_overflow"`
+	DelayWork          *ebpf.Program `ebpf:"delay_work"`
+	DirtyFolio         *ebpf.Program `ebpf:"dirty_folio"`
+	DirtyPage          *ebpf.Program `ebpf:"dirty_page"`
+	EndContention      *ebpf.Program `ebpf:"end_contention"`
+	EndContentionAgain *ebpf.Program `ebpf:"end_contention_again"`
+	EndWriteback       *ebpf.Program `ebpf:"end_writeback"`
+	EnterFunction      *ebpf.Program `ebpf:"enter_function"`
+	EnterSoftirq       *ebpf.Program `ebpf:"enter_softirq"`
+	EnterSystemCall    *ebpf.Program `ebpf:"enter_system_call"`
+	FollowExit         *ebpf.Program `ebpf:"follow_exit"`
+	FollowFork         *ebpf.Program `ebpf:"follow_fork"`
+	FollowForkAgain    *ebpf.Program `ebpf:"follow_fork_again"`
+	LeaveSoftirq       *ebpf.Program `ebpf:"leave_softirq"`
+	LeaveSystemCall    *ebpf.Program `ebpf:"leave_system_call"`
+	LinkIo             *ebpf.Program `ebpf:"link_io"`
+	ModuleLoaded       *ebpf.Program `ebpf:"module_loaded"`
+	ModuleUnloaded     *ebpf.Program `ebpf:"module_unloaded"`
+	OnSwitch           *ebpf.Program `ebpf:"on_switch"`
+	OnWaking           *ebpf.Program `ebpf:"on_waking"`
+	ProbeFunction      *ebpf.Program `ebpf:"probe_function"`
+	QueueIo            *ebpf.Program `ebpf:"queue_io"`
+	QueueWork          *ebpf.Program `ebpf:"queue_work"`
+	RecoverSample      *ebpf.Program `ebpf:"recover_sample"`
+	ReleaseLock        *ebpf.Program `ebpf:"release_lock"`
+	StartWork          *ebpf.Program `ebpf:"start_work"`
+	StartWriteback     *ebpf.Program `ebpf:"start_writeback"`
+	SweepLockWaits     *ebpf.Program `ebpf:"sweep_lock_waits"`
+	SweepWaits         *ebpf.Program `ebpf:"sweep_waits"`
+	TakeSample         *ebpf.Program `ebpf:"take_sample"`
+	TracePoint         *ebpf.Program `ebpf:"trace_point"`
+	WakeLockWaiter     *ebpf.Program `ebpf:"wake_lock_waiter"`
 }
 
 func (p *bpfPrograms) Close() error {
 	return _BpfClose(
 		p.AfterSwitch,
+		p.AllocateBytes,
+		p.AllocateFromCache,
+		p.AllocatePages,
+		p.BeginContention,
+		p.CountEach,
+		p.CountOverflow,
 		p.DelayWork,
 		p.DirtyFolio,
 		p.DirtyPage,
+		p.EndContention,
+		p.EndContentionAgain,
 		p.EndWriteback,
+		p.EnterFunction,
 		p.EnterSoftirq,
+		p.EnterSystemCall,
 		p.FollowExit,
 		p.FollowFork,
 		p.FollowForkAgain,
 		p.LeaveSoftirq,
+		p.LeaveSystemCall,
 		p.LinkIo,
 		p.ModuleLoaded,
 		p.ModuleUnloaded,
 		p.OnSwitch,
 		p.OnWaking,
+		p.ProbeFunction,
 		p.QueueIo,
 		p.QueueWork,
 		p.RecoverSample,
+		p.ReleaseLock,
 		p.StartWork,
 		p.StartWriteback,
+		p.SweepLockWaits,
 		p.SweepWaits,
 		p.TakeSample,
+		p.TracePoint,
+		p.WakeLockWaiter,
 	)
 }
 

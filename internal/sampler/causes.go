@@ -6,6 +6,7 @@ import (
 	"github.com/cilium/ebpf/btf"
 
 	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/sampler/inspect"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -16,13 +17,12 @@ func causeSource(config *Config, kernel *kernelSetup) *source {
 	}
 	samples := &event.Source{Role: event.Submitter, AtTracepoint: true}
 	sample := newSampleDecoder(samples, kernel)
-	table := func(bits bpfLimit) uint32 { return 1<<bits + uint32(bpfLimitTABLE_WAYS) }
 	return &source{
-		samples: samples, programs: kernel.linkPrograms,
+		samples: []*event.Source{samples}, programs: programsNamed(kernel.linkPrograms...),
 		maps: map[string]uint32{
-			bpfMapQueuedWork: table(bpfLimitQUEUED_WORK_BITS), bpfMapRunningWork: table(bpfLimitRUNNING_WORK_BITS),
-			bpfMapDirtyFiles: table(bpfLimitDIRTY_FILE_BITS), bpfMapSentCauses: table(bpfLimitSENT_CAUSE_BITS),
-			bpfMapSites: table(bpfLimitSITE_BITS), bpfMapScratches: uint32(bpfScratchSlotSLOT_WAKER) + 1,
+			bpfMapQueuedWork: tableSize(bpfLimitQUEUED_WORK_BITS), bpfMapRunningWork: tableSize(bpfLimitRUNNING_WORK_BITS),
+			bpfMapDirtyFiles: tableSize(bpfLimitDIRTY_FILE_BITS), bpfMapSentCauses: tableSize(bpfLimitSENT_CAUSE_BITS),
+			bpfMapSites: tableSize(bpfLimitSITE_BITS), bpfMapScratches: uint32(bpfScratchSlotSLOT_WAKER) + 1,
 		},
 		decoders: map[bpfRecordKind]decoder{bpfRecordKindRECORD_CAUSE: func(record []byte, handler event.Handler) {
 			sample.ID = decodeCause(sample.decode(record).Value).ID
@@ -31,18 +31,29 @@ func causeSource(config *Config, kernel *kernelSetup) *source {
 	}
 }
 
-// wakerSource samples whatever ends a wait that is being recorded.
+// tableSize is how many entries a table of bpf/table.h has.
+func tableSize(bits bpfLimit) uint32 { return 1<<bits + uint32(bpfLimitTABLE_WAYS) }
+
+// wakerSource samples whatever ends a wait that is being recorded. If that was a wait for a lock, the waker may be its holder.
 func wakerSource(config *Config, kernel *kernelSetup) *source {
-	if !config.OffCPU || !kernel.hasWakers {
+	if !config.OffCPU && !config.Has(Locks) || !kernel.hasWakers {
 		return nil
 	}
-	samples := &event.Source{Role: event.Waker, AtTracepoint: true}
-	sample := newSampleDecoder(samples, kernel)
+	wakers := &event.Source{Role: event.Waker, AtTracepoint: true}
+	holders := &event.Source{Role: event.Holder, AtTracepoint: true, Within: event.Unlocking}
+	sample := newSampleDecoder(nil, kernel)
 	return &source{
-		samples: samples, programs: []string{bpfProgOnWaking},
+		samples: []*event.Source{wakers, holders}, programs: programsNamed(bpfProgOnWaking),
 		decoders: map[bpfRecordKind]decoder{bpfRecordKindRECORD_WAKER: func(record []byte, handler event.Handler) {
-			sample.Span.Owner = sample.decode(record).Waiter
-			handler.Sample(&sample.Sample)
+			waiter := sample.decode(record).Waiter
+			if config.OffCPU {
+				sample.Source, sample.Span.Owner = wakers, waiter
+				handler.Sample(&sample.Sample)
+			}
+			if config.Has(Locks) {
+				sample.Source, sample.Lock = holders, event.Lock{Address: uint64(waiter | fromStackOwner), FromStack: true}
+				handler.Sample(&sample.Sample)
+			}
 		}},
 	}
 }
@@ -62,11 +73,11 @@ func (s *Sampler) MissingLinks() []error { return s.missingLinks }
 
 // findLinks looks in BTF for what each kind of hand-over needs. One that is missing leaves the others working.
 func (k *kernelSetup) findLinks(kernel *btf.Spec) {
-	found := func(what string, find func(*fields) []string) bool {
-		f := &fields{kernel: kernel}
+	found := func(what string, find func(*inspect.Fields) []string) bool {
+		f := &inspect.Fields{Kernel: kernel}
 		programs := find(f)
-		if f.missing != nil {
-			k.missingLinks = append(k.missingLinks, fmt.Errorf("--causes cannot follow %s on this kernel: %w", what, f.missing))
+		if f.Missing != nil {
+			k.missingLinks = append(k.missingLinks, fmt.Errorf("--causes cannot follow %s on this kernel: %w", what, f.Missing))
 			return false
 		}
 		k.linkPrograms = append(k.linkPrograms, programs...)
@@ -76,66 +87,66 @@ func (k *kernelSetup) findLinks(kernel *btf.Spec) {
 	found("delayed work", k.findDelayedWork)
 	found("writeback", k.findWriteback)
 	k.settings.FollowsIoUring = found("io_uring's workers", k.findIOUring)
-	k.hasWakers = found("wake-ups", func(f *fields) []string {
-		k.positions.WokenTask = f.argument("sched_waking", "task_struct")
+	k.hasWakers = found("wake-ups", func(f *inspect.Fields) []string {
+		k.positions.WokenTask = f.Argument("sched_waking", "task_struct")
 		return nil
 	})
 }
 
-func (k *kernelSetup) findQueuedWork(f *fields) []string {
+func (k *kernelSetup) findQueuedWork(f *inspect.Fields) []string {
 	readWorkerLayout(f, &k.layout)
-	k.layout.WorkFunction = f.offset("work_struct", "func")
-	k.positions.QueuedWork, k.positions.QueuedPoolQueue = f.argument("workqueue_queue_work", "work_struct"), f.argument("workqueue_queue_work", "pool_workqueue")
-	k.positions.StartedWork = f.argument("workqueue_execute_start", "work_struct")
+	k.layout.WorkFunction = f.Offset("work_struct", "func")
+	k.positions.QueuedWork, k.positions.QueuedPoolQueue = f.Argument("workqueue_queue_work", "work_struct"), f.Argument("workqueue_queue_work", "pool_workqueue")
+	k.positions.StartedWork = f.Argument("workqueue_execute_start", "work_struct")
 	return []string{bpfProgStartWork, bpfProgQueueWork}
 }
 
-func (k *kernelSetup) findDelayedWork(f *fields) []string {
+func (k *kernelSetup) findDelayedWork(f *inspect.Fields) []string {
 	k.findQueuedWork(f)
-	k.layout.DelayedWorkTimer, k.layout.TimerFlags = f.offset("delayed_work", "timer"), f.offset("timer_list", "flags")
-	k.positions.StartedTimer = f.argument("timer_start", "timer_list")
+	k.layout.DelayedWorkTimer, k.layout.TimerFlags = f.Offset("delayed_work", "timer"), f.Offset("timer_list", "flags")
+	k.positions.StartedTimer = f.Argument("timer_start", "timer_list")
 	return []string{bpfProgDelayWork}
 }
 
-func (k *kernelSetup) findWriteback(f *fields) []string {
+func (k *kernelSetup) findWriteback(f *inspect.Fields) []string {
 	k.findQueuedWork(f)
 	layout, positions := &k.layout, &k.positions
-	layout.MappingHost, layout.MappingSize = f.offset("address_space", "host"), f.offset("address_space", "nrpages")
-	layout.MappingOperations = f.offset("address_space", "a_ops")
-	layout.MappingPages, layout.NodeMarks = f.offset("address_space", "i_pages.xa_head"), f.offset("xa_node", "marks")
-	layout.InodeNumber, layout.InodeGeneration, layout.InodeMapping = f.offset("inode", "i_ino"), f.offset("inode", "i_generation"), f.offset("inode", "i_mapping")
-	layout.ControlToWrite = f.offset("writeback_control", "nr_to_write")
-	positions.WrittenInode = f.argument("writeback_single_inode_start", "inode")
-	positions.WritebackControl = f.argument("writeback_single_inode", "writeback_control")
+	layout.MappingHost, layout.MappingSize = f.Offset("address_space", "host"), f.Offset("address_space", "nrpages")
+	layout.MappingOperations = f.Offset("address_space", "a_ops")
+	layout.MappingPages, layout.NodeMarks = f.Offset("address_space", "i_pages.xa_head"), f.Offset("xa_node", "marks")
+	layout.InodeNumber, layout.InodeGeneration, layout.InodeMapping = f.Offset("inode", "i_ino"), f.Offset("inode", "i_generation"), f.Offset("inode", "i_mapping")
+	layout.ControlToWrite = f.Offset("writeback_control", "nr_to_write")
+	positions.WrittenInode = f.Argument("writeback_single_inode_start", "inode")
+	positions.WritebackControl = f.Argument("writeback_single_inode", "writeback_control")
 	positions.PagesToWrite = positions.WritebackControl + 1
 
 	tracepoint, page, program := "writeback_dirty_folio", "folio", bpfProgDirtyFolio
-	if tracepointArguments(f.kernel, tracepoint) == nil {
+	if inspect.TracepointArguments(f.Kernel, tracepoint) == nil {
 		tracepoint, page, program = "writeback_dirty_page", "page", bpfProgDirtyPage
 	}
-	positions.DirtiedPage, positions.DirtiedMapping = f.argument(tracepoint, page), f.argument(tracepoint, "address_space")
+	positions.DirtiedPage, positions.DirtiedMapping = f.Argument(tracepoint, page), f.Argument(tracepoint, "address_space")
 	// Without these, each folio counts as one page.
-	folios := &fields{kernel: f.kernel}
-	if order, head := folios.offset("folio", "_folio_order", "_flags_1"), folios.constant("pageflags", "PG_head"); folios.missing == nil {
+	folios := &inspect.Fields{Kernel: f.Kernel}
+	if order, head := folios.Offset("folio", "_folio_order", "_flags_1"), folios.Constant("pageflags", "PG_head"); folios.Missing == nil {
 		layout.FolioOrder, layout.PageHeadBit = order, head
 	}
 	return []string{bpfProgEndWriteback, bpfProgStartWriteback, program}
 }
 
-func (k *kernelSetup) findIOUring(f *fields) []string {
+func (k *kernelSetup) findIOUring(f *inspect.Fields) []string {
 	const tracepoint = "io_uring_queue_async_work"
-	k.layout.TaskIoWorker, k.layout.IoWorkerWork = f.offset("task_struct", "worker_private", "pf_io_worker"), f.offset("io_worker", "cur_work")
+	k.layout.TaskIoWorker, k.layout.IoWorkerWork = f.Offset("task_struct", "worker_private", "pf_io_worker"), f.Offset("io_worker", "cur_work")
 	// Older kernels pass the work item itself, and newer ones the request that holds it.
-	older := &fields{kernel: f.kernel}
-	k.positions.QueuedRequest = older.argument(tracepoint, "io_wq_work")
-	if older.missing != nil {
-		k.positions.QueuedRequest, k.layout.RequestWork = f.argument(tracepoint, "io_kiocb"), f.offset("io_kiocb", "work")
+	older := &inspect.Fields{Kernel: f.Kernel}
+	k.positions.QueuedRequest = older.Argument(tracepoint, "io_wq_work")
+	if older.Missing != nil {
+		k.positions.QueuedRequest, k.layout.RequestWork = f.Argument(tracepoint, "io_kiocb"), f.Offset("io_kiocb", "work")
 	}
 	// Older kernels pass untyped pointers here. The new request always comes last but one, before the one that it follows.
-	linked := tracepointArguments(f.kernel, "io_uring_link")
+	linked := inspect.TracepointArguments(f.Kernel, "io_uring_link")
 	if len(linked) < 2 {
 		return []string{bpfProgQueueIo}
 	}
-	k.positions.LinkedRequest, k.layout.LinkedRequestWork = uint32(len(linked)-2), f.offset("io_kiocb", "work")
+	k.positions.LinkedRequest, k.layout.LinkedRequestWork = uint32(len(linked)-2), f.Offset("io_kiocb", "work")
 	return []string{bpfProgQueueIo, bpfProgLinkIo}
 }

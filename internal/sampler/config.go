@@ -9,15 +9,17 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/kprof/kprof/internal/schema"
 )
 
 // Config says what to sample.
 type Config struct {
-	Event Event
+	// Events has at least one. The first is the profile's default.
+	Events []Event
 	// Frequency is samples a second on each CPU. Period, if it is set, is events a sample and takes its place.
+	// Beside other events, a clock keeps to Frequency.
 	Frequency, Period uint64
+	// HoldFrequency applies Frequency even to a counter that has a period by default.
+	HoldFrequency bool
 
 	CPUs      []int    // nil for all, including those that come online later
 	PIDs      []uint32 // with the children that they start
@@ -36,61 +38,44 @@ type Config struct {
 // ChoosesProcesses reports whether only some processes are wanted.
 func (c *Config) ChoosesProcesses() bool { return len(c.PIDs) > 0 || c.Children }
 
-// clockPeriod is the nanoseconds between ticks, or zero for an event that is not a clock.
-func (c *Config) clockPeriod() uint64 {
+// Has reports whether one of the events is of a kind.
+func (c *Config) Has(kind EventKind) bool {
+	return slices.ContainsFunc(c.Events, func(e Event) bool { return e.Kind == kind })
+}
+
+// PeriodOf returns how many events, or for a clock how many nanoseconds, each sample of an event stands for.
+// It is zero where that varies to hold a rate.
+func (c *Config) PeriodOf(e Event) uint64 {
 	switch {
-	case !c.Event.IsClock():
-		return 0
-	case c.Period != 0:
-		return c.Period
+	case e.Kind == Clock && (c.Period == 0 || !c.onlyClocks()):
+		return 1e9 / c.Frequency
+	case c.Period == 0 && !c.HoldFrequency:
+		return e.defaultPeriod
 	}
-	return 1e9 / c.Frequency
+	return c.Period
 }
 
-// Event is something that the kernel counts.
-type Event struct {
-	Name string
-	// DefaultPeriod is set for an event that comes in bursts, which the kernel's search for a frequency follows badly.
-	DefaultPeriod uint64
-
-	kind   uint32
-	config uint64
+func (c *Config) clocks() []Event {
+	return slices.DeleteFunc(slices.Clone(c.Events), func(e Event) bool { return e.Kind != Clock })
 }
 
-// Events lists what can be sampled. The first is the default.
-var Events = []Event{
-	{"cpu-clock", 0, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK},
-	{"cycles", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CPU_CYCLES},
-	{"instructions", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_INSTRUCTIONS},
-	{"cache-misses", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_CACHE_MISSES},
-	{"branch-misses", 0, unix.PERF_TYPE_HARDWARE, unix.PERF_COUNT_HW_BRANCH_MISSES},
-	{"page-faults", 53, unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_PAGE_FAULTS},
-}
+func (c *Config) onlyClocks() bool { return len(c.clocks()) == len(c.Events) }
 
-// IsClock reports whether the event counts nanoseconds.
-func (e Event) IsClock() bool { return e == Events[0] }
-
-// ValueType is what a sample of the event counts.
-func (e Event) ValueType() schema.ValueType {
-	if e.IsClock() {
-		return schema.ValueType{Type: schema.TypeCPU, Unit: "nanoseconds"}
+// FollowsFrequency reports whether Frequency is the rate of the clock, or without one that of the first event.
+func (c *Config) FollowsFrequency() bool {
+	if c.Has(Clock) {
+		return c.Period == 0 || !c.onlyClocks()
 	}
-	return schema.ValueType{Type: e.Name, Unit: "count"}
+	return c.Events[0].Kind == Counter && c.PeriodOf(c.Events[0]) == 0
 }
 
-// ParseEvent finds an event by its name.
-func ParseEvent(name string) (Event, error) {
-	var names []string
-	for _, event := range Events {
-		if event.Name == name {
-			return event, nil
-		}
-		names = append(names, event.Name)
-	}
-	return Event{}, fmt.Errorf("there is no event %q; choose one of %s", name, strings.Join(names, ", "))
-}
+// budget is how many samples a second each CPU takes of a paced event that fires more often.
+func (c *Config) budget() uint64 { return min(20*c.Frequency, 5000) }
 
-const maxCPUs = 8192
+const (
+	maxCPUs           = 8192
+	filesBesideEvents = 56
+)
 
 // ParseCPUList reads a list such as 0,2-5.
 func ParseCPUList(list string) ([]int, error) {
@@ -139,19 +124,29 @@ func maxKernelFrames() int {
 
 // check finds the mistakes that the kernel would answer with a bare EINVAL, or not at all.
 func (c *Config) check() error {
-	rate := c.Frequency
-	if c.Event.IsClock() && c.Period != 0 {
-		rate = 1e9 / c.Period
+	var rate uint64
+	online, list, err := onlineCPUs()
+	files := uint64(filesBesideEvents + 2*len(online))
+	for _, e := range c.Events {
+		switch period := c.PeriodOf(e); {
+		case e.Kind == Clock:
+			rate = max(rate, 1e9/period)
+		case e.Kind == Counter && period == 0:
+			rate = max(rate, c.Frequency)
+		}
+		if e.Kind <= PacedCounter {
+			files += uint64(len(online))
+		} else {
+			files += 2
+		}
 	}
-	if limit, ok := Sysctl("perf_event_max_sample_rate"); ok && rate > uint64(limit) && (c.Period == 0 || c.Event.IsClock()) {
+	if limit, ok := Sysctl("perf_event_max_sample_rate"); ok && rate > uint64(limit) {
 		return fmt.Errorf("%d Hz is above the kernel's limit of %d; use -F %d or less, or raise the sysctl kernel.perf_event_max_sample_rate", rate, limit, limit)
 	}
-	online, list, err := onlineCPUs()
 	// Running out while loading would look like a kernel that lacks BPF features.
-	const filesBesideCPUs = 48
-	var files unix.Rlimit
-	if needed := uint64(filesBesideCPUs + 3*len(online)); unix.Getrlimit(unix.RLIMIT_NOFILE, &files) == nil && files.Cur < needed {
-		return fmt.Errorf("kprof needs %d open files here, and the limit is %d; %s", needed, files.Cur, fileLimitFix)
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil && limit.Cur < files {
+		return fmt.Errorf("kprof needs %d open files here, and the limit is %d; %s", files, limit.Cur, fileLimitFix)
 	}
 	for _, cpu := range c.CPUs {
 		if err == nil && !slices.Contains(online, cpu) {

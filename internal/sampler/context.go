@@ -12,7 +12,7 @@ import (
 
 // softirqSource sends no records. Its programs note which softirq a CPU runs, for the samples of the other sources.
 func softirqSource(*Config, *kernelSetup) *source {
-	return &source{programs: []string{bpfProgLeaveSoftirq, bpfProgEnterSoftirq}, optional: "samples will not say which softirq they are in"}
+	return &source{sideBand: true, programs: programsNamed(bpfProgLeaveSoftirq, bpfProgEnterSoftirq), optional: "samples will not say which softirq they are in"}
 }
 
 var softirqNames = [...]string{"", "HI", "TIMER", "NET_TX", "NET_RX", "BLOCK", "IRQ_POLL", "TASKLET", "SCHED", "HRTIMER", "RCU"}

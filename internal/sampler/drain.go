@@ -139,7 +139,9 @@ func (s *Sampler) Hurry() {
 
 // Flush makes everything that has happened so far ready for Deliver, waits that are still going on included.
 func (s *Sampler) Flush() {
-	s.sweepWaits()
+	for _, sweeper := range s.sweepers {
+		s.sweepWaits(sweeper)
+	}
 	time.Sleep(event.Lag)
 	s.drain()
 }

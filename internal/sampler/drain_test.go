@@ -24,7 +24,7 @@ func (l *timeline) SideBand(e *event.SideBand) { l.times = append(l.times, e.Tim
 
 func tickQueue() (q *queue, take func([]byte) bool) {
 	q = new(queue)
-	q.addSources(chooseSources(&Config{Event: Events[0]}, new(kernelSetup)))
+	q.addSources(chooseSources(&Config{Events: []Event{CPUClock}}, &kernelSetup{settings: bpfSettings{ClockPeriod: 1}}))
 	return q, func(record []byte) bool {
 		q.addRecord(record)
 		return true

@@ -15,7 +15,10 @@ func forkSource(_ *Config, kernel *kernelSetup) *source {
 	if !kernel.settings.FilterPids {
 		return nil
 	}
-	return &source{programs: []string{bpfProgFollowFork, bpfProgFollowForkAgain, bpfProgFollowExit}, maps: map[string]uint32{bpfMapWantedPids: maxPIDs / pidsPerPage}}
+	return &source{
+		sideBand: true, programs: programsNamed(bpfProgFollowFork, bpfProgFollowForkAgain, bpfProgFollowExit),
+		maps: map[string]uint32{bpfMapWantedPids: maxPIDs / pidsPerPage},
+	}
 }
 
 // fillFilters tells the BPF programs which processes, CPUs and cgroup are wanted.

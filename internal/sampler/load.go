@@ -2,14 +2,16 @@ package sampler
 
 import (
 	"errors"
-	"fmt"
 	"math/bits"
 	"os"
 	"runtime"
+	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
 	"golang.org/x/sys/unix"
+
+	"github.com/kprof/kprof/internal/sampler/inspect"
 )
 
 // The inode number of the first PID namespace is the same on every machine.
@@ -20,17 +22,25 @@ type kernelSetup struct {
 	settings  bpfSettings
 	layout    bpfLayout
 	positions bpfPositions
+	events    [MaxEvents]bpfEventSetting
+	syscalls  bpfSyscallEvents
+	slabs     bpfSlabMap
+	locks     lockSetup
+	// allocPrograms are those for this kernel's slab allocator.
+	allocPrograms []program
 	// With Config.Causes, these are the programs of the links that this kernel has, and why it lacks the others.
 	linkPrograms []string
 	hasWakers    bool
 	missingLinks []error
 }
 
-func (s *Sampler) load(cpus int) error {
+func (s *Sampler) load(cpus []int) error {
 	types := btf.NewCache()
 	if err := s.chooseSettings(types, cpus); err != nil {
 		return err
 	}
+	s.setClock(&s.config)
+	s.settings.RingSize = ringSize(&s.config, &s.settings, len(cpus))
 	s.sources = chooseSources(&s.config, &s.kernelSetup)
 	s.queue.addSources(s.sources)
 	for _, missing := range s.missingLinks {
@@ -65,15 +75,15 @@ func liftMemlock() (restore func()) {
 	return func() { _ = unix.Setrlimit(unix.RLIMIT_MEMLOCK, &old) }
 }
 
-func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) error {
+func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 	config := &s.config
 	s.settings = bpfSettings{
 		OwnPid: uint32(os.Getpid()), AddressMask: userAddressMask(), MayReadUser: true,
 		KeepIdle: config.Idle, FilterCgroup: config.CgroupDir != "", FilterCpus: config.CPUs != nil,
 	}
-	s.settings.ClockPeriod, s.settings.SamplesInNmi = config.clockPeriod(), config.Event.kind == unix.PERF_TYPE_HARDWARE
-	s.settings.RingSize, s.settings.CpusPerRing = ringSize(config, cpus), cpusPerRing
-	s.settings.BlockBits = uint32(bits.Len(uint(min(max(2048*cpus, 4096), 64<<10))) - 1)
+	s.settings.CpusPerRing, s.settings.PageShift = cpusPerRing, uint32(bits.TrailingZeros(uint(os.Getpagesize())))
+	s.setEvents(config)
+	s.settings.BlockBits = uint32(bits.Len(uint(min(max(2048*len(cpus), 4096), 64<<10))) - 1)
 	var namespace unix.Stat_t
 	if unix.Stat("/proc/self/ns/pid", &namespace) == nil && namespace.Ino != initialPIDNamespace {
 		s.settings.PidNamespaceDev = uint64(unix.Major(namespace.Dev))<<20 | uint64(unix.Minor(namespace.Dev))
@@ -84,7 +94,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) error {
 	if err == nil {
 		s.layout, err = readLayout(kernel)
 	}
-	if runningRelease().userReadsMayDeadlock() && (kernel == nil || hasType(kernel, "__check_object_size")) {
+	if runningRelease().userReadsMayDeadlock() && (kernel == nil || inspect.HasType(kernel, "__check_object_size")) {
 		s.settings.MayReadUser = false
 		config.Warn("reading stacks can hang this kernel, so user stacks follow frame pointers only; upgrade to Linux 6.1.36, 6.3.10 or later")
 	}
@@ -92,9 +102,11 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) error {
 	case errors.Is(err, unix.EMFILE):
 		return explainBPFError("read the kernel's BTF", err)
 	case err != nil && config.OffCPU:
-		return fmt.Errorf("--off-cpu needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", err)
+		return needsBTF("--off-cpu", err)
 	case err != nil && config.Causes:
-		return fmt.Errorf("--causes needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", err)
+		return needsBTF("--causes", err)
+	case err != nil && s.settings.TracesEvents:
+		return needsBTF("-e "+config.Events[slices.IndexFunc(config.Events, func(e Event) bool { return e.Kind >= PacedCounter })].Name, err)
 	case err != nil:
 		config.Warn("the kernel has no usable BTF, so samples taken in the kernel have user stacks by frame pointer only; use a kernel built with CONFIG_DEBUG_INFO_BTF")
 		s.layout = bpfLayout{ModuleName: usualModuleName}
@@ -102,16 +114,39 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus int) error {
 	}
 
 	s.settings.HasLayout = true
-	s.settings.HasTaskPtRegs = hasType(kernel, "bpf_task_pt_regs")
-	s.settings.HasSchedExit = hasType(kernel, "btf_trace_sched_exit_tp")
-	s.settings.HasPrevState = len(tracepointArguments(kernel, "sched_switch")) > 3
+	s.settings.HasTaskPtRegs = inspect.HasType(kernel, "bpf_task_pt_regs")
+	s.settings.HasSchedExit = inspect.HasType(kernel, "btf_trace_sched_exit_tp")
+	s.settings.HasPrevState = len(inspect.TracepointArguments(kernel, "sched_switch")) > 3
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
 	s.settings.FilterPids, s.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
-	workers := &fields{kernel: kernel}
+	workers := &inspect.Fields{Kernel: kernel}
 	readWorkerLayout(workers, &s.layout)
-	s.settings.KnowsWorkers = workers.missing == nil
+	s.settings.KnowsWorkers = workers.Missing == nil
 	if config.Causes {
 		s.findLinks(kernel)
+	}
+	if config.Has(Allocs) || config.Has(Locks) {
+		return s.inspectMemory(types, cpus)
+	}
+	return nil
+}
+
+// inspectMemory finds what allocations and locks need to be named.
+func (s *Sampler) inspectMemory(types *btf.Cache, cpus []int) error {
+	kernel, _ := types.Kernel()
+	memory, err := inspect.OpenMemory()
+	if err != nil {
+		return explainBPFError("load the BPF programs", err)
+	}
+	defer memory.Close()
+	if err := s.findSlabs(kernel, memory); err != nil {
+		s.config.Warn("slab caches will mostly have no names, since kprof cannot read this kernel's allocator: %v", err)
+	}
+	if s.config.Has(Locks) {
+		s.findLocks(&s.config, types, memory, cpus)
+	}
+	if s.config.Has(Allocs) {
+		return s.findAllocators(kernel)
 	}
 	return nil
 }
@@ -133,9 +168,13 @@ func (s *Sampler) loadObjects(types *btf.Cache) (*ebpf.Collection, error) {
 	if err != nil {
 		return nil, err
 	}
-	constants := spec.Variables
-	if err := errors.Join(constants[bpfVarLayout].Set(s.layout), constants[bpfVarPositions].Set(s.positions), constants[bpfVarSettings].Set(s.settings)); err != nil {
-		return nil, err
+	for name, value := range map[string]any{
+		bpfVarLayout: s.layout, bpfVarPositions: s.positions, bpfVarSettings: s.settings,
+		bpfVarEventSettings: s.events, bpfVarSyscallEvents: s.syscalls, bpfVarSlabMap: s.slabs,
+	} {
+		if err := spec.Variables[name].Set(value); err != nil {
+			return nil, err
+		}
 	}
 	possible, err := ebpf.PossibleCPU()
 	if err != nil {
@@ -152,9 +191,9 @@ func (s *Sampler) loadObjects(types *btf.Cache) (*ebpf.Collection, error) {
 	all := spec.Programs
 	spec.Programs, s.programs = map[string]*ebpf.ProgramSpec{}, map[string]ebpf.ProgramSpec{}
 	for _, source := range s.sources {
-		for _, name := range source.programs {
-			program := all[name]
-			spec.Programs[name], s.programs[name] = program, ebpf.ProgramSpec{Type: program.Type, AttachType: program.AttachType, AttachTo: program.AttachTo}
+		for _, p := range source.programs {
+			copied := p.copyOf(all[p.name])
+			spec.Programs[p.key()], s.programs[p.key()] = copied, ebpf.ProgramSpec{Type: copied.Type, AttachType: copied.AttachType, AttachTo: copied.AttachTo}
 		}
 		for name, entries := range source.maps {
 			spec.Maps[name].MaxEntries = max(spec.Maps[name].MaxEntries, entries)

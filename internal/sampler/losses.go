@@ -3,6 +3,7 @@ package sampler
 import (
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,12 +22,15 @@ func (s *Sampler) Losses() (sum event.Losses) {
 		sum.AddSamples(event.RingHeld, cpu.NestedTicks)
 		sum.AddSamples(event.Overrun, cpu.OverrunTicks)
 		sum.AddSamples(event.Skipped, cpu.SkippedTicks)
+		sum.AddSamples(event.RingFullOfEvents, cpu.Events)
+		sum.MissedEvents += cpu.NestedEvents
 		sum.Waits += cpu.Waits
 		sum.WaitTime += time.Duration(cpu.WaitNs)
 		sum.ModuleChanges += cpu.Modules
 		sum.EvictedCauses += cpu.EvictedCauses
 		sum.UnsentCauses += cpu.UnsentCauses
 	}
+	sum.MissedEvents += s.skippedRuns()
 	if period := s.settings.ClockPeriod; period != 0 {
 		stat, _ := os.ReadFile("/proc/stat") // without it, no time counts as stolen
 		cause := event.Late
@@ -36,6 +40,21 @@ func (s *Sampler) Losses() (sum event.Losses) {
 		sum.AddSamples(cause, s.late.update(perCPU, parseSteal(string(stat)), period))
 	}
 	return sum
+}
+
+// skippedRuns returns how often the kernel did not run an event's program, because it was already running on that CPU.
+func (s *Sampler) skippedRuns() (count uint64) {
+	for _, source := range s.sources {
+		if !slices.ContainsFunc(source.samples, func(of *event.Source) bool { return of.Event != "" && of.AtTracepoint }) {
+			continue
+		}
+		for _, p := range source.programs {
+			if stats, err := s.objects.Programs[p.key()].Stats(); err == nil {
+				count += stats.RecursionMisses
+			}
+		}
+	}
+	return count
 }
 
 // lateTicks counts the ticks that a late timer skipped. Those that a hypervisor stole were nobody's CPU time, and are no loss.

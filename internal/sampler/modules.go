@@ -15,7 +15,7 @@ func moduleSource(*Config, *kernelSetup) *source {
 		}
 	}
 	return &source{
-		programs: []string{bpfProgModuleLoaded, bpfProgModuleUnloaded},
+		sideBand: true, programs: programsNamed(bpfProgModuleLoaded, bpfProgModuleUnloaded),
 		optional: "modules loaded from now on will have no names",
 		decoders: map[bpfRecordKind]decoder{
 			bpfRecordKindRECORD_MODULE_LOAD:   as(event.ModuleLoaded),

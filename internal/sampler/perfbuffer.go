@@ -40,7 +40,7 @@ func (b *perfBuffer) open(cpu int, records uint64, size int, gap event.SideBandK
 		Bits: records | unix.PerfBitWatermark, Wakeup: uint32(size / 8),
 	})
 	if err != nil {
-		return explainPerfError(Events[0], err)
+		return explainPerfError(CPUClock, err)
 	}
 	// A perf event that has no buffer yet would tell the poller that it has hung up.
 	if b.mapping, err = unix.Mmap(b.fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {

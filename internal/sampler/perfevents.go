@@ -16,19 +16,20 @@ const perfBitKsymbol = 1 << 29
 // cpuEvents is one CPU's perf events. Mappings have a buffer of their own, so that a flood of them costs no fork or exec.
 type cpuEvents struct {
 	tasks, mappings perfBuffer
-	sampling        int // -1 on a CPU that is not sampled
+	sampling        []int
+	isSampled       bool
 	timeEnabled     uint64
 }
 
 func (s *Sampler) openCPU(cpu int) error {
-	events := &cpuEvents{sampling: -1}
+	events := &cpuEvents{isSampled: s.config.CPUs == nil || slices.Contains(s.config.CPUs, cpu)}
 	// Build IDs are not asked for: once one event has, the kernel marks every other tool's records as holding one too.
 	err := events.tasks.open(cpu, unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitTask|perfBitKsymbol, taskBufferSize, event.Gap, s.poller)
 	if err == nil {
 		err = events.mappings.open(cpu, unix.PerfBitMmap|unix.PerfBitMmap2, mapBufferSize(runtime.NumCPU()), event.MapGap, s.poller)
 	}
-	if err == nil && (s.config.CPUs == nil || slices.Contains(s.config.CPUs, cpu)) {
-		err = events.openSampling(cpu, &s.config, s.objects.Programs[bpfProgTakeSample].FD())
+	if err == nil && events.isSampled {
+		err = s.openSampling(cpu, events)
 	}
 	if err == nil && s.started {
 		err = events.start()
@@ -62,45 +63,75 @@ func openOrExcludeGuests(attr unix.PerfEventAttr, open func(*unix.PerfEventAttr)
 	return fd, err
 }
 
-func (e *cpuEvents) openSampling(cpu int, config *Config, program int) (err error) {
-	attr := unix.PerfEventAttr{Type: config.Event.kind, Config: config.Event.config, Bits: unix.PerfBitDisabled, Sample: config.Period}
-	if config.Period == 0 {
-		attr.Sample = config.Frequency
-		attr.Bits |= unix.PerfBitFreq
+// openSampling opens a CPU's clock and counters, each with its program.
+func (s *Sampler) openSampling(cpu int, events *cpuEvents) error {
+	open := func(e Event, period uint64, p program) error {
+		attr := unix.PerfEventAttr{Type: e.perfType, Config: e.perfConfig, Bits: unix.PerfBitDisabled, Sample: period}
+		if period == 0 {
+			attr.Sample = s.config.Frequency
+			attr.Bits |= unix.PerfBitFreq
+		}
+		if e.skipUser {
+			attr.Bits |= unix.PerfBitExcludeUser
+		}
+		if e.skipKernel {
+			attr.Bits |= unix.PerfBitExcludeKernel
+		}
+		fd, err := openEvent(cpu, attr)
+		if err != nil {
+			return explainPerfError(e, err)
+		}
+		events.sampling = append(events.sampling, fd)
+		// Samples go through BPF, so all that this event writes there is that it was throttled.
+		return errors.Join(
+			unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, events.tasks.fd),
+			unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, s.objects.Programs[p.key()].FD()))
 	}
-	if e.sampling, err = openEvent(cpu, attr); err != nil {
-		return explainPerfError(config.Event, err)
+	var err error
+	// The program leaves out the modes that are not wanted, so that it can still tell which ticks were missed.
+	if period := s.settings.ClockPeriod; period != 0 {
+		err = open(CPUClock, period, program{name: bpfProgTakeSample})
 	}
-	// Samples go through BPF, so all that this event writes there is that it was throttled.
-	return errors.Join(
-		unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_SET_OUTPUT, e.tasks.fd),
-		unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_SET_BPF, program))
+	for i, e := range s.config.Events {
+		if err == nil && e.Kind == Counter {
+			err = open(e, s.config.PeriodOf(e), s.programsOf(i, e)[0])
+		} else if err == nil && e.Kind == PacedCounter {
+			err = open(e, 1, s.programsOf(i, e)[0])
+		}
+	}
+	return err
 }
 
-// ProbeEvent says why an event cannot be sampled, or returns nil.
+// ProbeEvent says why a perf event cannot be sampled, or returns nil.
 func ProbeEvent(e Event) error {
 	online, _, err := onlineCPUs()
 	if err != nil {
 		return err
 	}
-	fd, err := openEvent(online[0], unix.PerfEventAttr{Type: e.kind, Config: e.config, Bits: unix.PerfBitDisabled, Sample: 1 << 20})
+	fd, err := openEvent(online[0], unix.PerfEventAttr{Type: e.perfType, Config: e.perfConfig, Bits: unix.PerfBitDisabled, Sample: 1 << 20})
 	if err != nil {
 		return explainPerfError(e, err)
 	}
 	return unix.Close(fd)
 }
 
-func (e *cpuEvents) start() error {
-	if e.sampling < 0 {
-		return nil
+func (e *cpuEvents) start() (err error) {
+	for _, fd := range e.sampling {
+		err = errors.Join(err, unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_ENABLE, 0))
 	}
-	return unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_ENABLE, 0)
+	return err
 }
 
-func (e *cpuEvents) stop() { _ = unix.IoctlSetInt(e.sampling, unix.PERF_EVENT_IOC_DISABLE, 0) }
+func (e *cpuEvents) stop() {
+	for _, fd := range e.sampling {
+		_ = unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0)
+	}
+}
 
 func (e *cpuEvents) close() {
-	unix.Close(e.sampling)
+	for _, fd := range e.sampling {
+		unix.Close(fd)
+	}
 	e.tasks.close()
 	e.mappings.close()
 }

@@ -71,8 +71,14 @@ func explainPerfError(event Event, err error) error {
 		return fmt.Errorf("kernel.perf_event_paranoid is %d, which allows perf events only with CAP_SYS_ADMIN; add that capability, or set the sysctl to 2", paranoid)
 	case denied:
 		return fmt.Errorf("cannot open a perf event: %w; check for kernel lockdown, and for a seccomp or security policy that forbids perf_event_open", err)
-	case event.kind == unix.PERF_TYPE_HARDWARE:
+	case event.Kind == PacedCounter && errors.Is(err, unix.ENOENT):
+		return fmt.Errorf("this kernel does not count %s; it needs Linux 5.13 or later", event.Name)
+	case event.IsHardware():
 		return fmt.Errorf("this machine has no PMU that can sample %s, as is usual in a virtual machine; use -e cpu-clock", event.Name)
 	}
 	return fmt.Errorf("cannot open a perf event: %w; kprof doctor may say why", err)
+}
+
+func needsBTF(what string, err error) error {
+	return fmt.Errorf("%s needs the kernel's BTF (%w); use a kernel built with CONFIG_DEBUG_INFO_BTF", what, err)
 }

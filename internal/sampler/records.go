@@ -34,7 +34,8 @@ func decodeFlags(flags bpfSampleFlag) event.Flags {
 // stackCopyAt returns where the registers of a record begin, or false if it has none.
 func stackCopyAt(record []byte) (int, bool) {
 	switch recordKind(record) {
-	case bpfRecordKindRECORD_SAMPLE, bpfRecordKindRECORD_WAIT_STACK, bpfRecordKindRECORD_CAUSE, bpfRecordKindRECORD_WAKER:
+	case bpfRecordKindRECORD_SAMPLE, bpfRecordKindRECORD_WAIT_STACK, bpfRecordKindRECORD_CAUSE, bpfRecordKindRECORD_WAKER,
+		bpfRecordKindRECORD_EVENT, bpfRecordKindRECORD_LOCK_WAIT, bpfRecordKindRECORD_HOLDER:
 		header := view[bpfSample](record)
 		frames := int(header.KernelFrames) + int(header.UserFrames) + int(header.ChainFrames)
 		stack := userStacks[header.UserStack]

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math/bits"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -19,11 +20,16 @@ const cpusPerRing = 16
 const largestRecord = int(bpfLimitMAX_STACK_COPY) + 64<<10
 
 // ringSize is room for 50 ms of samples that each carry 16 KiB of stack.
-func ringSize(config *Config, cpus int) uint32 {
+func ringSize(config *Config, settings *bpfSettings, cpus int) uint32 {
 	const smallest, largest, burstRate = 2 << 20, 32 << 20, 2500
 	rate := config.Frequency
-	if config.Period != 0 {
-		rate = burstRate
+	switch {
+	case config.Period != 0 && settings.TracesEvents:
+		return largest
+	case settings.TracesEvents:
+		rate += 4 * config.budget() // a burst begins with far more samples than the budget
+	case slices.ContainsFunc(config.Events, func(e Event) bool { return config.PeriodOf(e) != 0 && (e.Kind != Clock || config.Period != 0) }):
+		rate = max(rate, burstRate)
 	}
 	if config.OffCPU {
 		rate += burstRate

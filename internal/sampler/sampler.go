@@ -24,7 +24,7 @@ type Sampler struct {
 	objects  *ebpf.Collection
 	closing  sync.RWMutex // held while objects is closed
 	links    []io.Closer
-	sweeper  *link.Iter
+	sweepers []*link.Iter
 	cgroup   *cgroupFilter
 	slots    []slot // what the kernel's table of unwind rules holds
 
@@ -64,7 +64,7 @@ func (s *Sampler) open() error {
 	if err != nil {
 		return err
 	}
-	if err := s.load(len(online)); err != nil {
+	if err := s.load(online); err != nil {
 		return err
 	}
 	for _, b := range []**batch{&s.drainer.filling, &s.drainer.spare} {
@@ -78,12 +78,12 @@ func (s *Sampler) open() error {
 		}
 	}
 	s.cpusCheckedAt = s.clock.Now()
-	return s.attachAll(func(source *source) bool { return source.samples == nil })
+	return s.attachAll(true)
 }
 
-func (s *Sampler) attachAll(chosen func(*source) bool) error {
+func (s *Sampler) attachAll(sideBand bool) error {
 	for _, source := range s.sources {
-		if !chosen(source) {
+		if source.sideBand != sideBand {
 			continue
 		}
 		switch err := s.attach(source); {
@@ -99,7 +99,7 @@ func (s *Sampler) attachAll(chosen func(*source) bool) error {
 
 // Start begins sampling. Call Flush soon after it, to find the threads that were already waiting.
 func (s *Sampler) Start() error {
-	if err := s.attachAll(func(source *source) bool { return source.samples != nil }); err != nil {
+	if err := s.attachAll(false); err != nil {
 		return err
 	}
 	s.started = true
@@ -137,7 +137,7 @@ func (s *Sampler) Machine() event.Machine {
 // CPUs returns how many CPUs are sampled.
 func (s *Sampler) CPUs() (count int) {
 	for _, cpu := range s.cpus {
-		if cpu.sampling >= 0 {
+		if cpu.isSampled {
 			count++
 		}
 	}

@@ -4,28 +4,53 @@ import (
 	"time"
 
 	"github.com/kprof/kprof/internal/sampler/event"
-	"github.com/kprof/kprof/internal/schema"
 )
 
-// tickSource samples the running thread each time that a CPU's perf event overflows.
+// tickSource samples the running thread at each tick of a CPU's clock. One timer serves all the events that are clocks.
 func tickSource(config *Config, kernel *kernelSetup) *source {
-	samples := &event.Source{Values: []schema.ValueType{schema.Samples, config.Event.ValueType()}}
-	programs := []string{bpfProgTakeSample}
-	if recoversTicks(&kernel.settings) {
-		programs = append(programs, bpfProgRecoverSample)
+	if kernel.settings.ClockPeriod == 0 {
+		return nil
 	}
-	sample := newSampleDecoder(samples, kernel)
+	s := &source{programs: programsNamed(bpfProgTakeSample)}
+	if recoversTicks(&kernel.settings) {
+		s.programs = append(s.programs, program{name: bpfProgRecoverSample})
+	}
+	clocks := config.clocks()
+	for _, clock := range clocks {
+		s.samples = append(s.samples, describeEvent(clock))
+	}
+	sample := newSampleDecoder(nil, kernel)
 	sample.Values = []int64{1, 0}
-	return &source{samples: samples, programs: programs, decoders: map[bpfRecordKind]decoder{
-		bpfRecordKindRECORD_SAMPLE: func(record []byte, handler event.Handler) {
-			header := sample.decode(record)
-			sample.Values[1] = int64(header.Value)
-			handler.Sample(&sample.Sample)
-		},
+	s.decoders = map[bpfRecordKind]decoder{bpfRecordKindRECORD_SAMPLE: func(record []byte, handler event.Handler) {
+		header := sample.decode(record)
+		sample.Values[1] = int64(header.Value)
+		inKernel := len(sample.Kernel) > 0 || sample.LeafOnly || sample.Guest
+		for i := range clocks {
+			if inKernel && !clocks[i].skipKernel || !inKernel && !clocks[i].skipUser {
+				sample.Source = s.samples[i]
+				handler.Sample(&sample.Sample)
+			}
+		}
+		kernel.locks.offer(&sample.Sample, header, handler)
 	}}
+	return s
 }
 
-// WorkerTime returns the CPU time of all kworkers on the sampled CPUs since Start. It is zero unless the event is a clock.
+// setClock also starts one for locks, on a kernel where only its samples can show who spins.
+func (k *kernelSetup) setClock(config *Config) {
+	clocks, settings := config.clocks(), &k.settings
+	if config.Has(Locks) && !settings.TracesLocks {
+		clocks = append(clocks, Event{Kind: Clock, skipUser: true})
+	}
+	settings.ClockSkipsUser, settings.ClockSkipsKernel = true, true
+	for _, clock := range clocks {
+		settings.ClockPeriod = config.PeriodOf(clock)
+		settings.ClockSkipsUser = settings.ClockSkipsUser && clock.skipUser
+		settings.ClockSkipsKernel = settings.ClockSkipsKernel && clock.skipKernel
+	}
+}
+
+// WorkerTime returns the CPU time of all kworkers on the sampled CPUs since Start. It is zero unless a clock is sampled.
 func (s *Sampler) WorkerTime() (sum event.WorkerTime) {
 	var perCPU []bpfWorkerTicks
 	_ = s.objects.Maps[bpfMapWorkerTicks].Lookup(uint32(0), &perCPU) // it is only for a hint

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"github.com/kprof/kprof/internal/sampler/event"
@@ -18,8 +19,9 @@ const (
 )
 
 // waitSource samples threads as they leave the CPU, and times their waits.
+// For locks alone, it follows only the waits that may be for a lock with no tracepoint.
 func waitSource(config *Config, kernel *kernelSetup) *source {
-	if !config.OffCPU {
+	if !config.OffCPU && !config.Has(Locks) {
 		return nil
 	}
 	samples := &event.Source{Values: []schema.ValueType{schema.OffCPU, schema.Waits}, AtTracepoint: true, Waiting: true}
@@ -35,35 +37,43 @@ func waitSource(config *Config, kernel *kernelSetup) *source {
 		bpfWaitStateWAIT_RUNNABLE:        state(schema.StateRunnable),
 	}
 	sample := newSampleDecoder(samples, kernel)
-	return &source{
-		samples: samples, programs: programs,
-		maps: map[string]uint32{bpfMapWaiters: MaxWaiters, bpfMapScratches: uint32(bpfScratchSlotSLOT_SWEEP) + 1},
+	s := &source{
+		programs: programsNamed(programs...),
+		maps:     map[string]uint32{bpfMapWaiters: MaxWaiters, bpfMapScratches: uint32(bpfScratchSlotSLOT_SWEEP) + 1},
 		decoders: map[bpfRecordKind]decoder{
 			bpfRecordKindRECORD_WAIT_STACK: func(record []byte, handler event.Handler) {
 				header := sample.decode(record)
 				sample.Span, sample.Labels = event.Span{Owner: header.Waiter, Since: header.Value}, states[header.WaitState]
 				sample.Preempted = header.WaitState == uint8(bpfWaitStateWAIT_RUNNABLE)
-				handler.Sample(&sample.Sample)
+				if config.OffCPU {
+					handler.Sample(&sample.Sample)
+				}
+				kernel.locks.offer(&sample.Sample, header, handler)
 			},
 			bpfRecordKindRECORD_WAIT_TIME: func(record []byte, handler event.Handler) {
 				wait := view[bpfWaitTime](record)
-				handler.Interval(event.Interval{
+				interval := event.Interval{
 					Span: event.Span{Owner: wait.Waiter, Since: wait.Since},
 					From: wait.Since + wait.Overhead, Until: wait.Time, Weight: wait.Weight, Ended: wait.Ended,
-				})
+				}
+				if config.OffCPU {
+					handler.Interval(interval)
+				}
+				kernel.locks.offerEnd(interval, handler)
 			},
 		},
 	}
+	if config.OffCPU {
+		s.samples = []*event.Source{samples}
+	}
+	return s
 }
 
 // sweepWaits queues an Interval for each wait that is going on, and a Sample for each that has had none.
 // The first sweep finds the threads that were already waiting.
-func (s *Sampler) sweepWaits() {
-	if s.sweeper == nil {
-		return
-	}
+func (s *Sampler) sweepWaits(sweeper *link.Iter) {
 	var output []byte
-	tasks, err := s.sweeper.Open()
+	tasks, err := sweeper.Open()
 	if err == nil {
 		defer tasks.Close()
 		output, err = io.ReadAll(tasks)
@@ -100,6 +110,9 @@ func (s *Sampler) ReadStack(sample *event.Sample) []byte {
 func (s *Sampler) stillWaits(wait event.Span) bool {
 	s.closing.RLock()
 	defer s.closing.RUnlock()
+	if wait.Owner&tracedOwner != 0 {
+		return s.stillWaitsForLock(wait.Owner&^tracedOwner, wait.Since)
+	}
 	var waiter bpfWaiter
-	return s.objects.Maps[bpfMapWaiters].Lookup(wait.Owner, &waiter) == nil && waiter.Since == wait.Since
+	return s.objects.Maps[bpfMapWaiters].Lookup(wait.Owner&^fromStackOwner, &waiter) == nil && waiter.Since == wait.Since
 }

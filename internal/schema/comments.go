@@ -18,6 +18,8 @@ const (
 	KeyModuleSource = "module source"
 	KeyLostSamples  = "lost samples"
 	KeyLostOffCPU   = "lost off-cpu time"
+	// KeyMissedEvents is how many traced events fired while one of kprof's programs was running on their CPU. It is left out if none did.
+	KeyMissedEvents = "missed events"
 	KeyUserStacks   = "user stacks"
 	// KeyWorkerTime is the CPU time of all kworkers on the sampled CPUs, in the profile or not, as a time.Duration prints.
 	KeyWorkerTime = "kworker time"

@@ -32,6 +32,9 @@ const (
 	LabelSlab       = "slab"
 )
 
+// SlabLarge is the value of LabelSlab for an allocation that is too large for any cache, and is given whole pages.
+const SlabLarge = "[large]"
+
 // Values of LabelLockState and LabelLockSource.
 const (
 	LockSpinning  = "spinning"

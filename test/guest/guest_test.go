@@ -39,6 +39,7 @@ var topics = []topic{
 	{"annotate", "arm64", nil, nil, annotateChecks},
 	{"pidwrap", "5.10 newest rt", []string{"forks"}, nil, pidWrapChecks},
 	{"causes", "", []string{"writers", "watches", "uring", "wakers"}, []string{"loop", "btrfs"}, causeChecks},
+	{"events", "", []string{"known", "lockers"}, []string{"loop", "btrfs"}, eventChecks},
 	{"filesystems", "5.10 newest", nil, []string{"loop", "overlay", "btrfs"}, filesystemChecks},
 	{"faults", "5.10 newest", []string{"limited"}, []string{"loop"}, faultChecks},
 }

@@ -29,7 +29,7 @@ func TestRefusals(t *testing.T) {
 		"-o /no/such/x -- touch began": `the folder /no/such does not exist`,
 		"--kallsyms /etc/passwd":       `/etc/passwd`,
 	}
-	if cycles, _ := sampler.ParseEvent("cycles"); sampler.ProbeEvent(cycles) != nil {
+	if cycles, _ := sampler.NamedEvent("cycles"); sampler.ProbeEvent(cycles) != nil {
 		cases["-e cycles"] = `no PMU.*use -e cpu-clock`
 	}
 	for args, want := range cases {

@@ -29,6 +29,19 @@ const (
 	Submitter
 	// A Waker sample is of what ends the span of Span.Owner that is going on, or just about to begin.
 	Waker
+	// A Holder sample is of a task that gives up Sample.Lock.
+	Holder
+)
+
+// Machinery is kernel code that acts for its caller, who is the one to be charged.
+type Machinery uint8
+
+// The kinds of Machinery.
+const (
+	NoMachinery Machinery = iota
+	Allocator
+	Locking
+	Unlocking
 )
 
 // WorkerTime is the CPU time of kworkers, and the part of it whose cause is known.
@@ -37,12 +50,18 @@ type WorkerTime struct{ All, Caused time.Duration }
 // Source is a kind of sample, such as the ticks of a clock or the waits of threads.
 type Source struct {
 	Role Role
+	// Event is its name as it is spelled for -e, or "". Note says what it cannot see, in whole sentences.
+	Event, Note string
 	// Values says what each of a sample's values counts. Sources may share a type.
 	Values []schema.ValueType
 	// AtTracepoint says that kernel stacks begin with the frames of the tracing that took them.
 	AtTracepoint bool
 	// Waiting says that the sampled threads are about to leave the CPU, or have left it.
 	Waiting bool
+	// Within is what its samples are taken in. Those frames are left out of their stacks.
+	Within Machinery
+	// Function is the address of the function whose calls are sampled, or zero.
+	Function uint64
 }
 
 // Machine is what a reader of a stream must know of where it was recorded.

@@ -2,13 +2,15 @@ package event
 
 import "time"
 
-// LossCause is why a tick gave no sample.
+// LossCause is why a sample is missing.
 type LossCause uint8
 
 // The causes of loss.
 const (
 	// RingFull means that kprof did not read its ring buffer in time.
 	RingFull LossCause = iota
+	// RingFullOfEvents is the same for an event that kprof traces.
+	RingFullOfEvents
 	// RingHeld means that an NMI stopped another of kprof's programs while that one was writing to the ring.
 	RingHeld
 	// Overrun means that the tick came due while the sample before it was being taken.
@@ -29,6 +31,8 @@ type Losses struct {
 	Waits         uint64 // of threads past the limit on how many are followed
 	WaitTime      time.Duration
 	ModuleChanges uint64
+	// MissedEvents fired while one of kprof's programs was running on their CPU. That program may have fired them itself.
+	MissedEvents uint64
 	// These are causes that gave way in a full table, and stacks of causes and wakers that a full ring refused.
 	EvictedCauses, UnsentCauses uint64
 }
@@ -45,6 +49,7 @@ func (l *Losses) AddGrowth(before, after Losses) {
 		l.AddSamples(cause, after.ByCause[cause]-before.ByCause[cause])
 	}
 	l.Waits += after.Waits - before.Waits
+	l.MissedEvents += after.MissedEvents - before.MissedEvents
 	l.WaitTime += after.WaitTime - before.WaitTime
 	l.EvictedCauses += after.EvictedCauses - before.EvictedCauses
 	l.UnsentCauses += after.UnsentCauses - before.UnsentCauses

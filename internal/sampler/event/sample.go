@@ -50,6 +50,26 @@ type Cause struct {
 	Kind string // a value of schema.LabelCause
 }
 
+// Lock is what a sample says of the lock that it waits for or gives up.
+type Lock struct {
+	Address   uint64
+	IsNamed   bool   // Sample.Labels has its name
+	HeldSince uint64 // for a Holder. It is earlier than the truth where only the end of a hold is seen.
+	// FromStack says that the sample counts only if its stack shows a wait for a lock, or for a Holder an unlock.
+	FromStack bool
+}
+
+// LockWait is what an Interval says of a wait for a lock. Its Address is zero for any other span.
+type LockWait struct {
+	Address uint64
+	Spun    uint64 // the part of its length for which the waiter was spinning
+	// HoldersFrom is since when each release of the lock could be seen, or zero if none could.
+	HoldersFrom uint64
+	ReleasedAt  uint64 // when the lock was last given up, or zero if that is unknown
+	Traced      bool   // a tracepoint reported it
+	Taken       bool   // the waiter has the lock now
+}
+
 // Sample is a thread's stacks at one moment, and what they count for.
 type Sample struct {
 	Source *Source
@@ -63,6 +83,9 @@ type Sample struct {
 	Context *schema.Context // nil in user mode, and where the kernel does not say
 	Cause   Cause
 	ID      uint64 // of a Submitter sample. A later one with the same ID takes its place.
+	Lock    Lock
+	// Caller is the return address of Source.Function, or zero. Kernel may lack it.
+	Caller uint64
 
 	PID, TID uint32 // zero for the idle task, and outside kprof's PID namespace
 	Comm     [16]byte
@@ -95,10 +118,11 @@ type Span struct {
 	Since uint64
 }
 
-// Interval says that a span lasted at least until Until. The values of the span's source are its length and a count.
+// Interval says that a span lasted at least until Until. The last values of the span's source are its length and a count.
 type Interval struct {
 	Span
 	From, Until uint64 // From is a little after Since, where taking the stack added to the span
 	Weight      uint64 // how many spans it stands for
 	Ended       bool
+	Lock        LockWait
 }

@@ -14,8 +14,9 @@ var bpfModules = []string{"bpf"}
 // loadedCode is the code that comes and goes after boot, as of the last event.
 type loadedCode struct {
 	modules   map[string]*loadedModule
-	unread    bool     // a module was loaded since kallsyms was read
-	generated []Symbol // BPF programs and trampolines, in address order
+	gone      map[string]bool // the modules that have been unloaded, even if they are back
+	unread    bool            // a module was loaded since kallsyms was read
+	generated []Symbol        // BPF programs and trampolines, in address order
 }
 
 type loadedModule struct {
@@ -61,7 +62,13 @@ func (k *Table) ModuleLoaded(name string) {
 }
 
 // ModuleUnloaded forgets a module's symbols.
-func (k *Table) ModuleUnloaded(name string) { delete(k.loaded.modules, name) }
+func (k *Table) ModuleUnloaded(name string) {
+	delete(k.loaded.modules, name)
+	if k.loaded.gone == nil {
+		k.loaded.gone = map[string]bool{}
+	}
+	k.loaded.gone[name] = true
+}
 
 // AddCode names generated code, in place of whatever lay there.
 func (k *Table) AddCode(name string, start, size uint64, isBPF bool) {

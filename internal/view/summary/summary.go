@@ -98,8 +98,8 @@ func WhyEmpty(config *sampler.Config, result recorder.Result) string {
 	switch {
 	case result.Lost.Samples > 0:
 		return "every sample was lost"
-	case !config.Event.IsClock():
-		return fmt.Sprintf("there were too few %s for a sample; record for longer, or sample more often with -c", config.Event.Name)
+	case config.Events[0].Kind != sampler.Clock:
+		return fmt.Sprintf("there were too few %s for a sample; record for longer, or sample more often with -c", config.Events[0].Name)
 	case length < 3*time.Duration(result.Profile.Period):
 		return fmt.Sprintf("it lasted %v, and samples are %v apart; record for longer, or raise -F",
 			length.Round(10*time.Microsecond), time.Duration(result.Profile.Period).Round(10*time.Microsecond))

@@ -1,0 +1,48 @@
+// Samples the kernel's allocations of objects and of pages, by their bytes.
+#pragma once
+#include "slab.h"
+#include "traced.h"
+
+// A failed allocation gives NULL, and one of no bytes gives this.
+enum { ZERO_SIZE_POINTER = 16 };
+
+enum { SMALLEST_STRATUM_BITS = 6 };
+
+// The arguments are the call site, the object, the bytes asked for and the bytes given. Go checks that in BTF.
+SEC("raw_tp")
+int allocate_bytes(u64 *args)
+{
+	u64 object = args[1], size = args[3];
+	if (object <= ZERO_SIZE_POINTER || !size)
+		return 0;
+
+	u32 event = own_event(), stratum = stratum_by_size(size, SMALLEST_STRATUM_BITS);
+	TRACE(args, event, stratum, size, (s->sample.detail.size = size, find_slab_object(slot, object)));
+	return 0;
+}
+
+// Since Linux 6.1 kmem_cache_alloc passes the call site, the object and the cache.
+SEC("raw_tp")
+int allocate_from_cache(u64 *args)
+{
+	u64 cache = args[2], size = kernel_u32(cache + layout.cache_size);
+	if (!args[1] || !size)
+		return 0;
+
+	u32 event = own_event(), stratum = stratum_by_size(size, SMALLEST_STRATUM_BITS);
+	TRACE(args, event, stratum, size, (s->sample.detail.size = size, name_cache(&s->sample.detail.object, cache)));
+	return 0;
+}
+
+// The arguments are the first page and the order.
+SEC("raw_tp/mm_page_alloc")
+int allocate_pages(u64 *args)
+{
+	if (!args[0])
+		return 0;
+
+	u64 pages = 1ULL << (args[1] & 31), size = pages << settings.page_shift;
+	u32 event = own_event(), stratum = stratum_by_size(pages, 1);
+	TRACE(args, event, stratum, size, (void)0);
+	return 0;
+}

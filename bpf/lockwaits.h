@@ -1,0 +1,63 @@
+// The waits for locks that are going on. locks.h fills these tables.
+#pragma once
+#include "table.h"
+
+// The flags of the contention_begin tracepoint.
+enum { LOCK_SPIN = 1, LOCK_MUTEX = 32 };
+
+enum { SPIN_BITS = 4 };
+
+struct lock_wait {
+	struct entry entry; // its key is the thread for a lock that sleeps, and the lock for one that spins
+	u64 lock, since;
+	u64 phase_since, spun, slept_at; // a mutex's waiter spins and sleeps by turns
+	u64 sp;
+	u32 flags;
+	u32 weight; // zero unless it is sampled whatever its length
+	bool wanted, for_its_cause;
+	bool is_counted; // among its lock's waiters
+	bool is_watcher; // it has asked for the lock's holders
+};
+
+TABLE(lock_waits, struct lock_wait);
+
+// An interrupt can wait for one spinlock while the code that it stopped waits for another.
+struct spins {
+	struct lock_wait waits[1 << SPIN_BITS];
+};
+
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_NUMBER(value_size, sizeof(struct spins));
+} cpu_spins SEC(".maps");
+
+INLINE struct lock_wait *spin_on(u64 lock)
+{
+	struct spins *spins = only_entry(&cpu_spins);
+	if (!spins)
+		return 0;
+
+	u64 index = mix(0, lock) >> (64 - SPIN_BITS);
+	OPAQUE(index);
+	return &spins->waits[index % (1 << SPIN_BITS)];
+}
+
+INLINE struct lock_wait *lock_wait_of(u32 thread) { return thread ? find_entry(&lock_waits, LOCK_WAIT_BITS, thread) : 0; }
+
+// Tells whether a tracepoint has reported the wait that a thread is in. Go reads the others from their stacks.
+VERIFIED_ONCE int sleeps_on_traced_lock(u32 thread) { return settings.traces_locks && lock_wait_of(thread); }
+
+VERIFIED_ONCE int spins_on_traced_lock(void)
+{
+	struct spins *spins = settings.traces_locks ? only_entry(&cpu_spins) : 0;
+	if (!spins)
+		return false;
+
+	u64 locks = 0;
+#pragma clang loop unroll(full)
+	for (int i = 0; i < 1 << SPIN_BITS; i++)
+		locks |= spins->waits[i].entry.key;
+	return locks || sleeps_on_traced_lock(bpf_get_current_pid_tgid());
+}

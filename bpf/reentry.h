@@ -1,0 +1,50 @@
+// Keeps what kprof's own programs do out of the events that they trace.
+//
+// A program calls kernel functions, takes locks and faults, and each of those may be a traced event. So while one runs,
+// it leaves a mark on its CPU.
+#pragma once
+#include "output.h"
+
+INLINE struct mark mark_cpu(void *ctx)
+{
+	struct cpu_state *cpu = settings.traces_events ? only_entry(&cpu_states) : 0;
+	if (!cpu)
+		return (struct mark){};
+
+	struct mark outer = cpu->mark;
+	cpu->mark = (struct mark){ bpf_get_current_task(), (u64)ctx };
+	return outer;
+}
+
+// A mark of another task is that of a program which was preempted. It is not put back, since that one may have ended.
+INLINE void unmark_cpu(struct mark outer)
+{
+	struct cpu_state *cpu = settings.traces_events ? only_entry(&cpu_states) : 0;
+	if (cpu)
+		cpu->mark = outer.task == bpf_get_current_task() ? outer : (struct mark){};
+}
+
+#define MARKED(ctx, statement)                     \
+	do {                                       \
+		struct mark outer = mark_cpu(ctx); \
+		statement;                         \
+		unmark_cpu(outer);                 \
+	} while (0)
+
+// Where an event came from.
+enum origin {
+	FROM_KERNEL,
+	FROM_KPROF, // one of kprof's programs fired it
+	FROM_INTERRUPTION, // it stopped one of kprof's programs, which may hold a ring's lock
+};
+
+// A program's context lies on the kernel stack, and an interrupt has a stack of its own.
+INLINE enum origin origin_of(void *ctx)
+{
+	struct cpu_state *cpu = only_entry(&cpu_states);
+	if (!cpu)
+		return FROM_INTERRUPTION;
+	if (cpu->mark.task != bpf_get_current_task())
+		return cpu->ring_holders ? FROM_INTERRUPTION : FROM_KERNEL;
+	return cpu->mark.sp - address_of_arguments(ctx) < layout.stack_user_regs ? FROM_KPROF : FROM_INTERRUPTION;
+}

@@ -1,0 +1,154 @@
+package recorder
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"github.com/kprof/kprof/internal/sampler/event"
+	"github.com/kprof/kprof/internal/schema"
+)
+
+// Past this many holds, the older ones are forgotten.
+const maxHolds = 128 << 10
+
+// hold is a span of time for which one task held a lock that others were waiting for.
+type hold struct {
+	from, until uint64
+	holder      *future[waker]
+}
+
+// holdTable keeps each lock's holds in order, for the waits that are still to end. The zero value is empty.
+type holdTable struct {
+	byLock map[uint64][]hold
+	count  int
+}
+
+func (t *holdTable) add(lock uint64, h hold) {
+	if t.byLock == nil {
+		t.byLock = map[uint64][]hold{}
+	}
+	t.byLock[lock] = append(t.byLock[lock], h)
+	for t.count++; t.count > maxHolds; {
+		oldest := h.until
+		for _, holds := range t.byLock {
+			oldest = min(oldest, holds[0].until)
+		}
+		t.forget(oldest + (h.until-oldest)/2)
+	}
+}
+
+// forget drops the holds that had ended by a time.
+func (t *holdTable) forget(until uint64) {
+	for lock, holds := range t.byLock {
+		kept := endingAfter(holds, until)
+		t.count -= len(holds) - len(kept)
+		if len(kept) == 0 {
+			delete(t.byLock, lock)
+		} else if len(kept) < len(holds) {
+			t.byLock[lock] = slices.Clone(kept)
+		}
+	}
+}
+
+func endingAfter(holds []hold, at uint64) []hold {
+	return holds[sort.Search(len(holds), func(i int) bool { return holds[i].until > at }):]
+}
+
+// labelLock completes the labels of a sample of a wait for a lock. It reports false if the sample turns out to be of no such wait.
+func (c *collector) labelLock(sample *event.Sample) bool {
+	if !sample.Lock.FromStack {
+		if !sample.Lock.IsNamed {
+			sample.Labels = sample.Labels.With(schema.LabelLock, c.resolver.Variable(sample.Lock.Address))
+		}
+		return true
+	}
+	kind := c.resolver.LockIn(sample)
+	if kind == "" {
+		return false
+	}
+	sample.Labels = sample.Labels.With(schema.LabelLockKind, kind).With(schema.LabelLockSource, schema.LockFromStack)
+	if sample.Span == (event.Span{}) {
+		sample.Labels = sample.Labels.With(schema.LabelLockState, schema.LockSpinning)
+	}
+	return true
+}
+
+func (c *collector) addHolder(sample *event.Sample) {
+	if !sample.Lock.FromStack || c.resolver.Unlocks(sample) {
+		holder := new(future[waker])
+		c.holds.add(sample.Lock.Address, hold{sample.Lock.HeldSince, sample.Time, holder})
+		c.resolveWaker(sample, holder)
+	}
+}
+
+// chargeLockWait divides a wait between spinning and sleeping, and among the lock's holders by how long each held it.
+func (c *collector) chargeLockWait(open *openSpan, interval event.Interval) {
+	wait, length := interval.Lock, max(interval.Until-min(interval.From, interval.Until), 1)
+	spinning := min(float64(wait.Spun)/float64(length), 1)
+	holds := c.holdsDuring(interval)
+	open.key.then(func(key rowKey) {
+		sharesOfHolders(holds, interval, map[waker]float64{}, func(holders map[waker]float64) {
+			in := func(state string) rowKey {
+				labelled := key
+				labelled.labels = key.labels.With(schema.LabelLockState, state)
+				return labelled
+			}
+			// A mutex tells of its holders only while a waiter sleeps.
+			held, rest := part{in(schema.LockSpinning), 1}, []part(nil)
+			if spinning < 1 {
+				held, rest = part{in(schema.LockSleeping), 1 - spinning}, []part{{held.key, spinning}}
+			}
+			c.charge(open, interval, append(held.among(holders), rest...)...)
+		})
+	})
+}
+
+// holdsDuring returns the holds that a wait may be shared among, cut to that wait.
+func (c *collector) holdsDuring(interval event.Interval) (holds []hold) {
+	wait := interval.Lock
+	if wait.HoldersFrom == 0 {
+		return nil
+	}
+	for _, h := range endingAfter(c.holds.byLock[wait.Address], wait.HoldersFrom) {
+		if h.from = max(h.from, wait.HoldersFrom); h.from < h.until && h.until <= interval.Until {
+			holds = append(holds, h)
+		}
+	}
+	return holds
+}
+
+// sharesOfHolders calls done with each holder's part of a wait, once they have all been resolved. What no sampled hold covers has none.
+// The time from the last release until the waiter runs is nobody's hold, and is shared in the same proportions.
+func sharesOfHolders(holds []hold, interval event.Interval, shares map[waker]float64, done func(map[waker]float64)) {
+	if len(holds) == 0 {
+		done(shares)
+		return
+	}
+	end := interval.Until
+	if interval.Lock.Taken {
+		end = max(holds[len(holds)-1].until, min(interval.Lock.ReleasedAt, end))
+	}
+	holds[0].holder.then(func(holder waker) {
+		shares[holder] += float64(holds[0].until-holds[0].from) / float64(end-interval.Lock.HoldersFrom)
+		sharesOfHolders(holds[1:], interval, shares, done)
+	})
+}
+
+// among divides a part among holders, and leaves the rest with none. The largest comes first.
+func (p part) among(holders map[waker]float64) (parts []part) {
+	var known float64
+	for _, share := range holders {
+		known += share
+	}
+	// The holds of readers overlap a little.
+	scale := p.share / max(known, 1)
+	for holder, share := range holders {
+		key := p.key
+		key.waker = holder
+		parts = append(parts, part{key, share * scale})
+	}
+	parts = append(parts, part{p.key, p.share - known*scale})
+	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(b.share, a.share) })
+	return parts
+}

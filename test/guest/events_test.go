@@ -1,0 +1,52 @@
+//go:build guest
+
+package guest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/kprof/kprof/test/harness"
+)
+
+var eventChecks = []check{
+	{"known counts", func(t *testing.T, r results) {
+		p := r.profile(t, "events")
+		p.ExpectKnownCounts(t, 8000, 0.1)
+		// Linux 5.10 does not pass the cache, and for kmalloc none does.
+		objects := p.Having("alloc_objects").Matching(`;open_files;`)
+		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
+	}},
+	{"tracepoint of a loadable module", func(t *testing.T, r results) {
+		harness.ExpectText(t, r["event-list"], `(?m)^btrfs:btrfs_sync_fs +\[btrfs\]$`)
+		harness.ExpectText(t, r["event-list"], `(?m)^kmem:kmalloc +\[vmlinux\]$`)
+		synced := r.profile(t, "events").Having("btrfs_sync_fs")
+		if synced.Where("module", "btrfs").Where("comm", "sync").Matching(`;btrfs_sync_fs$`).Total() != 2 {
+			t.Errorf("want the two calls of one syncfs: %v", synced)
+		}
+	}},
+	{"names of locks", func(t *testing.T, r results) {
+		p := r.profile(t, "lock-names").Having("lock_wait")
+		for function, lock := range map[string]string{
+			`;map_and_unmap;.*;(vm_mmap_pgoff|__vm_munmap)`: "mmap_lock",
+			`;list_slabs;.*;(slab_start|seq_read_iter)`:     "slab_mutex",
+			`;write_file;.*;ext4_buffered_write_iter`:       "ext4_inode_info.vfs_inode.i_rwsem",
+		} {
+			waits := p.Matching(function + `(;\[held by\]|$)`)
+			t.Logf("%s: %.3f s%v", lock, waits.Seconds(), waits)
+			if strings.Contains(p.Comment("note"), "need Linux 6.1") {
+				waits.ExpectLabels(t, 1, "lock=", "lock_source=stack")
+			} else {
+				waits.ExpectLabels(t, 0.9, "lock="+lock)
+			}
+		}
+		p.Matching(`;read_cold_file;`).ExpectLabels(t, 0.5, "lock_kind=folio", "lock_source=stack")
+		p.Where("subsystem", "kernel/locking").ExpectNone(t, "waits that are charged to the lock's own code")
+	}},
+	{"holders of locks", func(t *testing.T, r results) {
+		waits := r.profile(t, "lock-names").Having("lock_wait").Matching(`;map_and_unmap;.*;\[held by\]|;map_and_unmap;.*(vm_mmap_pgoff|__vm_munmap)$`)
+		held := waits.Matching(`;\[held by\];.*;protect_region;.*mprotect`).Where("holder", "protector")
+		t.Logf("%.3f s of %.3f s have the holder", held.Seconds(), waits.Seconds())
+		waits.ExpectShare(t, "held in mprotect", held, 0.5)
+	}},
+}

@@ -1,0 +1,37 @@
+package harness
+
+import (
+	"os"
+	"testing"
+)
+
+// ExpectKnownCounts checks a recording of the workload "known COUNT", with -e syscalls:sys_enter_dup,func:vfs_read,allocs,pages,minor-faults.
+func (s Stacks) ExpectKnownCounts(t testing.TB, count, tolerance float64) {
+	t.Helper()
+	under := func(sampleType, function string) Stacks {
+		return s.By(sampleType).Matching(`;main;` + function + `(;|$)`).Uninterrupted()
+	}
+	ExpectNear(t, "calls to dup in many_dups", under("sys_enter_dup", "many_dups").Total(), 3*count, tolerance)
+	ExpectNear(t, "calls to dup in few_dups", under("sys_enter_dup", "few_dups").Total(), count, tolerance)
+
+	reads := under("vfs_read", "reads")
+	ExpectNear(t, "calls to vfs_read", reads.Total(), 2*count, tolerance)
+	reads.ExpectMostly(t, `;ksys_read;vfs_read$`, 1)
+
+	files := under("alloc_objects", "open_files").Matching(`;(__alloc_file|alloc_empty_file)$`)
+	ExpectNear(t, "files allocated", files.Total(), count, tolerance)
+
+	// A few more are page tables, and the pages of the program itself.
+	ExpectNear(t, "pages allocated", under("page_space", "touch_pages").Total()/float64(os.Getpagesize()), count/4, max(tolerance, 0.02))
+	ExpectNear(t, "page faults", under("minor-faults", "touch_pages").Total(), count/4, max(tolerance, 0.02))
+
+	const allocators = `;(_*kmalloc\w*|kmem_cache_alloc\w*|_*alloc_(frozen_)?pages\w*|_*folio_alloc\w*|vma_alloc_folio\w*)$`
+	s.Having("alloc_space").Matching(allocators).ExpectNone(t, "objects that are charged to the allocator")
+	s.Having("page_space").Matching(allocators).ExpectNone(t, "pages that are charged to the allocator")
+}
+
+// Having keeps the rows of one event, and weighs them by that sample type.
+func (s Stacks) Having(sampleType string) Stacks {
+	s = s.By(sampleType)
+	return s.Filter(func(row Stack) bool { return row.Value[s.value] != 0 })
+}
