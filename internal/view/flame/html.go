@@ -1,6 +1,7 @@
 package flame
 
 import (
+	"bufio"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
@@ -9,6 +10,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/kprof/kprof/internal/view/wording"
@@ -31,7 +33,7 @@ func (g *Graph) WriteHTML(w io.Writer) error { return writePage(w, g.page()) }
 
 // WriteError writes a web page that says why there is no graph, and has a link that leads to one.
 func WriteError(w io.Writer, err error, back Link) error {
-	return fill(w, "error.html", "No flame graph", "{{message}}", html.EscapeString(err.Error()),
+	return fill(w, asset("error.html"), "No flame graph", "{{message}}", html.EscapeString(err.Error()),
 		"{{address}}", html.EscapeString(back.Address), "{{text}}", html.EscapeString(back.Text))
 }
 
@@ -66,15 +68,34 @@ func writePage(w io.Writer, p *page) error {
 	}
 	script = comments.ReplaceAllString(script+asset("input.js"), "")
 	digest := sha256.Sum256([]byte(script))
-	return fill(w, "graph.html", p.Title, "{{heatmap}}", heatMap,
-		"{{digest}}", base64.StdEncoding.EncodeToString(digest[:]), "{{data}}", string(data), "{{script}}", script)
+	before, after, _ := strings.Cut(asset("graph.html"), "{{data}}")
+	// A bufio.Writer keeps its first error for Flush.
+	out := bufio.NewWriter(w)
+	_ = fill(out, before, p.Title, "{{heatmap}}", heatMap, "{{digest}}", base64.StdEncoding.EncodeToString(digest[:]))
+	writeData(out, data, p.Stacks)
+	_ = fill(out, after, p.Title, "{{script}}", script)
+	return out.Flush()
+}
+
+// writeData writes a page's JSON object, with its stacks as the last field.
+func writeData(out *bufio.Writer, object []byte, stacks [][]int32) {
+	_, _ = out.Write(object[:len(object)-1])
+	_, _ = out.WriteString(`,"stacks":[`)
+	separator := ""
+	for _, piece := range stacks {
+		for _, number := range piece {
+			_, _ = out.Write(strconv.AppendInt(append(out.AvailableBuffer(), separator...), int64(number), 10))
+			separator = ","
+		}
+	}
+	_, _ = out.WriteString("]}")
 }
 
 // fill writes a template with its placeholders replaced. It makes one pass, so a name that looks like a placeholder
 // is not replaced in turn.
 func fill(w io.Writer, template, title string, blanks ...string) error {
 	blanks = append(blanks, "{{title}}", html.EscapeString(title), "{{style}}", asset("style.css"))
-	_, err := strings.NewReplacer(blanks...).WriteString(w, asset(template))
+	_, err := strings.NewReplacer(blanks...).WriteString(w, template)
 	return err
 }
 

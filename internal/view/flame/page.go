@@ -31,8 +31,9 @@ type page struct {
 	DroppedLabels []string `json:"droppedLabels,omitempty"`
 	// Stacks is a run of numbers for each stack: the columns that profile.js names, how many frames at its root it
 	// shares with the stack before, how many more it has, and those. Sharing makes a page several times smaller.
-	Stacks []int32  `json:"stacks"`
-	Tracks []*track `json:"tracks"`
+	// They are most of a page, so they stay in pieces of the paths until writeData spells them out.
+	Stacks [][]int32 `json:"-"`
+	Tracks []*track  `json:"tracks"`
 
 	members       [][]*stacks.Stack // what each of the page's stacks is the sum of
 	firstSetSize  int               // how many of them come from the first set
@@ -71,7 +72,7 @@ type pageFrame struct {
 // Functions that identify makes equal are drawn as one; nil keeps all apart.
 func newPage(palette palette, identify func(stacks.Function) stacks.Function, sets ...*stacks.Set) *page {
 	p := &page{
-		Modules: []pageModule{}, Stacks: []int32{}, Sigmas: stacks.NoiseSigmas, ownFrames: map[*stacks.Frame]int32{}, palette: palette, identify: identify,
+		Modules: []pageModule{}, Sigmas: stacks.NoiseSigmas, ownFrames: map[*stacks.Frame]int32{}, palette: palette, identify: identify,
 		moduleIndex: map[string]int{"": -1}, functionIndex: map[appearance]int{}, frameIndex: map[pageFrame]int32{},
 	}
 	p.frame(namedStep("all", ownLook))

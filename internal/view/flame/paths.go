@@ -105,8 +105,7 @@ func (p *page) addRun(path *path, labelSet int32, previous []int32) {
 	for shared < min(len(previous), len(path.frames)) && previous[shared] == path.frames[shared] {
 		shared++
 	}
-	p.Stacks = append(p.Stacks, labelSet, int32(path.interrupted), int32(shared), int32(len(path.frames)-shared))
-	p.Stacks = append(p.Stacks, path.frames[shared:]...)
+	p.Stacks = append(p.Stacks, []int32{labelSet, int32(path.interrupted), int32(shared), int32(len(path.frames) - shared)}, path.frames[shared:])
 	p.members = append(p.members, nil)
 	if path.side == 0 {
 		p.firstSetSize++

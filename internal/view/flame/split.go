@@ -50,7 +50,7 @@ func (g *Graph) Split(dir string) (index string, err error) {
 	}
 	index = filepath.Join(dir, indexFile)
 	err = outfile.Write(index, func(w io.Writer) error {
-		return fill(w, "index.html", strings.TrimSpace("Flame graphs by module "+wording.Filter(g.set)),
+		return fill(w, asset("index.html"), strings.TrimSpace("Flame graphs by module "+wording.Filter(g.set)),
 			"{{headline}}", html.EscapeString(wording.Headline(g.set, g.value)),
 			"{{metadata}}", html.EscapeString(strings.Join(slices.Concat(wording.Header(&g.set.About), g.set.Notes(g.value)), " · ")),
 			"{{warnings}}", html.EscapeString(strings.Join(wording.Warnings(&g.set.About), " · ")),
