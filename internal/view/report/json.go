@@ -118,6 +118,8 @@ func WriteJSON(w io.Writer, set *stacks.Set, o Options) error {
 		out.Caches = NewRows(set, o.Value, bySlab).json(o)
 	case o.By == "" && isCall:
 		out.CallSites = callSites(set, o.Value).json(o)
+	case o.By == "" && wording.IsTracepoint(&set.About, o.Value):
+		out.Users = users.json(set, o)
 	}
 	if set.HasContexts {
 		out.Contexts = map[string]int64{}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -37,7 +38,7 @@ func holder(stack *stacks.Stack, _ []string) (answer, stacks.Function) {
 	if at := slices.IndexFunc(stack.Waker, func(frame *stacks.Frame) bool { return !frame.Inlined }); at >= 0 && stack.Waker[at].InKernel() {
 		found.Function = stack.Waker[at].Function
 	}
-	own, _ := userFunction(stack.Waker, isWrapper)
+	own, _ := userFunction(stack.Waker, isWrapperOrLock)
 	found.kind, found.user = "", own.Name
 	return found, caller
 }
@@ -64,7 +65,7 @@ func locksSection(set *stacks.Set, value stacks.Value) section {
 	return section{title: "Locks", rows: len(findings), table: func(shown int) *Table {
 		table := &Table{columns: []column{
 			{"TOTAL", number}, {"SHARE", minor}, {"WAITS", number}, {"AVERAGE", minor}, {"LONGEST", number}, {"SPIN%", number},
-			{"LOCK", name}, {"KIND", name}, {"MAIN CALLER", name}, {"MODULE", name},
+			{"LOCK", name}, {"KIND", name}, {"MAIN CALLER", name}, {"", extra}, {"MODULE", aside},
 		}}
 		for _, f := range findings[:shown] {
 			_, share := r.amount(f.Weight)
@@ -75,7 +76,7 @@ func locksSection(set *stacks.Set, value stacks.Value) section {
 			table.rows = append(table.rows, []cell{
 				lengthCell(total, Plain), share, countCell(value.Count(f.Weight)), lengthCell(f.averageWait(), Plain), lengthCell(f.longestWait(), Plain),
 				{fmt.Sprintf("%.0f%%", 100*float64(f.Spinning())/float64(max(total, 1))), Faint},
-				lock, {f.kind, Plain}, {f.detail.Name + f.shareText(), Plain}, {f.detail.Module, cmp.Or(kindStyle(set, f.detail.Module), Faint)},
+				lock, {f.kind, Plain}, {f.detail.Name, Plain}, {strings.TrimSpace(f.shareText()), Faint}, {f.detail.Module, cmp.Or(kindStyle(set, f.detail.Module), Faint)},
 			})
 		}
 		return table
@@ -93,7 +94,7 @@ func holdersSection(set *stacks.Set, value stacks.Value) section {
 	title := fmt.Sprintf("Who held the locks, for %s of the waiting", wording.Percent(share))
 	return section{title: title, rows: len(findings), table: func(shown int) *Table {
 		table := &Table{columns: []column{
-			{"TOTAL", number}, {"SHARE", detail}, {"LOCK", name}, {"HOLDER", name}, {"HELD IN", name}, {"USER FUNCTION", name}, {"WANTED BY", note},
+			{"TOTAL", number}, {"SHARE", detail}, {"LOCK", name}, {"HOLDER", name}, {"HELD IN", name}, {"USER FUNCTION", aside}, {"WANTED BY", note},
 		}}
 		for _, f := range findings[:shown] {
 			amount, share := r.amount(f.Weight)

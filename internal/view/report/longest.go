@@ -116,7 +116,7 @@ func (l *Longest) Write(w io.Writer, o Options) error {
 
 func (l *Longest) table(shown int) *Table {
 	table := &Table{columns: []column{
-		{"START", number}, {"LENGTH", number}, {"WAITS", number}, {"TID", minor}, {"THREAD", name}, {"STATE", name}, {"LOCK", name},
+		{"START", number}, {"LENGTH", number}, {"WAITS", number}, {"TID", minor}, {"THREAD", name}, {"STATE", aside}, {"LOCK", name},
 		{"FUNCTION", name}, {"USER FUNCTION", name}, {"WAKER", name}, {"HOLDER", name}, {"ITS FUNCTION", note},
 	}}
 	several := slices.ContainsFunc(l.waits[:shown], func(wait stacks.Wait) bool { return wait.Count > 1 })

@@ -40,6 +40,10 @@ func eventSections(set *stacks.Set, value stacks.Value) (before, after []section
 		return nil, []section{caches}
 	case isCall:
 		return []section{rowsSection("Who calls it", callSites(set, value))}, nil
+	case wording.IsTracepoint(&set.About, value) && len(set.Filtered.Modules) == 0:
+		askers := users.section(set, value)
+		askers.most = sideRows
+		return nil, []section{askers}
 	}
 	return nil, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/google/pprof/profile"
 
@@ -72,6 +73,9 @@ func (s *summary) event(set *stacks.Set, value stacks.Value) {
 	} else {
 		s.top("Top functions:", set, value, selfOnly(stacks.ByFunction.Grouping()))
 	}
+	if wording.IsTracepoint(&set.About, value) {
+		s.top("Top users:", set, value, byAsker)
+	}
 	s.lines = append(s.lines, noteLines(Terminal{Width: summaryWidth}, notes(set, value))...)
 }
 
@@ -105,6 +109,12 @@ func (s *summary) add(label string, items []string) {
 func ByLock(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	found, caller := lockAndCaller(stack, nil)
 	return stacks.Key{Name: nameOfLock(found.lock, found.kind, caller.Name)}
+}
+
+// byAsker groups by the process and its own function, since a tracepoint always fires in the same few places.
+func byAsker(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
+	found, _ := asker(stack, nil)
+	return stacks.Key{Name: strings.TrimSpace(found.Process + " " + found.Name)}
 }
 
 func byCallingFunction(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {

@@ -66,3 +66,16 @@ func TestSummaryOfSeveralEvents(t *testing.T) {
 		t.Errorf("with no CPU time:\n%s", got)
 	}
 }
+
+func TestATracepointIsPutDownToItsUser(t *testing.T) {
+	p := stackstest.Profile(stackstest.Event("syscalls:sys_enter_dup", "main copy libc.so.6`dup vmlinux`do_syscall_64", 7))
+	var out strings.Builder
+	if err := Write(&out, stackstest.Sum(t, p), Options{Value: "sys_enter_dup"}); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"7 syscalls:sys_enter_dup events, from 1 sample\n", "Top users:     app copy 100.0%", "app      copy           dup\n"} {
+		if got := out.String() + summaryOf(t, p); !strings.Contains(got, want) {
+			t.Errorf("want %q in:\n%s", want, got)
+		}
+	}
+}

@@ -90,6 +90,7 @@ const (
 	name               // cut if need be
 	path               // a name whose end matters most
 	extra              // left out before a name is cut short
+	aside              // a name that is left out before others become hard to read
 	note               // cut first, and then left out
 )
 
@@ -191,6 +192,7 @@ func (t *Table) fit(limit int) []int {
 	drop(minor)
 	narrow(readable, name)
 	drop(detail)
+	drop(aside)
 	narrow(narrowest, name, path)
 	drop(number)
 	narrow(0, name, path)

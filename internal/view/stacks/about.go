@@ -80,7 +80,7 @@ func (a *About) Seconds(value Value) float64 {
 
 // Frequency is the sampling rate in Hz, or "" if it is unknown.
 func (a *About) Frequency() string {
-	if len(a.metadata[schema.KeyFrequency]) == 0 && a.Event.Name == schema.TypeCPU && a.Period > 0 {
+	if len(a.metadata[schema.KeyFrequency]) == 0 && a.Has(CPU) && a.Event.Name == schema.TypeCPU && a.Period > 0 {
 		return strconv.FormatFloat(1e9/float64(a.Period), 'f', 0, 64)
 	}
 	return a.Metadata(schema.KeyFrequency)

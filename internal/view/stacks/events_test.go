@@ -46,6 +46,7 @@ func TestEveryEventHasItsOwnUnitAndSamples(t *testing.T) {
 func TestProfileWithNoCPUTime(t *testing.T) {
 	locks := stackstest.Profile(stackstest.LockWait("main vmlinux`f", "x", "mutex", time.Second, 2), stackstest.Wait("main rest", time.Second))
 	set := stackstest.Sum(t, locks)
+	expect(t, set.Frequency(), "")
 	value, _ := set.Choose("")
 	expect(t, []any{value, set.Values()}, []any{stacks.Locks, []stacks.Value{stacks.OffCPU, stacks.Locks}})
 	for _, name := range []stacks.Value{stacks.CPU, stacks.Wall} {

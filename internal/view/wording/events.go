@@ -12,6 +12,12 @@ func Called(a *stacks.About, value stacks.Value) (function string, isCall bool) 
 	return strings.CutPrefix(a.Spelling(value), "func:")
 }
 
+// IsTracepoint reports whether a value counts the events of a tracepoint.
+func IsTracepoint(a *stacks.About, value stacks.Value) bool {
+	event, _ := schema.CutModes(a.Spelling(value))
+	return strings.Contains(event, ":") && !strings.HasPrefix(event, "func:")
+}
+
 // Total is Phrase with what the profile says of the event: 12 calls to vfs_read, 1 kmem:kmalloc event.
 func Total(a *stacks.About, value stacks.Value, amount int64) string {
 	measure := a.Measure(value)
@@ -22,8 +28,8 @@ func Total(a *stacks.About, value stacks.Value, amount int64) string {
 	if function, isCall := Called(a, value); isCall {
 		return number + " call" + plural + " to " + function
 	}
-	if event, _ := schema.CutModes(a.Spelling(value)); strings.Contains(event, ":") {
-		return number + " " + event + " event" + plural
+	if IsTracepoint(a, value) {
+		return number + " " + a.Spelling(value) + " event" + plural
 	}
 	return Phrase(measure, amount)
 }
