@@ -185,7 +185,7 @@ class Canvas {
     if (this.stalled.has(box)) {
       context.globalAlpha = 1;
       context.fillStyle = stallColour[this.theme];
-      context.fillRect(x, y + rowHeight - 3, width, 2);
+      context.fillRect(x, y + rowHeight - 2, width, 2);
     }
     if ((matched && width > 6) || box === this.selected) {
       context.globalAlpha = 1;
