@@ -46,8 +46,9 @@ function narrowedHeadline({root, slice: {weighing}, profile: {data}}) {
   if (!root.width) return formatPhrase(0, weighing);
   const {on, off, measure, all} = weighing;
   const count = root.onCount + root.offCount;
+  const part = (/** @type {number} */ amount) => amount ? formatAmount(amount, measure) : 'none';
   let detail = count ? ` in ${formatCount(count, data.tracks[Math.max(on, off)].noun ?? '')}` : '';
-  if (on >= 0 && off >= 0) detail = ` (${formatAmount(root.on, measure)} on CPU, ${formatAmount(root.off, measure)} waiting)`;
+  if (on >= 0 && off >= 0) detail = ` (${part(root.on)} on CPU, ${part(root.off)} waiting)`;
   return `${formatPhrase(root.width, weighing)}${detail}, ${formatShare(root.width / all)} of the profile`;
 }
 

@@ -85,13 +85,14 @@ class HeatPainter {
     if (lit) this.shade(lit, heatInks.lit, 0.35, 1);
     for (const {start, length} of stalls) {
       const [first, last] = grid.cellsOf({from: start, to: start + length});
-      const strength = 0.3 + 0.7 * Math.sqrt(length / stalls[0].length);
+      const strength = 0.2 + 0.8 * length / stalls[0].length;
       if (!lit) this.fill(first, last, stallColour[theme], strength);
       // One cell is easy to miss, so each stall also has a mark above the map.
       const middle = (this.edgesOf(first).left + this.edgesOf(last).right) / 2;
       context.fillStyle = stallColour[theme];
       context.globalAlpha = strength;
-      context.fill(new Path2D(`M${middle - 5} 0h10l-5 ${heatTop - 1}z`));
+      const size = (heatTop - 1) * Math.sqrt(strength);
+      context.fill(new Path2D(`M${middle} ${heatTop - 1}l${-0.6 * size} ${-size}h${1.2 * size}z`));
     }
     context.globalAlpha = 1;
   }
