@@ -81,9 +81,7 @@ func (m *model) command(key string) {
 	case "?":
 		m.helping = true
 	case "space", "p":
-		if m.paused = !m.paused; !m.paused {
-			m.catchUp()
-		}
+		m.paused = !m.paused
 	case "s":
 		m.order, l.selected = after(orders, m.order), stacks.Key{}
 	case "/":
@@ -91,7 +89,7 @@ func (m *model) command(key string) {
 	case "v":
 		if m.hasSeveralValues() {
 			m.weighBy(after(m.all.Values(), m.Value.Main()))
-		} else {
+		} else if m.all != nil {
 			m.message = "To see waiting, start with --off-cpu, and for other events with -e."
 		}
 	case "w":

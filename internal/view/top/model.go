@@ -26,13 +26,13 @@ type model struct {
 	Options
 	height int
 
-	recent   []*profile.Profile // the last window's worth, also while paused
-	shown    []*profile.Profile
-	all      *stacks.Set // their sum; nil until the first has come
-	kept     []string    // the labels that it was asked to keep
-	set      *stacks.Set // what the filters leave of it
-	rows     report.Rows
-	contexts string // shown while there is no trail
+	recent []*profile.Profile // the last window's worth, also while paused
+	// behind says that recent has changed since it was last added up, and summing that it is being.
+	behind, summing bool
+	sum                         // of what is on the screen; zero until the first profile has come
+	set             *stacks.Set // what the filters leave of it
+	rows            report.Rows
+	contexts        string // shown while there is no trail
 
 	levels                 []level // never empty; the last is on the screen
 	narrowings             []narrowing
@@ -72,7 +72,7 @@ func (m *model) level() *level { return &m.levels[len(m.levels)-1] }
 // Init has nothing to start: profiles come as messages.
 func (m *model) Init() tea.Cmd { return nil }
 
-// Update takes a key, a new profile or a new size.
+// Update takes a key, a new profile, a sum of profiles or a new size.
 func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	var command tea.Cmd
 	switch message := message.(type) {
@@ -83,8 +83,13 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case *profile.Profile:
 		keep := max(int(math.Round(float64(m.Window)/float64(m.Interval))), 1)
 		m.recent = append(slices.Clone(m.recent[max(len(m.recent)+1-keep, 0):]), message)
-		if !m.paused {
-			m.catchUp()
+		m.behind = true
+	case sum:
+		m.summing = false
+		if m.paused {
+			m.behind = true
+		} else if m.take(message) {
+			m.refresh()
 		}
 	case notice:
 		m.message = text.Printable(string(message))
@@ -94,34 +99,51 @@ func (m *model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	if m.failure != nil {
 		return m, tea.Quit
 	}
+	if m.behind && !m.summing && !m.paused && command == nil {
+		// With frequent events, adding up takes long enough to hold up the keys, so it is done beside them.
+		profiles, labels := m.recent, m.labelsInUse()
+		m.behind, m.summing, command = false, true, func() tea.Msg { return addUp(profiles, labels) }
+	}
 	m.scroll()
 	return m, command
 }
 
-func (m *model) catchUp() {
-	if len(m.recent) > 0 {
-		m.shown, m.kept = m.recent, nil
-		m.refresh()
-	}
+// sum is some profiles, added up with some labels.
+type sum struct {
+	shown []*profile.Profile
+	kept  []string
+	all   *stacks.Set
+	err   error
 }
 
-// refresh filters the shown profiles again. It adds them up again only if they are new, or another label is needed.
+func addUp(profiles []*profile.Profile, labels []string) sum {
+	all, err := stacks.FromKeeping(func(label string) bool { return slices.Contains(labels, label) }, profiles...)
+	return sum{profiles, labels, all, err}
+}
+
+// take makes a sum the one on the screen, and reports whether it could.
+func (m *model) take(next sum) bool {
+	if next.err != nil {
+		m.message = next.err.Error()
+		return false
+	}
+	isFirst := m.all == nil
+	m.sum = next
+	if isFirst {
+		m.failure = m.chooseValue(m.all)
+		m.weighBy(m.Value)
+	}
+	return true
+}
+
+// refresh filters the shown profiles again. It adds them up again only if another label is needed.
 func (m *model) refresh() {
-	if len(m.shown) == 0 {
+	if m.all == nil {
 		return
 	}
-	if needed := m.labelsInUse(); slices.ContainsFunc(needed, func(label string) bool { return !slices.Contains(m.kept, label) }) {
-		all, err := stacks.FromKeeping(func(label string) bool { return slices.Contains(needed, label) }, m.shown...)
-		if err != nil {
-			m.message = err.Error()
-			return
-		}
-		isFirst := m.all == nil
-		m.all, m.kept = all, needed
-		if isFirst {
-			m.failure = m.chooseValue(all)
-			m.weighBy(m.Value)
-		}
+	needed := m.labelsInUse()
+	if slices.ContainsFunc(needed, func(label string) bool { return !slices.Contains(m.kept, label) }) && !m.take(addUp(m.shown, needed)) {
+		return
 	}
 	m.set = m.narrow(m.all)
 	m.contexts = describeContexts(m.set)

@@ -33,6 +33,13 @@ func newScreen(t *testing.T, rows ...stackstest.Row) screen {
 	return s
 }
 
+// Update also runs the command that it gets back, as the program would.
+func (s screen) Update(message tea.Msg) {
+	if _, command := s.model.Update(message); command != nil && s.failure == nil {
+		s.Update(command())
+	}
+}
+
 // press takes keys separated by spaces.
 func (s screen) press(keys string) {
 	for key := range strings.FieldsSeq(keys) {
@@ -95,6 +102,16 @@ func TestWindowRollsAndPauses(t *testing.T) {
 	s.press("p")
 	s.expect(`top: .* in 110 samples`)
 	s.expect(`^>.* first .*\n.* second `)
+}
+
+func TestKeysDoNotWaitForASum(t *testing.T) {
+	s := newScreen(t, stackstest.Stack("first", 1))
+	_, slowSum := s.model.Update(stackstest.Profile(stackstest.Stack("second", 10)))
+	s.Update(stackstest.Profile(stackstest.Stack("third", 100)))
+	s.press("3")
+	s.expect(`in 1 sample(.*\n)+>.* first `)
+	s.Update(slowSum())
+	s.expect(`in 110 samples`)
 }
 
 func TestEverySizeHoldsOnlyText(t *testing.T) {
