@@ -91,3 +91,24 @@ func TestFolderLeavesOutWhatDoesNotBelong(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkLoadTimeline adds up five minutes of 16 busy CPUs at 99 Hz, with 20,000 different stacks.
+func BenchmarkLoadTimeline(b *testing.B) {
+	random := rand.New(rand.NewPCG(1, 2))
+	p := stackstest.Profile(stackstest.Random(random, 20_000, 40)...)
+	file := pprof.Stream{Profile: p, Samples: func(yield func(*profile.Sample) bool) {
+		for i := range int64(16 * 99 * 300) {
+			sample := *p.Sample[random.IntN(len(p.Sample))]
+			sample.NumLabel = map[string][]int64{"time": {i / 16 * 1e7}, "cpu": {i % 16}, "pid": {7}, "tid": {7}}
+			yield(&sample)
+		}
+	}}.Pack()
+	for b.Loop() {
+		stream, err := pprof.Decode(bytes.NewReader(file))
+		sum := stacks.NewBuilder()
+		if err != nil || sum.AddStream(stream) != nil || !sum.Set().HasTimeline() {
+			b.Fatal("it was not read: ", err)
+		}
+	}
+	b.ReportMetric(float64(len(file))/1e6, "file-MB")
+}
