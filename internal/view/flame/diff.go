@@ -1,8 +1,8 @@
 package flame
 
 import (
-	"cmp"
 	"io"
+	"strings"
 
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/wording"
@@ -40,7 +40,7 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 		p.Title += " in stacks " + filter
 	}
 	if filter := wording.Filter(c.Old); filter != wording.Filter(c.New) {
-		p.Title += ", against " + cmp.Or(filter, "all of the old profile")
+		p.Title += ", against the old stacks" + strings.TrimRight(" "+filter, " ")
 	}
 	p.Metadata = [][]string{append([]string{"old"}, wording.Header(&c.Old.About)...), append([]string{"new"}, wording.Header(&c.New.About)...)}
 	p.Warnings = wording.DiffWarnings(c)
