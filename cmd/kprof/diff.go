@@ -85,11 +85,13 @@ func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comp
 	if f.oldRange.HasRange() {
 		old.filter.From, old.filter.To = f.oldRange.From, f.oldRange.To
 	}
-	before, err := old.load(con, []string{oldPath}, f.table.needs)
+	// The page can group and filter by any label.
+	keep := func(label string) bool { return f.table.needs(label) || f.output != "" && stacks.KeepMost(label) }
+	before, err := old.load(con, []string{oldPath}, keep)
 	if err != nil {
 		return nil, err
 	}
-	after, err := f.load(con, []string{newPath}, f.table.needs)
+	after, err := f.load(con, []string{newPath}, keep)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,7 +59,9 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	if err := f.check(); err != nil {
 		return err
 	}
-	set, err := f.load(con, paths, stacks.KeepMost)
+	// Labels split stacks, which costs time and memory, and only a web page has a use for them.
+	hasPage := f.split != "" || slices.ContainsFunc(f.outputs, func(path string) bool { return f.formatOf(path) == "html" })
+	set, err := f.load(con, paths, func(label string) bool { return hasPage && stacks.KeepMost(label) })
 	if err != nil {
 		return err
 	}
