@@ -39,6 +39,13 @@ func TestAgreesWithTheLibrary(t *testing.T) {
 	}
 }
 
+func TestFilesAreNoLargerThanTheLibrarys(t *testing.T) {
+	p := stackstest.Profile(stackstest.Random(rand.New(rand.NewPCG(1, 2)), 1000, 20)...)
+	if ours, theirs := len(pprof.Encode(p)), len(encoded(t, p.WriteUncompressed)); ours > theirs {
+		t.Errorf("%d bytes, against %d", ours, theirs)
+	}
+}
+
 func TestSamplesTakeNoMemory(t *testing.T) {
 	p := stackstest.Profile(stackstest.Stack("main f g", 1).At(0))
 	allocations := func(rows int) float64 {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Write writes a profile as a gzipped pprof file. Encoding changes a profile, so nothing else may use it meanwhile.
@@ -63,15 +64,14 @@ func newPacker(w io.Writer) *gzip.Writer {
 }
 
 // encode has the library encode all but the samples, of which it would keep two more copies.
-// The samples follow, and then the strings that only they use: the entries of a repeated field may be anywhere in a message.
+// The strings that only samples use come last: the entries of a repeated field may be anywhere in a message.
 func (s Stream) encode(w io.Writer) error {
-	var tables bytes.Buffer
-	_ = s.Tables().WriteUncompressed(&tables) // writing to a Buffer cannot fail
-	if _, err := w.Write(tables.Bytes()); err != nil {
+	types, tables := s.encodeTables()
+	if _, err := w.Write(types); err != nil {
 		return err
 	}
 	e := sampleEncoder{strings: map[string]uint64{}}
-	for f := range fieldsOf(tables.Bytes()) {
+	for f := range fieldsOf(tables) {
 		if f.id == profileString {
 			e.strings[string(f.content)] = uint64(len(e.strings))
 		}
@@ -83,8 +83,35 @@ func (s Stream) encode(w io.Writer) error {
 			return err
 		}
 	}
-	_, err := w.Write(e.addedStrings)
+	_, err := w.Write(append(tables, e.addedStrings...))
 	return err
+}
+
+// encodeTables returns the protocol buffer of what goes before the samples, and of what goes after them.
+//
+// The library is shown the labels of a few samples, which are then taken out again. It numbers their strings first,
+// so the strings that nearly every sample has get indices of one byte.
+func (s Stream) encodeTables() (before, after []byte) {
+	const shown = 100
+	p := s.Tables()
+	for i := 0; i < len(s.Sample); i += len(s.Sample)/shown + 1 {
+		p.Sample = append(p.Sample, &profile.Sample{Label: s.Sample[i].Label, NumLabel: s.Sample[i].NumLabel, NumUnit: s.Sample[i].NumUnit})
+	}
+	var encoded bytes.Buffer
+	_ = p.WriteUncompressed(&encoded) // writing to a Buffer cannot fail
+	// The samples lie together, after the sample types.
+	all := encoded.Bytes()
+	var start, end int
+	for end < len(all) {
+		id, _, size := protowire.ConsumeField(all[end:])
+		if id > profileSample {
+			break
+		}
+		if end += size; id < profileSample {
+			start = end
+		}
+	}
+	return all[:start], all[end:]
 }
 
 type sampleEncoder struct {
