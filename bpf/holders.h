@@ -17,13 +17,16 @@ enum {
 struct contended {
 	u64 lock, touched_at;
 	u64 waiting_since; // when the first of its present waiters came
-	u64 released_at, released_by;
+	u64 released_at, released_by, taken_at;
+	u64 free_time; // the sum of the gaps from a release until a waiter ran and had the lock
 	s32 waiters, watchers;
 	// When a stack was last taken with some lock of this index held, which made its waiters wait longer.
 	u64 delayed_lock, delayed_from, delayed_until;
 };
 
 TABLE(contended_locks, struct contended);
+
+INLINE u64 later(u64 a, u64 b) { return a > b ? a : b; }
 
 INLINE struct contended *contended_at(u64 lock)
 {
@@ -47,7 +50,7 @@ INLINE u64 delay_within(struct lock_wait *wait, u64 now)
 	struct contended *contended = contended_at(wait->lock);
 	if (!contended || contended->delayed_lock != wait->lock)
 		return 0;
-	u64 from = contended->delayed_from > wait->since ? contended->delayed_from : wait->since, until = contended->delayed_until;
+	u64 from = later(contended->delayed_from, wait->since), until = contended->delayed_until;
 	return from < until && until <= now ? until - from : 0;
 }
 
@@ -66,25 +69,45 @@ INLINE void join_waiters(struct lock_wait *wait)
 		return;
 
 	contended->touched_at = wait->since;
+	wait->free_before = contended->free_time;
 	wait->is_counted = true;
 	wait->is_watcher = wait->weight != 0;
 	__sync_fetch_and_add(&contended->waiters, 1);
 	__sync_fetch_and_add(&contended->watchers, wait->is_watcher);
 }
 
-INLINE void leave_waiters(struct lock_wait *wait)
+// Null unless a wait is counted among its lock's.
+INLINE struct contended *contended_by(struct lock_wait *wait)
 {
 	struct contended *contended = wait->is_counted ? contended_at(wait->lock) : 0;
-	if (contended && contended->lock == wait->lock) {
+	return contended && contended->lock == wait->lock ? contended : 0;
+}
+
+INLINE void leave_waiters(struct lock_wait *wait)
+{
+	struct contended *contended = contended_by(wait);
+	if (contended) {
 		__sync_fetch_and_add(&contended->waiters, -1);
 		__sync_fetch_and_add(&contended->watchers, -(s32)wait->is_watcher);
 	}
 }
 
-INLINE u64 last_release(struct lock_wait *wait)
+INLINE void note_taking(struct lock_wait *wait, u64 now)
 {
-	struct contended *contended = wait->is_counted ? contended_at(wait->lock) : 0;
-	return contended && contended->lock == wait->lock ? contended->released_at : 0;
+	struct contended *contended = contended_by(wait);
+	if (!contended)
+		return;
+	u64 released_at = contended->released_at;
+	if (released_at > later(contended->taken_at, contended->waiting_since) && released_at < now)
+		contended->free_time += now - released_at;
+	contended->taken_at = now;
+}
+
+// Returns for how much of a wait nobody held the lock.
+INLINE u64 free_time_within(struct lock_wait *wait)
+{
+	struct contended *contended = contended_by(wait);
+	return contended ? contended->free_time - wait->free_before : 0;
 }
 
 // Holders have twice the budget of waits. This is the generic cell rate algorithm.
@@ -95,14 +118,14 @@ INLINE bool may_sample_holder(u64 now)
 	u64 interval = 500 * MILLISECOND / setting->budget;
 	if (!cpu || (setting->period != 1 && cpu->holder_due > now + HOLDER_BURST * interval))
 		return false;
-	cpu->holder_due = (cpu->holder_due > now ? cpu->holder_due : now) + interval;
+	cpu->holder_due = later(cpu->holder_due, now) + interval;
 	return true;
 }
 
 INLINE void sample_holder(void *ctx, struct contended *contended, u64 lock, const bool at_wake_up)
 {
 	u64 now = bpf_ktime_get_ns(), task = bpf_get_current_task();
-	u64 since = contended->released_at > contended->waiting_since ? contended->released_at : contended->waiting_since;
+	u64 since = later(later(contended->released_at, contended->taken_at), contended->waiting_since);
 	if (at_wake_up && contended->released_by == task && now - contended->released_at < SAME_UNLOCK)
 		return;
 	contended->released_at = now;

@@ -26,7 +26,6 @@ const struct {
 	enum scratch_slot scratch_slot;
 	enum sample_flag sample_flag;
 	enum rule_kind rule_kind;
-	enum lock_outcome lock_outcome;
 	enum placeholder placeholder;
 	struct sample sample;
 	struct stack_copy stack_copy;

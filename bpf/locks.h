@@ -127,7 +127,7 @@ INLINE void describe_wait(struct scratch *s, u32 slot, struct lock_wait *wait, u
 	detail->since = wait->since;
 	detail->spun = wait->spun;
 	detail->slept_at = wait->slept_at;
-	detail->released_at = last_release(wait);
+	detail->free_time = free_time_within(wait);
 	detail->lock_flags = wait->flags;
 	detail->is_mmap_lock = wait->lock == kernel_u64(s->task + layout.task_mm) + layout.mm_lock;
 	find_slab_object(slot, wait->lock);
@@ -136,6 +136,8 @@ INLINE void describe_wait(struct scratch *s, u32 slot, struct lock_wait *wait, u
 INLINE void end_wait(void *ctx, struct lock_wait *wait, u32 thread, bool got_it)
 {
 	u64 now = bpf_ktime_get_ns(), delay = delay_within(wait, now);
+	if (settings.follows_holders && got_it)
+		note_taking(wait, now);
 	u32 weight = wait->wanted && is_long_wait(now - wait->since - delay) ? 1 : wait->weight;
 	if (!weight)
 		return;
@@ -148,7 +150,7 @@ INLINE void end_wait(void *ctx, struct lock_wait *wait, u32 thread, bool got_it)
 		describe_wait(s, slot, wait, thread);
 		s->sample.time = now;
 		s->sample.detail.delay = delay;
-		s->sample.detail.outcome = got_it ? LOCK_TAKEN : LOCK_GIVEN_UP;
+		s->sample.detail.has_ended = true;
 	}
 	if (!end_event(ctx, s, slot))
 		COUNT_LOST(events, 1);

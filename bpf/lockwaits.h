@@ -12,6 +12,7 @@ struct lock_wait {
 	u64 lock, since;
 	u64 phase_since, spun, slept_at; // a mutex's waiter spins and sleeps by turns
 	u64 sp;
+	u64 free_before; // its lock's free_time when it began
 	u32 flags;
 	u32 weight; // zero unless it is sampled whatever its length
 	bool wanted, for_its_cause;

@@ -148,8 +148,6 @@ enum cause_bits {
 
 enum cause_kind { CAUSE_WORKQUEUE = 1, CAUSE_WRITEBACK, CAUSE_IO_URING };
 
-enum lock_outcome { LOCK_STILL_WAITING, LOCK_TAKEN, LOCK_GIVEN_UP };
-
 // The object of a slab cache that some address lies in.
 struct slab_object {
 	u32 size, offset;
@@ -162,11 +160,11 @@ struct detail {
 	u64 address; // of a lock, or the return address of a traced function
 	u64 since; // when the wait for a lock began, or its hold
 	u64 spun, slept_at; // how long the waiter spun, and when it first slept
-	u64 released_at; // when the lock was last given up
+	u64 free_time; // the part of the wait for which nobody held the lock
 	u64 delay; // the part of the wait that went on taking another's stack
 	u32 size; // of an allocation
-	u8 lock_flags, outcome;
-	bool is_mmap_lock;
+	u8 lock_flags;
+	bool has_ended, is_mmap_lock;
 	bool in_lock_wait; // a tracepoint has reported the wait for a lock that this tick or wait is part of
 	struct slab_object object;
 };

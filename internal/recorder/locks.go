@@ -88,7 +88,7 @@ func (c *collector) chargeLockWait(open *openSpan, interval event.Interval) {
 	spinning := min(float64(wait.Spun)/float64(length), 1)
 	holds := c.holdsDuring(interval)
 	open.key.then(func(key rowKey) {
-		sharesOfHolders(holds, interval, map[waker]float64{}, func(holders map[waker]float64) {
+		sharesOfHolders(holds, heldTime(interval, holds), map[waker]float64{}, func(holders map[waker]float64) {
 			in := func(state string) rowKey {
 				labelled := key
 				labelled.labels = key.labels.With(schema.LabelLockState, state)
@@ -118,20 +118,25 @@ func (c *collector) holdsDuring(interval event.Interval) (holds []hold) {
 	return holds
 }
 
-// sharesOfHolders calls done with each holder's part of a wait, once they have all been resolved. What no sampled hold covers has none.
-// The time from the last release until the waiter runs is nobody's hold, and is shared in the same proportions.
-func sharesOfHolders(holds []hold, interval event.Interval, shares map[waker]float64, done func(map[waker]float64)) {
+// heldTime returns for how much of a wait somebody held the lock. The rest goes on waking the next owner up,
+// and is shared in the same proportions.
+func heldTime(interval event.Interval, holds []hold) uint64 {
+	wait, end := interval.Lock, interval.Until
+	if !wait.Traced && interval.Ended && len(holds) > 0 {
+		end = holds[len(holds)-1].until
+	}
+	return max(end-min(wait.HoldersFrom+wait.Free, end), 1)
+}
+
+// sharesOfHolders calls done with each holder's share of that time, once they have all been resolved.
+func sharesOfHolders(holds []hold, held uint64, shares map[waker]float64, done func(map[waker]float64)) {
 	if len(holds) == 0 {
 		done(shares)
 		return
 	}
-	end := interval.Until
-	if interval.Lock.Taken {
-		end = max(holds[len(holds)-1].until, min(interval.Lock.ReleasedAt, end))
-	}
 	holds[0].holder.then(func(holder waker) {
-		shares[holder] += float64(holds[0].until-holds[0].from) / float64(end-interval.Lock.HoldersFrom)
-		sharesOfHolders(holds[1:], interval, shares, done)
+		shares[holder] += float64(holds[0].until-holds[0].from) / float64(held)
+		sharesOfHolders(holds[1:], held, shares, done)
 	})
 }
 
@@ -141,7 +146,7 @@ func (p part) among(holders map[waker]float64) (parts []part) {
 	for _, share := range holders {
 		known += share
 	}
-	// The holds of readers overlap a little.
+	// A gap that began before the wait did is counted whole, so the shares can add up to more than one.
 	scale := p.share / max(known, 1)
 	for holder, share := range holders {
 		key := p.key

@@ -29,6 +29,7 @@ var (
 		mutex_ ww_mutex_ down_read down_write down_common down_interruptible down_killable down_timeout percpu_down_ percpu_rwsem_
 		pv_wait kvm_wait native_halt native_safe_halt pv_native_safe_halt lock_text_start sched_text_start
 		atomic_dec_and_lock atomic_dec_and_mutex_lock refcount_dec_and_lock refcount_dec_and_mutex_lock task_rq_lock mmap_read_lock mmap_write_lock
+		folio_lruvec_lock lock_page_lruvec lock_timer_base lock_hrtimer_base lockref_
 		lock_sock lock_buffer folio_lock lock_page folio_wait_bit wait_on_page_bit wait_on_bit_lock out_of_line_wait_on_bit_lock bit_wait`)
 
 	unlockers = strings.Fields(`trace_contended_release mutex_unlock ww_mutex_unlock rt_mutex_unlock rt_mutex_slowunlock rt_mutex_futex_unlock

@@ -146,14 +146,6 @@ const (
 	bpfLimitBLOCK_WAYS        bpfLimit = 4
 )
 
-type bpfLockOutcome uint32
-
-const (
-	bpfLockOutcomeLOCK_STILL_WAITING bpfLockOutcome = 0
-	bpfLockOutcomeLOCK_TAKEN         bpfLockOutcome = 1
-	bpfLockOutcomeLOCK_GIVEN_UP      bpfLockOutcome = 2
-)
-
 type bpfLockWait struct {
 	_     structs.HostLayout
 	Entry struct {
@@ -167,6 +159,7 @@ type bpfLockWait struct {
 	Spun        uint64
 	SleptAt     uint64
 	Sp          uint64
+	FreeBefore  uint64
 	Flags       uint32
 	Weight      uint32
 	Wanted      bool
@@ -290,11 +283,11 @@ type bpfSample struct {
 		Since      uint64
 		Spun       uint64
 		SleptAt    uint64
-		ReleasedAt uint64
+		FreeTime   uint64
 		Delay      uint64
 		Size       uint32
 		LockFlags  uint8
-		Outcome    uint8
+		HasEnded   bool
 		IsMmapLock bool
 		InLockWait bool
 		Object     struct {

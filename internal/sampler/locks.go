@@ -144,17 +144,17 @@ func (l *lockSetup) name(header *bpfSample) string {
 }
 
 func lockInterval(header *bpfSample) event.Interval {
-	detail, outcome := &header.Detail, bpfLockOutcome(header.Detail.Outcome)
+	detail := &header.Detail
 	span := event.Span{Owner: header.Waiter | tracedOwner, Since: detail.Since}
 	holdersFrom := detail.SleptAt
 	if header.Waiter == 0 {
 		span.Owner, holdersFrom = header.Cpu|spinOwner, detail.Since
 	}
 	return event.Interval{
-		Span: span, From: detail.Since + detail.Delay, Until: header.Time, Weight: header.Value, Ended: outcome != bpfLockOutcomeLOCK_STILL_WAITING,
+		Span: span, From: detail.Since + detail.Delay, Until: header.Time, Weight: header.Value, Ended: detail.HasEnded,
 		Lock: event.LockWait{
-			Address: detail.Address, Spun: detail.Spun, HoldersFrom: holdersFrom, ReleasedAt: detail.ReleasedAt,
-			Traced: true, Taken: outcome == bpfLockOutcomeLOCK_TAKEN,
+			Address: detail.Address, Spun: detail.Spun, HoldersFrom: holdersFrom, Free: detail.FreeTime,
+			Traced: true,
 		},
 	}
 }
@@ -178,7 +178,7 @@ func (l *lockSetup) offer(original *event.Sample, header *bpfSample, handler eve
 func (l *lockSetup) offerEnd(interval event.Interval, handler event.Handler) {
 	if l.samples != nil {
 		interval.Owner |= fromStackOwner
-		interval.Lock = event.LockWait{Address: uint64(interval.Owner), HoldersFrom: interval.Since, Taken: interval.Ended}
+		interval.Lock = event.LockWait{Address: uint64(interval.Owner), HoldersFrom: interval.Since}
 		handler.Interval(interval)
 	}
 }

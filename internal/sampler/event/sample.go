@@ -65,9 +65,8 @@ type LockWait struct {
 	Spun    uint64 // the part of its length for which the waiter was spinning
 	// HoldersFrom is since when each release of the lock could be seen, or zero if none could.
 	HoldersFrom uint64
-	ReleasedAt  uint64 // when the lock was last given up, or zero if that is unknown
+	Free        uint64 // the part of its length for which nobody held the lock
 	Traced      bool   // a tracepoint reported it
-	Taken       bool   // the waiter has the lock now
 }
 
 // Sample is a thread's stacks at one moment, and what they count for.
