@@ -13,7 +13,7 @@ MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
 LINTER := $(CURDIR)/.tools/golangci-lint
 
-.PHONY: kprof test test-units test-modules test-packages test-race test-kernels test-service lint vet bpf check-bpf index fuzz bench dist
+.PHONY: kprof test test-units test-modules test-packages test-race test-kernels test-stress test-service lint vet bpf check-bpf index fuzz bench dist
 
 kprof:
 	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
@@ -47,6 +47,10 @@ test-race:
 test-kernels:
 	scripts/install-packages guest
 	go test -tags guest -count 1 -timeout 30m -run 'TestKernels/^($(KERNELS))' ./test/guest
+
+test-stress:
+	scripts/install-packages guest
+	go test -tags guest -count 1 -timeout 40m -run 'TestKernels/^($(KERNELS))' ./test/guest -scripts stress -patience 15m
 
 test-service:
 	scripts/install-packages guest

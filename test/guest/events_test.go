@@ -13,6 +13,7 @@ var eventChecks = []check{
 	{"known counts", func(t *testing.T, r results) {
 		p := r.profile(t, "events")
 		p.ExpectKnownCounts(t, 8000, 0.1)
+		p.ExpectKnownCalls(t, 8000, 0.1)
 		// Linux 5.10 does not pass the cache, and for kmalloc none does.
 		objects := p.Having("alloc_objects").Matching(`;open_files;`)
 		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
@@ -48,5 +49,25 @@ var eventChecks = []check{
 		held := waits.Matching(`;\[held by\];.*;protect_region;.*mprotect`).Where("holder", "protector")
 		t.Logf("%.3f s of %.3f s have the holder", held.Seconds(), waits.Seconds())
 		waits.ExpectShare(t, "held in mprotect", held, 0.5)
+	}},
+}
+
+// That the kernel neither stalls nor complains is checked for every guest.
+var stressChecks = []check{
+	{"every event under stress", func(t *testing.T, r results) {
+		for _, name := range []string{"stress-paced", "stress-all"} {
+			p := r.profile(t, name)
+			for _, sampleType := range []string{"cpu", "off_cpu", "lock_wait", "alloc_space", "page_space", "context-switches", "sched_switch", "kfree"} {
+				if p.By(sampleType).Total() == 0 {
+					t.Errorf("%s has no %s", name, sampleType)
+				}
+			}
+			// Nothing but kprof's programs calls these here.
+			for _, function := range []string{"copy_from_user_nofault", "get_perf_callchain"} {
+				if calls := p.By(function); calls.Total() > p.Total()/100 {
+					t.Errorf("%s: %.0f calls to %s in %.0f samples:%v", name, calls.Total(), function, p.Total(), calls)
+				}
+			}
+		}
 	}},
 }

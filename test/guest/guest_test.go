@@ -11,6 +11,9 @@ import (
 
 var onlyScripts = flag.String("scripts", "", "run only these scripts of testdata, parted by commas")
 
+// stressScript takes minutes, so it runs only if -scripts names it.
+const stressScript = "stress"
+
 // topic is a script of testdata, what the guest needs for it, and the checks on what it leaves.
 type topic struct {
 	script string
@@ -40,6 +43,7 @@ var topics = []topic{
 	{"pidwrap", "5.10 newest rt", []string{"forks"}, nil, pidWrapChecks},
 	{"causes", "", []string{"writers", "watches", "uring", "wakers"}, []string{"loop", "btrfs"}, causeChecks},
 	{"events", "", []string{"known", "lockers"}, []string{"loop", "btrfs"}, eventChecks},
+	{stressScript, "5.10 6.12 newest rt", nil, []string{"loop"}, stressChecks},
 	{"filesystems", "5.10 newest", nil, []string{"loop", "overlay", "btrfs"}, filesystemChecks},
 	{"faults", "5.10 newest", []string{"limited"}, []string{"loop"}, faultChecks},
 }
@@ -47,7 +51,7 @@ var topics = []topic{
 func (k kernel) topics() (chosen []topic) {
 	for _, topic := range topics {
 		suits := topic.kernels == "" || slices.Contains(strings.Fields(topic.kernels), k.name)
-		if suits && (*onlyScripts == "" || slices.Contains(strings.Split(*onlyScripts, ","), topic.script)) {
+		if suits && (*onlyScripts == "" && topic.script != stressScript || slices.Contains(strings.Split(*onlyScripts, ","), topic.script)) {
 			chosen = append(chosen, topic)
 		}
 	}

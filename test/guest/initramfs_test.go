@@ -26,6 +26,9 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 	for i, topic := range topics {
 		harness.Copy(t, "testdata/"+topic.script, fmt.Sprintf("%s/scripts/%02d-%s", root, i, topic.script))
 		workloads, modules = append(workloads, topic.workloads...), append(modules, topic.modules...)
+		if topic.script == stressScript {
+			addProgram(t, "stress-ng", root)
+		}
 	}
 	for _, name := range workloads {
 		harness.Copy(t, harness.Compile(t, m.compiler, name+".c", append(m.compilerArgs, "-static")...), root+"/bin/"+name)
@@ -43,6 +46,17 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 	testenv.Tool(t, "cpio")
 	testenv.Run(t, "sh", "-c", `cd "$0" && find . | cpio --quiet -o -H newc -R 0:0 >"$1"`, root, archive)
 	return archive
+}
+
+// addProgram copies one of this machine's programs, with its libraries.
+func addProgram(t *testing.T, name, root string) {
+	program := testenv.Tool(t, name)
+	harness.Copy(t, program, root+"/bin/"+name)
+	for word := range strings.FieldsSeq(testenv.Run(t, "ldd", program)) {
+		if strings.HasPrefix(word, "/") {
+			harness.Copy(t, word, root+word)
+		}
+	}
 }
 
 // addModules puts each module and those that it needs in /modules/NAME, numbered in the order to load them.

@@ -2,10 +2,12 @@ package harness
 
 import (
 	"os"
+	"strconv"
+	"strings"
 	"testing"
 )
 
-// ExpectKnownCounts checks a recording of the workload "known COUNT", with -e syscalls:sys_enter_dup,func:vfs_read,allocs,pages,minor-faults.
+// ExpectKnownCounts checks a recording of the workload "known COUNT", with -e syscalls:sys_enter_dup,allocs,pages,minor-faults.
 func (s Stacks) ExpectKnownCounts(t testing.TB, count, tolerance float64) {
 	t.Helper()
 	under := func(sampleType, function string) Stacks {
@@ -13,10 +15,6 @@ func (s Stacks) ExpectKnownCounts(t testing.TB, count, tolerance float64) {
 	}
 	ExpectNear(t, "calls to dup in many_dups", under("sys_enter_dup", "many_dups").Total(), 3*count, tolerance)
 	ExpectNear(t, "calls to dup in few_dups", under("sys_enter_dup", "few_dups").Total(), count, tolerance)
-
-	reads := under("vfs_read", "reads")
-	ExpectNear(t, "calls to vfs_read", reads.Total(), 2*count, tolerance)
-	reads.ExpectMostly(t, `;ksys_read;vfs_read$`, 1)
 
 	files := under("alloc_objects", "open_files").Matching(`;(__alloc_file|alloc_empty_file)$`)
 	ExpectNear(t, "files allocated", files.Total(), count, tolerance)
@@ -30,8 +28,38 @@ func (s Stacks) ExpectKnownCounts(t testing.TB, count, tolerance float64) {
 	s.Having("page_space").Matching(allocators).ExpectNone(t, "pages that are charged to the allocator")
 }
 
+// ExpectKnownCalls checks a recording of that workload with -e func:vfs_read.
+func (s Stacks) ExpectKnownCalls(t testing.TB, count, tolerance float64) {
+	t.Helper()
+	reads := s.Having("vfs_read").Matching(`;main;reads;`)
+	ExpectNear(t, "calls to vfs_read", reads.Total(), 2*count, tolerance)
+	reads.ExpectMostly(t, `;ksys_read;vfs_read$`, 1)
+}
+
 // Having keeps the rows of one event, and weighs them by that sample type.
 func (s Stacks) Having(sampleType string) Stacks {
 	s = s.By(sampleType)
 	return s.Filter(func(row Stack) bool { return row.Value[s.value] != 0 })
+}
+
+// SleepsOnLocks adds up the waits for sleeping locks of the threads of a name, as perf lock contention does.
+// It takes the lock tracepoints as perf script prints them, with the fields comm, tid, time, event and trace.
+func SleepsOnLocks(script, thread string) (seconds, count float64) {
+	began := map[string]float64{}
+	for line := range strings.Lines(script) {
+		fields := strings.Fields(line)
+		if len(fields) < 6 || fields[0] != thread {
+			continue
+		}
+		at, _ := strconv.ParseFloat(strings.TrimSuffix(fields[2], ":"), 64)
+		wait := fields[1] + fields[4]
+		switch {
+		case fields[3] == "lock:contention_begin:" && !strings.Contains(fields[5], "SPIN"):
+			began[wait] = at
+		case fields[3] == "lock:contention_end:" && began[wait] != 0:
+			seconds, count = seconds+at-began[wait], count+1
+			delete(began, wait)
+		}
+	}
+	return seconds, count
 }
