@@ -154,6 +154,8 @@ func (r *Recorder) deliver() uint64 {
 	if err != nil {
 		r.warnOpenWindows("some events were lost to an error in kprof: %v", err)
 	}
+	// A large batch takes long, and work that has finished meanwhile must not be taken for stuck.
+	r.pool.Deliver()
 	r.collector.resolver.Advance(until)
 	return until
 }

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -110,6 +111,24 @@ func TestParkedSamplesAreBounded(t *testing.T) {
 	if w.stats.Samples != 130 {
 		t.Errorf("%d samples of 1 MiB are still parked", 130-w.stats.Samples)
 	}
+}
+
+func TestFileThatOpenedDuringALongBatchIsNotGivenUpOn(t *testing.T) {
+	p := newReplay(t, "amd64")
+	w := p.start()
+	p.exec(1, "/bin/a")
+	p.sample(p.recorded(1, 0))
+	large := p.recorded(1, 0)
+	large.Stack.Bytes = append(slices.Clone(large.Stack.Bytes), make([]byte, 1<<20)...)
+	for range 40 {
+		p.sample(large)
+	}
+	p.add(func(uint64, event.Handler) {
+		<-p.pool.Ready()
+		time.Sleep(150 * time.Millisecond)
+	})
+	p.Stop()
+	p.stacks(w.End()).ExpectMostly(t, recordedChain, 1)
 }
 
 func TestPassingErrorIsNotKept(t *testing.T) {

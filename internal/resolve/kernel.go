@@ -173,10 +173,10 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 	})
 }
 
-// isProbe recognizes what runs between a kprobe and its program, and the trampolines of hooked returns.
+// isProbe recognizes what runs between a kprobe or a system call and its program, and the trampolines of hooked returns.
 func isProbe(name string) bool {
 	return hasAnyPrefix(name, "trace_call_bpf", "kprobe_", "ftrace_trampoline", "ftrace_regs_call", "kretprobe_trampoline", "__kretprobe_trampoline",
-		"arch_rethook_trampoline", "return_to_handler")
+		"trace_syscall_e", "syscall_trace_e", "syscall_exit_work", "syscall_exit_to_user_mode_prepare", "arch_rethook_trampoline", "return_to_handler")
 }
 
 func hasAnyPrefix(name string, prefixes ...string) bool {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/sampler/inspect"
+	"github.com/kprof/kprof/internal/schema"
 )
 
 func describe(events []Event) (words []string) {
@@ -28,6 +29,14 @@ func TestEventsAndTheirSampleTypes(t *testing.T) {
 		events, err := ParseEvents(strings.Fields(strings.ReplaceAll(list, ", ", ",")))
 		if got := strings.Join(describe(events), " "); err != nil || got != want {
 			t.Errorf("%s gave %s, %v", list, got, err)
+		}
+	}
+}
+
+func TestViewsKnowThePacedCounters(t *testing.T) {
+	for _, e := range NamedEvents() {
+		if schema.IsPacedCounter(e.Name) != (e.Kind == PacedCounter) {
+			t.Errorf("schema is wrong about %s", e.Name)
 		}
 	}
 }

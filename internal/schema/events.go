@@ -66,3 +66,12 @@ func CutModes(event string) (name, modes string) {
 	}
 	return event, ""
 }
+
+// IsPacedCounter reports whether a sample type is that of a perf event whose samples kprof weighs itself, so that they differ widely in worth.
+func IsPacedCounter(sampleType string) bool {
+	switch sampleType {
+	case "minor-faults", "major-faults", "context-switches", "cpu-migrations", "cgroup-switches", "alignment-faults", "emulation-faults":
+		return true
+	}
+	return false
+}

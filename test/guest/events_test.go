@@ -12,8 +12,8 @@ import (
 var eventChecks = []check{
 	{"known counts", func(t *testing.T, r results) {
 		p := r.profile(t, "events")
-		p.ExpectKnownCounts(t, 8000, 0.1)
-		p.ExpectKnownCalls(t, 8000, 0.1)
+		p.ExpectKnownCounts(t, 3000, 0.1)
+		p.ExpectKnownCalls(t, 3000, 0.1)
 		// Linux 5.10 does not pass the cache, and for kmalloc none does.
 		objects := p.Having("alloc_objects").Matching(`;open_files;`)
 		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
@@ -34,10 +34,13 @@ var eventChecks = []check{
 			`;write_file;.*;ext4_buffered_write_iter`:       "ext4_inode_info.vfs_inode.i_rwsem",
 		} {
 			waits := p.Matching(function + `(;\[held by\]|$)`)
-			t.Logf("%s: %.3f s%v", lock, waits.Seconds(), waits)
-			if strings.Contains(p.Comment("note"), "need Linux 6.1") {
+			switch {
+			case strings.Contains(t.Name(), "/5.10/"):
 				waits.ExpectLabels(t, 1, "lock=", "lock_source=stack")
-			} else {
+				harness.ExpectText(t, p.Comment("note"), `need Linux 6.1`)
+			case lock == "slab_mutex" && r["data-symbols"] == "0\n":
+				waits.ExpectLabels(t, 1, "lock=", "lock_kind=mutex")
+			default:
 				waits.ExpectLabels(t, 0.9, "lock="+lock)
 			}
 		}

@@ -11,17 +11,13 @@
 enum { THREADS = 4, REGION = 64 << 20, WRITE = 1 << 20 };
 static double deadline;
 static int file;
-static char buffer[WRITE];
+static char buffer[WRITE], *region;
 
 static int goes_on(void) { return seconds_on(CLOCK_MONOTONIC) < deadline; }
 
 // Each call holds mmap_lock while it changes every page.
 FRAME static void *protect_region(void *unused)
 {
-	char *region = mmap(NULL, REGION, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	check(region != MAP_FAILED, "mmap");
-	madvise(region, REGION, MADV_NOHUGEPAGE);
-	memset(region, 1, REGION);
 	while (goes_on())
 		check(!mprotect(region, REGION, PROT_READ) && !mprotect(region, REGION, PROT_READ | PROT_WRITE), "mprotect");
 	return unused;
@@ -63,6 +59,12 @@ FRAME static void read_cold_file(void)
 int main(int count, char **args)
 {
 	check(count == 3 || count == 4, "usage");
+	if (!strcmp(args[1], "mmap")) {
+		check((region = mmap(NULL, REGION, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) != MAP_FAILED, "mmap");
+		madvise(region, REGION, MADV_NOHUGEPAGE);
+		for (long at = 0; at < REGION; at += 4096)
+			region[at] = 1;
+	}
 	deadline = seconds_on(CLOCK_MONOTONIC) + atof(args[2]);
 	if (count == 4)
 		check(!chdir(args[3]) && (file = open("locked", O_RDWR | O_CREAT, 0600)) >= 0 && !unlink("locked"), args[3]);

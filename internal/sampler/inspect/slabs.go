@@ -43,12 +43,11 @@ func FindSlabMap(kernel *btf.Spec, m *Memory, userMask uint64) (SlabMap, error) 
 	entries, _ := m.ring(known+uint64(list), mostCaches)
 	for _, entry := range entries {
 		cache := entry - uint64(list)
-		if uint32(m.word(cache, shape))>>orderShift != 0 {
-			continue // its slabs have several pages
-		}
-		// The slab may be gone by now, or the list empty. The map then fails the check.
+		// A slab is aligned to its size. It may be smaller than usual or gone by now, or the list may be empty.
+		// The map then fails the check.
+		size := uint64(os.Getpagesize()) << (uint32(m.word(cache, shape)) >> orderShift)
 		page := m.word(cache, node, partial) - uint64(slabList)
-		candidate := base.around(m.word(page, freelist), page, userMask)
+		candidate := base.around(m.word(page, freelist)&-size, page, userMask)
 		candidate.CacheOfCaches = candidate.cacheOf(m, known)
 		if of := candidate.CacheOfCaches; of != 0 && candidate.cacheOf(m, of) == of && m.text(m.word(of, name)) == "kmem_cache" {
 			return candidate, nil
@@ -57,12 +56,11 @@ func FindSlabMap(kernel *btf.Spec, m *Memory, userMask uint64) (SlabMap, error) 
 	return SlabMap{}, errors.New("its pages do not lie as expected")
 }
 
-// around returns the map of the memory near an address whose struct page is known.
+// around returns the map of the memory near the start of a page whose struct page is known.
 func (s SlabMap) around(address, page, userMask uint64) SlabMap {
 	// x86-64 leaves more room than this after the linear map. On arm64 that map is the lower half of the kernel's space.
 	const reach = 8 << 40
 	pageSize := uint64(os.Getpagesize())
-	address -= address % pageSize
 	lowest, highest := uint64(1<<63), uint64(math.MaxUint64-reach)
 	if runtime.GOARCH == "arm64" {
 		lowest, highest = ^userMask, ^(userMask >> 1)

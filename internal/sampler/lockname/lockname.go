@@ -73,7 +73,8 @@ func (n *Namer) InObject(object Object) string {
 	const mostKept = 4096
 	name, known := n.objects[object]
 	if !known {
-		name = n.field(object)
+		// On PREEMPT_RT the writers of a read-write lock first queue on a mutex inside it.
+		name = strings.TrimSuffix(n.field(object), ".rwbase.rtmutex")
 		name = cmp.Or(knownAs[name], name, object.Cache)
 		if len(n.objects) == mostKept {
 			clear(n.objects)

@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/kprof/kprof/internal/formats/folded"
+	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 // WriteFolded writes a line for each stack: its process and frames from the root, then its count.
-// The count is of samples for CPU time or the perf event in its place, of microseconds for any other time,
+// The count is of samples for CPU time or a perf event in its place whose period the kernel sets, of microseconds for any other time,
 // and otherwise the value itself, such as bytes or calls.
 func (g *Graph) WriteFolded(w io.Writer) error {
 	var lines folded.Stacks
@@ -26,7 +27,7 @@ func (g *Graph) WriteFolded(w io.Writer) error {
 	}
 	for _, stack := range g.set.Stacks {
 		count := g.value.Of(stack.Weight)
-		if g.value == stacks.CPU && g.set.HasSamples {
+		if g.value == stacks.CPU && g.set.HasSamples && !schema.IsPacedCounter(g.set.Event.Name) {
 			count = stack.Samples
 		}
 		if count == 0 {

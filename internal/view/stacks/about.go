@@ -36,7 +36,7 @@ func (a *About) add(p *profile.Profile, metadata []schema.Property, hasSamples, 
 			a.End = end
 		}
 	}
-	if p.PeriodType != nil && p.PeriodType.Unit == a.Event.Unit {
+	if p.PeriodType != nil && p.PeriodType.Unit == a.Event.Unit && p.PeriodType.Type != schema.LockWait.Type {
 		a.Period = max(a.Period, p.Period)
 	}
 	a.addWarnings(metadata)
