@@ -22,10 +22,11 @@ int allocate_bytes(u64 *args)
 }
 
 // Since Linux 6.1 kmem_cache_alloc passes the call site, the object and the cache.
-SEC("raw_tp")
+// With BTF's types the cache can be read directly, which is far cheaper than a helper.
+SEC("tp_btf")
 int allocate_from_cache(u64 *args)
 {
-	u64 cache = args[2], size = kernel_u32(cache + layout.cache_size);
+	u64 cache = args[2], size = *(u32 *)(cache + layout.cache_size);
 	if (!args[1] || !size)
 		return 0;
 

@@ -65,13 +65,14 @@ INLINE u32 stratum_by_address(u64 address) { return address * 0x9e3779b97f4a7c15
 // Each stratum spans a factor of 4: below 2^least_bits, below 4 times that, and so on.
 INLINE u32 stratum_by_size(u64 size, const u32 least_bits)
 {
-	u32 index = 0;
+	u64 index = 0;
 #pragma clang loop unroll(full)
 	for (int i = 0; i < STRATA - 1; i++) {
 		// There is no branch here, so that the verifier has one path to follow.
-		u64 is_larger = ((1ULL << (least_bits + 2 * i)) - 1 - size) >> 63;
-		OPAQUE(is_larger);
-		index += is_larger;
+		u64 room = (1ULL << (least_bits + 2 * i)) - 1 - size;
+		OPAQUE(room);
+		index += room >> 63;
+		OPAQUE(index);
 	}
 	return index;
 }
