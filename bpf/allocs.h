@@ -21,17 +21,21 @@ int allocate_bytes(u64 *args)
 	return 0;
 }
 
+// Older verifiers let a typed program read the object's argument only through a helper. Go drops a sample that has no size.
+INLINE void describe_object(struct scratch *s, void *ctx, u64 cache, u64 size)
+{
+	s->sample.detail.size = argument(address_of_arguments(ctx), 1) ? size : 0;
+	name_cache(&s->sample.detail.object, cache);
+}
+
 // Since Linux 6.1 kmem_cache_alloc passes the call site, the object and the cache.
 // With BTF's types the cache can be read directly, which is far cheaper than a helper.
 SEC("tp_btf")
 int allocate_from_cache(u64 *args)
 {
 	u64 cache = args[2], size = *(u32 *)(cache + layout.cache_size);
-	if (!args[1] || !size)
-		return 0;
-
 	u32 event = own_event(), stratum = stratum_by_size(size, SMALLEST_STRATUM_BITS);
-	TRACE(args, event, stratum, size, (s->sample.detail.size = size, name_cache(&s->sample.detail.object, cache)));
+	TRACE(args, event, stratum, size, describe_object(s, args, cache, size));
 	return 0;
 }
 

@@ -33,6 +33,7 @@ func newRecordCommand(con *console) *cobra.Command {
   sudo kprof record -p 1234 -o app.html       one process until Ctrl-C, as a flame graph
   sudo kprof record -F 999 -- make -j8        a command and all that it starts
   sudo kprof record --off-cpu -- sync         with the time that it waits
+  sudo kprof record -e locks,allocs -d 10s    who waits for locks, and who allocates
   sudo kprof record --cgroup /system.slice/nginx.service -d 1m
 
 With a command, kprof exits with that command's status.`,

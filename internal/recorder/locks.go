@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sort"
 
@@ -22,6 +23,8 @@ type hold struct {
 type holdTable struct {
 	byLock map[uint64][]hold
 	count  int
+	// tookAt is when each thread last came out of a wait that was read from its stack.
+	tookAt map[uint32]uint64
 }
 
 func (t *holdTable) add(lock uint64, h hold) {
@@ -38,8 +41,16 @@ func (t *holdTable) add(lock uint64, h hold) {
 	}
 }
 
+func (t *holdTable) noteTaking(thread uint32, at uint64) {
+	if t.tookAt == nil || len(t.tookAt) >= maxHolds {
+		t.tookAt = map[uint32]uint64{}
+	}
+	t.tookAt[thread] = at
+}
+
 // forget drops the holds that had ended by a time.
 func (t *holdTable) forget(until uint64) {
+	maps.DeleteFunc(t.tookAt, func(_ uint32, at uint64) bool { return at <= until })
 	for lock, holds := range t.byLock {
 		kept := endingAfter(holds, until)
 		t.count -= len(holds) - len(kept)
@@ -76,8 +87,9 @@ func (c *collector) labelLock(sample *event.Sample) bool {
 
 func (c *collector) addHolder(sample *event.Sample) {
 	if !sample.Lock.FromStack || c.resolver.Unlocks(sample) {
-		holder := new(future[waker])
-		c.holds.add(sample.Lock.Address, hold{sample.Lock.HeldSince, sample.Time, holder})
+		// A waker that had to wait itself was most likely ahead in the same queue, and did not hold the lock until then.
+		holder, since := new(future[waker]), cmp.Or(sample.Lock.HeldSince, c.holds.tookAt[sample.TID])
+		c.holds.add(sample.Lock.Address, hold{since, sample.Time, holder})
 		c.resolveWaker(sample, holder)
 	}
 }
@@ -87,6 +99,9 @@ func (c *collector) chargeLockWait(open *openSpan, interval event.Interval) {
 	wait, length := interval.Lock, max(interval.Until-min(interval.From, interval.Until), 1)
 	spinning := min(float64(wait.Spun)/float64(length), 1)
 	holds := c.holdsDuring(interval)
+	if !wait.Traced && interval.Ended && c.config.Sampler.Causes {
+		c.holds.noteTaking(open.thread, interval.Until)
+	}
 	open.key.then(func(key rowKey) {
 		sharesOfHolders(holds, heldTime(interval, holds), map[waker]float64{}, func(holders map[waker]float64) {
 			in := func(state string) rowKey {

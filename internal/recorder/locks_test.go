@@ -28,7 +28,9 @@ func (eventStream) Sources() []*event.Source {
 }
 
 func newEventReplay(t *testing.T) (*replay, *Window) {
-	p := newReplay(t, "amd64", func(_ *Config, inputs *Inputs) { inputs.Stream = eventStream{inputs.Stream} })
+	p := newReplay(t, "amd64", func(config *Config, inputs *Inputs) {
+		config.Sampler.Causes, inputs.Stream = true, eventStream{inputs.Stream}
+	})
 	w := p.start()
 	p.exec(1, "/bin/a")
 	p.exec(2, "/bin/b")
@@ -50,8 +52,8 @@ func (p *replay) release(thread, kernel string, milliseconds uint64) {
 
 // endLockWait reports a wait that has lasted until now.
 func (p *replay) endLockWait(sample event.Sample, interval event.Interval) {
-	interval.Owner, interval.From, interval.Until, interval.Lock.Address = 1<<31|1, interval.Since, p.Now(), someLock
-	sample.Source, sample.Span, sample.TID, sample.Time = lockWaits, interval.Span, 1, interval.Until
+	interval.Owner, interval.From, interval.Until, interval.Lock.Address = 1<<31|sample.PID, interval.Since, p.Now(), someLock
+	sample.Source, sample.Span, sample.TID, sample.Time = lockWaits, interval.Span, sample.PID, interval.Until
 	p.add(func(_ uint64, handler event.Handler) {
 		handler.Sample(&sample)
 		handler.Interval(interval)
@@ -174,6 +176,23 @@ func TestWakerIsAHolderOnlyIfItUnlocks(t *testing.T) {
 		p.Stop()
 		expectParts(t, p.stacks(w.End()), "sleeping "+want+" 8 ms, 1")
 	}
+}
+
+func TestWakerThatWaitedItselfHeldTheLockOnlySince(t *testing.T) {
+	p, w := newEventReplay(t)
+	since := p.Now()
+	wait := event.Interval{Span: event.Span{Since: since}, Weight: 1, Ended: true, Lock: event.LockWait{HoldersFrom: since}}
+	p.pass(30 * time.Millisecond)
+	p.endLockWait(p.calling(2, takingLock), wait)
+	p.pass(9 * time.Millisecond)
+	waker := p.calling(2, "try_to_wake_up up_write ext4_sync")
+	waker.Source, waker.Lock = holders, event.Lock{Address: someLock, FromStack: true}
+	copy(waker.Comm[:], "ahead")
+	p.sample(waker)
+	p.pass(-time.Millisecond)
+	p.endLockWait(p.calling(1, takingLock), wait)
+	p.Stop()
+	expectParts(t, p.stacks(w.End()).Where("pid", 1), "sleeping  30 ms, 1", "sleeping ahead 10 ms, 0")
 }
 
 func TestOldHoldsGiveWay(t *testing.T) {

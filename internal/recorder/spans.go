@@ -16,6 +16,7 @@ const earliestWakeUp = uint64(100 * time.Microsecond)
 // openSpan is a span, such as a wait, whose sample has come and whose end has not.
 type openSpan struct {
 	event.Span
+	thread    uint32
 	preempted bool
 	// key is nil if the sample was lost, and has no trace if the sample is not wanted.
 	key *future[rowKey]
@@ -36,7 +37,7 @@ type waker struct {
 }
 
 func (c *collector) beginSpan(sample *event.Sample, wanted bool, cause *future[*submitter]) {
-	open := &openSpan{Span: sample.Span, preempted: sample.Preempted, key: new(future[rowKey])}
+	open := &openSpan{Span: sample.Span, thread: sample.TID, preempted: sample.Preempted, key: new(future[rowKey])}
 	// A thread's own sample is better than one that was taken of it from outside.
 	if earlier := c.spans[open.Owner]; earlier != nil && earlier.Span == open.Span {
 		if sample.UserStack == event.NotRunning {

@@ -48,7 +48,10 @@ func eventSource(config *Config, kernel *kernelSetup) *source {
 		detail, weight := &header.Detail, header.Value
 		sample.Source, sample.Caller, sample.Labels = byEvent[header.Event], detail.Address, ""
 		sample.Values = append(sample.Values[:0], 1, int64(weight))
-		if detail.Size != 0 {
+		if config.Events[header.Event].Kind == Allocs {
+			if detail.Size == 0 {
+				return // the allocation failed
+			}
 			// Rounding at random keeps the sum of objects unbiased.
 			objects := (weight + rand.Uint64N(uint64(detail.Size))) / uint64(detail.Size) //nolint:gosec // it is no secret
 			sample.Values = append(sample.Values, int64(objects))

@@ -51,6 +51,10 @@ var eventChecks = []check{
 		waits := r.profile(t, "lock-names").Having("lock_wait").Matching(`;map_and_unmap;.*;\[held by\]|;map_and_unmap;.*(vm_mmap_pgoff|__vm_munmap)$`)
 		held := waits.Matching(`;\[held by\];.*;protect_region;.*mprotect`).Where("holder", "protector")
 		t.Logf("%.3f s of %.3f s have the holder", held.Seconds(), waits.Seconds())
+		// Without the lock's address, only the first in the queue learns who held it.
+		if strings.Contains(t.Name(), "/5.10/") {
+			waits = without(waits, waits.Where("holder", ""))
+		}
 		waits.ExpectShare(t, "held in mprotect", held, 0.5)
 	}},
 }

@@ -23,6 +23,10 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 	harness.Copy(t, harness.Go(t, k.arch, "./test/workloads/gowork", "-ldflags=-s"), root+"/bin/gowork")
 	harness.Copy(t, "testdata/init", root+"/init")
 	workloads, modules := []string{"cpu", "kernel"}, []string{"brd"}
+	// The other kernels have these built in.
+	if k.name == "rt" {
+		modules = append(modules, "crc32c_generic", "ext4")
+	}
 	for i, topic := range topics {
 		harness.Copy(t, "testdata/"+topic.script, fmt.Sprintf("%s/scripts/%02d-%s", root, i, topic.script))
 		workloads, modules = append(workloads, topic.workloads...), append(modules, topic.modules...)

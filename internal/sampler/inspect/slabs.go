@@ -7,6 +7,7 @@ import (
 	"runtime"
 
 	"github.com/cilium/ebpf/btf"
+	"golang.org/x/sys/unix"
 )
 
 // SlabMap leads from an address to its slab cache. bpf/slab.h does the same sums.
@@ -39,6 +40,7 @@ func FindSlabMap(kernel *btf.Spec, m *Memory, userMask uint64) (SlabMap, error) 
 	}
 
 	const mostCaches, orderShift = 4096, 16
+	defer leaveSlabsHalfFull()()
 	known := m.word(m.ownTask(), toCache...)
 	entries, _ := m.ring(known+uint64(list), mostCaches)
 	for _, entry := range entries {
@@ -54,6 +56,25 @@ func FindSlabMap(kernel *btf.Spec, m *Memory, userMask uint64) (SlabMap, error) 
 		}
 	}
 	return SlabMap{}, errors.New("its pages do not lie as expected")
+}
+
+// leaveSlabsHalfFull makes sure that some cache has a list of partly used slabs, which none may have soon after boot.
+// It has the kernel allocate a thousand descriptions of mappings, and free half of them.
+func leaveSlabsHalfFull() (undo func()) {
+	const mappings = 1024
+	pageSize := os.Getpagesize()
+	area, err := unix.Mmap(-1, 0, mappings*pageSize, unix.PROT_NONE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return func() {}
+	}
+	// A failure here only leaves the search to chance.
+	for page := 0; page < mappings; page += 2 {
+		_ = unix.Mprotect(area[page*pageSize:][:pageSize], unix.PROT_READ)
+	}
+	for page := 0; page < mappings; page += 4 {
+		_ = unix.Mprotect(area[page*pageSize:][:pageSize], unix.PROT_NONE)
+	}
+	return func() { _ = unix.Munmap(area) }
 }
 
 // around returns the map of the memory near the start of a page whose struct page is known.
