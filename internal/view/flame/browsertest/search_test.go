@@ -9,7 +9,7 @@ import (
 func testSearchAsText(b *browser) {
 	for query, want := range map[string]string{
 		"[ext4]": "Matched 45.0%", "ext4_sync_file [ext4]": "Matched 45.0%", "ext4`ext4_writepages": "Matched 25.0%",
-		"nf_tables": "Matched 10.0%", "lio_vf": "Matched 4.0%", "libc": "Matched 70.0%", "[jbd2]|[nf_tables]": "Matched 25.0%",
+		" nf_tables ": "Matched 10.0%", "lio_vf": "Matched 4.0%", "libc": "Matched 70.0%", "[jbd2]|[nf_tables]": "Matched 25.0%",
 		"jbd2|nf_tables": "Matched 25.0%", "compute|memcpy": "Matched 55.0%", "/^s/": "Matched 10.0%",
 		"[uninterruptible]": "No match", "[btrfs]": "No match", "operator|": "No match", "operator|=": "No match", "compute|": "No match",
 		"ext4_(sync": "not a regex: Unterminated group",
@@ -33,6 +33,14 @@ func testSearchInAnyGrouping(b *browser) {
 			b.eval("app.change({group: '"+group+"'})", nil)
 			b.expectText("matched", want)
 		}
+	}
+	// A thread's whole name finds it even where a function has that text too.
+	b.open(saveRows(b, []stackstest.Row{
+		stackstest.Stack("main run", 6).With("thread", "flusher"), stackstest.Stack("main wake_flusher", 1).With("thread", "boss"), stackstest.Stack("main run", 3),
+	}))
+	for query, want := range map[string]string{"flusher": "Matched 70.0%", "flush": "Matched 10.0%"} {
+		b.paste(query)
+		b.expectText("matched", want)
 	}
 }
 

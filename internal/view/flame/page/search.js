@@ -42,13 +42,16 @@ class Search {
    * @returns {Generator<[string, Test]>}
    */
   * readings() {
-    const {query, profile} = this;
+    const {profile} = this;
+    // A pasted name often comes with a space.
+    const query = this.query.trim() || this.query;
     const slashed = /^\/(.+)\/$/.exec(query);
     if (!slashed) {
       const holds = (/** @type {string} */ text) => this.fold(text).includes(query);
       // The kernel prints a frame as name [home], and folded stacks have home`name.
       const {name, home} = (/^(?<name>.+) \[(?<home>[^\]]+)\]$/.exec(query) ?? /^(?<home>[^`]+)`(?<name>.+)$/.exec(query))?.groups ?? {};
       yield ['', func => (hasName(func) && holds(func.name)) || this.isHome(func, query) ||
+        (func.label === 'thread' && this.fold(func.name) === query) ||
         (!!name && this.fold(func.name).endsWith(name) && this.isHome(func, home))];
       yield ['', func => !func.label && holds(profile.home(func))];
       yield ['by a label', func => !!func.label && func.module < 0 && holds(func.name)];
