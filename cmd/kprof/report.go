@@ -15,6 +15,8 @@ import (
 const (
 	overviewRows = 10
 	longestRows  = 20
+	// A script gets more, since it may pick among them, but not all: a timeline can have millions.
+	longestJSONRows = 1000
 )
 
 type reportFlags struct {
@@ -82,6 +84,8 @@ func (f *reportFlags) run(con *console, paths []string) error {
 	}
 	switch isOverview := !grouped && len(f.filter.Modules) > 0; {
 	case f.table.flags.Changed("limit"):
+	case f.longest && f.table.json:
+		o.Limit = longestJSONRows
 	case f.longest:
 		o.Limit = longestRows
 	case !f.table.json && (isOverview || f.function != ""):
@@ -90,7 +94,7 @@ func (f *reportFlags) run(con *console, paths []string) error {
 	var chosen tables
 	switch {
 	case f.longest:
-		chosen, err = report.NewLongest(set, f.value.value)
+		chosen, err = report.NewLongest(set, all, f.value.value)
 	case f.function != "":
 		chosen, err = report.NewFunction(set, f.function, f.value.value)
 	default:

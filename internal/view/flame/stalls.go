@@ -10,12 +10,8 @@ import (
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
-const (
-	// maxStalls is how many of the longest stalls of each event a page has.
-	maxStalls = 2000
-	// Two waits are of about one length if neither is more than this many times the other.
-	likeFactor = 4
-)
+// maxStalls is how many of the longest stalls of each event a page has.
+const maxStalls = 2000
 
 // stall is a long wait that stands out. The heat map marks it, because amounts alone cannot show it:
 // a thread that always waits has the same off-CPU time in every cell, whether in one wait or in fifty.
@@ -30,64 +26,9 @@ type stall struct {
 	amount int64
 }
 
-// thread tells threads apart, by their IDs where the profile has them.
-type thread struct{ tid, name string }
-
-func threadOf(stack *stacks.Stack) thread {
-	if tid := stack.Label(schema.LabelTID); tid != "" {
-		return thread{tid: tid}
-	}
-	return thread{name: cmp.Or(stack.Label(schema.LabelThread), stack.Process)}
-}
-
-// habits say how one thread spent its time.
-type habits struct {
-	busy    time.Duration   // on a CPU, or in waits too short to have a length of their own
-	lengths []time.Duration // of its long waits, sorted
-	before  []time.Duration // before[i] is the sum of lengths[:i]
-}
-
-func learnHabits(set *stacks.Set) map[thread]*habits {
-	threads := map[thread]*habits{}
-	for _, stack := range set.Stacks {
-		if stack.Event != stacks.OffCPU && (stack.Event != stacks.CPU || set.Event.Unit != stacks.Nanoseconds) {
-			continue
-		}
-		key := threadOf(stack)
-		if threads[key] == nil {
-			threads[key] = &habits{before: []time.Duration{0}}
-		}
-		h := threads[key]
-		for _, m := range stack.Moments {
-			if m.Length > 0 {
-				h.lengths = append(h.lengths, m.Length)
-			} else {
-				h.busy += time.Duration(m.Amount)
-			}
-		}
-	}
-	for _, h := range threads {
-		slices.Sort(h.lengths)
-		for i, length := range h.lengths {
-			h.before = append(h.before, h.before[i]+length)
-		}
-	}
-	return threads
-}
-
-// isStall reports whether the thread spent more time running and in far shorter waits than in waits of about this length.
-// So the sleeps of an idle or a periodic thread are no stalls. Far longer waits count on neither side, so that a thread
-// that is idle for a while still has stalls while it works.
-func (h *habits) isStall(length time.Duration) bool {
-	shorter, _ := slices.BinarySearch(h.lengths, length/likeFactor)
-	longer, _ := slices.BinarySearch(h.lengths, min(length, 1<<60)*likeFactor)
-	return h.busy+h.before[shorter] > h.before[longer]-h.before[shorter]
-}
-
-// findStalls lists the page's stalls, the longest first. Habits are learnt from all stacks, so no filter makes a stall or hides one.
-// Nobody waits for a lock out of idleness, so every long wait for one is a stall.
+// findStalls lists the page's stalls, the longest first.
 func (p *page) findStalls(unfiltered *stacks.Set) []stall {
-	threads := learnHabits(unfiltered)
+	habits := unfiltered.Habits()
 	var all []stall
 	for index, t := range p.Tracks {
 		if !t.value.IsWaiting() || t.value.Main() != t.value {
@@ -97,7 +38,7 @@ func (p *page) findStalls(unfiltered *stacks.Set) []stall {
 		for i, members := range p.members {
 			for _, stack := range members {
 				for _, m := range stack.Moments {
-					if m.Length > 0 && t.has(stack) && (t.value == stacks.Locks || threads[threadOf(stack)].isStall(m.Length)) {
+					if m.Length > 0 && t.has(stack) && habits.IsStall(stack, m.Length) {
 						found = append(found, stall{Stack: i, Track: index, Start: m.Start, Length: m.Length, source: stack, amount: m.Amount})
 					}
 				}
@@ -115,7 +56,7 @@ func longestOf(found []stall) []stall {
 		return cmp.Or(cmp.Compare(b.Length, a.Length), cmp.Compare(a.Start, b.Start), cmp.Compare(b.amount, a.amount))
 	})
 	found = slices.CompactFunc(found, func(a, b stall) bool {
-		return a.Length == b.Length && a.Start == b.Start && threadOf(a.source) == threadOf(b.source)
+		return a.Length == b.Length && a.Start == b.Start && a.source.Thread() == b.source.Thread()
 	})
 	found = found[:min(len(found), maxStalls)]
 	for i := range found {

@@ -14,16 +14,17 @@ import (
 
 // Longest lists single waits, the longest first. Its set must have kept the labels of LongestNeeds.
 type Longest struct {
-	set   *stacks.Set
-	value stacks.Value
-	waits []stacks.Wait
+	set           *stacks.Set
+	value         stacks.Value
+	habits        stacks.Habits
+	waits, stalls []stacks.Wait
 }
 
 // LongestNeeds reports whether the list reads a label.
 func LongestNeeds(label string) bool { return label == schema.LabelThread || label == schema.LabelTID }
 
-// NewLongest finds the waits off the CPU, or those for locks. The value is named as for Set.Choose.
-func NewLongest(set *stacks.Set, name stacks.Value) (*Longest, error) {
+// NewLongest finds the waits off the CPU, or those for locks, in a set that was filtered from all. The value is named as for Set.Choose.
+func NewLongest(set, all *stacks.Set, name stacks.Value) (*Longest, error) {
 	value, err := set.Choose(name)
 	switch {
 	case err != nil:
@@ -42,13 +43,24 @@ func NewLongest(set *stacks.Set, name stacks.Value) (*Longest, error) {
 	if value == stacks.OffCPU && !set.HasWaitCounts && !set.HasTimeline() {
 		return nil, errors.New("the profile does not say how long its waits were; record it again with --timeline --off-cpu")
 	}
-	return &Longest{set, value, set.Longest(value)}, nil
+	l := &Longest{set: set, value: value, habits: all.Habits(), waits: set.Longest(value)}
+	for _, wait := range l.waits {
+		if l.isStall(wait) {
+			l.stalls = append(l.stalls, wait)
+		}
+	}
+	return l, nil
+}
+
+func (l *Longest) isStall(wait stacks.Wait) bool {
+	return wait.IsLong && l.habits.IsStall(wait.Stack, wait.Length)
 }
 
 type jsonWait struct {
 	Start        *time.Duration `json:"start,omitempty"`
 	Time         time.Time      `json:"time,omitzero"`
 	Length       time.Duration  `json:"length"`
+	Stall        bool           `json:"stall,omitempty"`
 	Waits        int64          `json:"waits"`
 	Process      string         `json:"process"`
 	PID          int64          `json:"pid,omitempty"`
@@ -70,7 +82,8 @@ type jsonWait struct {
 func (l *Longest) describe(wait stacks.Wait) jsonWait {
 	own, _ := userFunction(wait.Frames, isWrapperOrLock)
 	d := jsonWait{
-		Length: wait.Length, Waits: wait.Count, Process: wait.Process, PID: wait.PID, Thread: wait.Label(schema.LabelThread), State: wait.State,
+		Length: wait.Length, Stall: l.isStall(wait), Waits: wait.Count,
+		Process: wait.Process, PID: wait.PID, Thread: wait.Label(schema.LabelThread), State: wait.State,
 		Function: wait.Frames[wait.Leaf()].Name, Module: wait.Module, UserFunction: own.Name, Waker: wait.Label(schema.LabelWaker),
 		Lock: wait.Label(schema.LabelLock), LockKind: wait.Label(schema.LabelLockKind), Holder: wait.Label(schema.LabelHolder),
 	}
@@ -110,17 +123,25 @@ func (l *Longest) Write(w io.Writer, o Options) error {
 		hint += " --value locks lists the waits for locks."
 	}
 	hints := o.Prose(Faint, hint)
-	waits := section{title: "Longest waits", rows: len(l.waits), table: l.table}
-	return writeLines(w, slices.Concat(lines, o.sections(o.Height-len(lines)-len(hints), waits), hints))
+	sections := []section{l.section("Longest waits", l.waits)}
+	// Idle threads often have all of the longest waits.
+	if len(l.stalls) > 0 && !l.isStall(l.waits[0]) {
+		sections = append(sections, l.section("Stalls: waits far longer than is usual for their thread", l.stalls))
+	}
+	return writeLines(w, slices.Concat(lines, o.sections(o.Height-len(lines)-len(hints), sections...), hints))
 }
 
-func (l *Longest) table(shown int) *Table {
+func (l *Longest) section(title string, waits []stacks.Wait) section {
+	return section{title: title, rows: len(waits), table: func(shown int) *Table { return l.table(waits[:shown]) }}
+}
+
+func (l *Longest) table(waits []stacks.Wait) *Table {
 	table := &Table{columns: []column{
 		{"START", number}, {"LENGTH", number}, {"WAITS", number}, {"TID", minor}, {"THREAD", name}, {"STATE", aside}, {"LOCK", name},
 		{"FUNCTION", name}, {"USER FUNCTION", name}, {"WAKER", name}, {"HOLDER", name}, {"ITS FUNCTION", note},
 	}}
-	several := slices.ContainsFunc(l.waits[:shown], func(wait stacks.Wait) bool { return wait.Count > 1 })
-	for _, wait := range l.waits[:shown] {
+	several := slices.ContainsFunc(waits, func(wait stacks.Wait) bool { return wait.Count > 1 })
+	for _, wait := range waits {
 		d := l.describe(wait)
 		var start, count, lock cell
 		if d.Start != nil {

@@ -93,7 +93,7 @@ func TestEveryEventFitsTheTerminal(t *testing.T) {
 	}
 	set := stackstest.Sum(t, stackstest.Profile(rows...))
 	function, err := NewFunction(set, "main", "")
-	longest, longestErr := NewLongest(set, "")
+	longest, longestErr := NewLongest(set, set, "")
 	if err := errors.Join(err, longestErr); err != nil {
 		t.Fatal(err)
 	}

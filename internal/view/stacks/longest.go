@@ -19,6 +19,8 @@ type Wait struct {
 	Start  time.Duration
 	Length time.Duration
 	Count  int64
+	// IsLong says that the timeline gave the wait a row of its own.
+	IsLong bool
 }
 
 // Longest returns the waits of OffCPU or Locks, the longest first. The Builder must have kept the label tid,
@@ -39,9 +41,9 @@ func (s *Set) Longest(value Value) []Wait {
 		tid := stack.Label(schema.LabelTID)
 		for _, m := range stack.Moments {
 			if m.Length > 0 {
-				parts = append(parts, waitPart{Wait{stack, m.Start - m.before, m.before + m.Length, max(m.Count, 1)}, tid, m.Amount})
+				parts = append(parts, waitPart{Wait{stack, m.Start - m.before, m.before + m.Length, max(m.Count, 1), true}, tid, m.Amount})
 			} else if m.Count > 0 {
-				waits = append(waits, Wait{stack, m.Start, time.Duration(max(m.Amount/m.Count, m.bucket)), m.Count})
+				waits = append(waits, Wait{stack, m.Start, time.Duration(max(m.Amount/m.Count, m.bucket)), m.Count, false})
 			}
 		}
 	}
