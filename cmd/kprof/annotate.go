@@ -73,7 +73,7 @@ func (f *annotateFlags) run(cmd *cobra.Command, con *console, name string, paths
 		return err
 	}
 	listing := annotate.Listing{Set: f.filter.Apply(all)}
-	if listing.Value, err = listing.Set.Choose(f.value.value); err != nil {
+	if listing.Value, err = search.Choose(listing.Set, f.value.value); err != nil {
 		return err
 	}
 	if listing.Functions, err = search.Weigh(listing.Set, listing.Value, f.home); err != nil {

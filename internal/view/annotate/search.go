@@ -13,6 +13,7 @@ import (
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
 	"github.com/kprof/kprof/internal/symtab/code"
+	"github.com/kprof/kprof/internal/view/stacks"
 )
 
 // maxPIDs bounds the processes through which a deleted or contained file is looked for.
@@ -22,6 +23,7 @@ const maxPIDs = 4
 // so it gives each sample a tag that stands for the addresses that it has in the function.
 type Search struct {
 	name   string
+	home   string // the module or binary that came with the name, or ""
 	parts  map[partKey]*part
 	visits [][]visit // by tag; the first is empty
 	places int       // how many there are
@@ -70,12 +72,11 @@ func (v visit) appendKey(key []byte) []byte {
 	return append(key, 0)
 }
 
-var pastedOffset = regexp.MustCompile(`\+0x[0-9a-f]+/0x[0-9a-f]+$`)
-
-// NewSearch takes a function's name as the views print it, a raw symbol, or a call site such as vfs_read+0x6c/0xb0.
-func NewSearch(name string) *Search {
+// NewSearch takes a function's name as the views print it, a raw symbol, or a call site such as ext4_sync_file+0x6c/0xb0 [ext4].
+func NewSearch(pasted string) *Search {
+	name, home := stacks.CutFunction(text.Printable(pasted))
 	return &Search{
-		name: text.Printable(pastedOffset.ReplaceAllString(name, "")), parts: map[partKey]*part{},
+		name: name, home: home, parts: map[partKey]*part{},
 		visits: make([][]visit, 1), tags: map[string]int{"": 0}, names: map[string]bool{},
 	}
 }

@@ -55,9 +55,15 @@ func (a *Amounts) add(other Amounts) {
 	a.Self, a.Calls, a.Samples = a.Self+other.Self, a.Calls+other.Calls, a.Samples+other.Samples
 }
 
+// Choose is Set.Choose, but its default is an event that the function has, as off-CPU time is for one that only waits.
+func (s *Search) Choose(set *stacks.Set, name stacks.Value) (stacks.Value, error) {
+	return set.Filter(func(stack *stacks.Stack) bool { return len(s.visits[stack.Tag]) > 0 }).Choose(name)
+}
+
 // Weigh adds up the stacks of a set that was built with Tagger. It returns the weightiest function first, and fails if there is none.
 // If home is not "", it keeps only that module or binary.
 func (s *Search) Weigh(set *stacks.Set, value stacks.Value, home string) ([]*Function, error) {
+	home = cmp.Or(home, s.home)
 	owners, parts := s.group()
 	var functions []*Function
 	lastStack, lastAtSpot := map[*Function]*stacks.Stack{}, map[spot]*stacks.Stack{}

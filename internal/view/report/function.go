@@ -17,16 +17,22 @@ const maxSuggestions = 10
 // Its set must have kept stacks.ByAddress. Functions that share the name are taken together.
 type Function struct {
 	set                                   *stacks.Set
-	name                                  string
+	name, home                            string // home is a module or binary, or "" for any
 	own, callers, callees, lines, offsets Rows
 }
 
-// NewFunction finds a function in a set. The value is named as for Set.Choose.
+// NewFunction finds a function in a set. Its name is read by stacks.CutFunction, and the value is named as for Set.Choose.
 func NewFunction(set *stacks.Set, name string, valueName stacks.Value) (*Function, error) {
-	f := &Function{set: set, name: text.Printable(name)}
-	through := set.Filter(func(stack *stacks.Stack) bool { return f.innermost(stack) >= 0 })
+	name = text.Printable(name)
+	f := &Function{set: set, name: name}
+	passes := func(stack *stacks.Stack) bool { return f.innermost(stack) >= 0 }
+	// A function of a runtime may really have a name that ends in brackets.
+	if !slices.ContainsFunc(set.Stacks, passes) {
+		f.name, f.home = stacks.CutFunction(name)
+	}
+	through := set.Filter(passes)
 	if len(through.Stacks) == 0 {
-		return nil, noSuchFunction(set, f.name)
+		return nil, noSuchFunction(set, name)
 	}
 	value, err := through.Choose(valueName)
 	if err != nil {
@@ -49,10 +55,14 @@ func NewFunction(set *stacks.Set, name string, valueName stacks.Value) (*Functio
 	return f, nil
 }
 
+func (f *Function) is(frame *stacks.Frame) bool {
+	return frame.Name == f.name && (f.home == "" || frame.Home() == f.home || stacks.Owns(f.home, frame.Module))
+}
+
 // innermost returns the index of the function's frame that is nearest the leaf, or -1.
 func (f *Function) innermost(stack *stacks.Stack) int {
 	for i := stack.Leaf(); i < len(stack.Frames); i++ {
-		if stack.Frames[i].Name == f.name {
+		if f.is(stack.Frames[i]) {
 			return i
 		}
 	}
@@ -87,7 +97,7 @@ func offset(stack *stacks.Stack, index int) (stacks.Key, bool) {
 func (f *Function) byCaller(stack *stacks.Stack, _ func(stacks.Key)) stacks.Key {
 	caller := stacks.Key{Name: "[no caller]"}
 	for _, frame := range slices.Backward(stack.Frames) {
-		if frame.Name == f.name {
+		if f.is(frame) {
 			break
 		}
 		caller = frame.Key()
