@@ -36,6 +36,16 @@ func (f *filterFlags) registerRange(flags *pflag.FlagSet) {
 	registerOffsets(flags, "", "a recording made with --timeline", &f.filter)
 }
 
+// refuseRange adds --from and --to to top, only to say why they do not apply there.
+func refuseRange(flags *pflag.FlagSet) {
+	for _, name := range []string{"from", "to"} {
+		flags.Func(name, "", func(string) error {
+			return errors.New("top is live and has no timeline; set its span with --window, or use record --timeline and report")
+		})
+		flags.Lookup(name).Hidden = true
+	}
+}
+
 // registerOffsets adds --from and --to, with a prefix. If one is repeated, the narrower range holds.
 func registerOffsets(flags *pflag.FlagSet, prefix, subject string, filter *stacks.Filter) {
 	flags.Func(prefix+"from", "keep "+subject+" from this `OFFSET` since its start, such as 1.8s", func(s string) error {

@@ -63,6 +63,7 @@ and q quits.`,
 	registerBy(flags, &f.by)
 	registerValue(flags, &f.value)
 	f.filters.register(flags)
+	refuseRange(flags)
 	flags.VarP(&f.interval, "interval", "i", "refresh this often")
 	flags.Var(&f.window, "window", "add up this much of the past on the screen")
 	flags.VarP(&f.duration, "duration", "d", "stop after this long (default: at q or Ctrl-C)")

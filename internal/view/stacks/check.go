@@ -24,6 +24,10 @@ func (f *Filter) Check(sets ...*Set) (warnings []string, err error) {
 	if err := f.checkRange(sets); err != nil {
 		return nil, err
 	}
+	if at := slices.IndexFunc(sets, func(set *Set) bool { return f.To != 0 && f.To-f.From < set.TimeStep }); at >= 0 {
+		warnings = append(warnings, fmt.Sprintf("the range is shorter than the timeline's step of %v, "+
+			"so it has a whole step of samples and short waits, or none; widen it", sets[at].TimeStep))
+	}
 	for _, c := range f.Where {
 		if err := CheckLabel(c.Label, sets...); err != nil && isRecordable(c.Label) && c.Not != slices.Contains(c.Values, None) {
 			warnings = append(warnings, err.Error())
@@ -37,7 +41,11 @@ func (f *Filter) Check(sets ...*Set) (warnings []string, err error) {
 		if len(missing) == 0 {
 			continue
 		}
-		complaint := fmt.Sprintf("no stack has %s; the values of %s are %s", Condition{c.Label, false, missing}, c.Label, list(LabelValues(c.Label, sets...)))
+		present := LabelValues(c.Label, sets...)
+		for i, value := range present {
+			present[i] = escapeCommas(value)
+		}
+		complaint := fmt.Sprintf("no stack has %s; the values of %s are %s", Condition{c.Label, false, missing}, c.Label, list(present))
 		if !c.Not && len(missing) == len(c.Values) {
 			return nil, errors.New(complaint)
 		}

@@ -50,10 +50,12 @@ func (c Condition) String() string {
 		operator = "!="
 	}
 	for i, value := range c.Values {
-		values[i] = strings.ReplaceAll(value, ",", `\,`)
+		values[i] = escapeCommas(value)
 	}
 	return c.Label + operator + strings.Join(values, ",")
 }
+
+func escapeCommas(value string) string { return strings.ReplaceAll(value, ",", `\,`) }
 
 // has reports whether a stack's label has a value. A kworker answers to its own name and to the one that tables give it.
 func (c Condition) has(stack *Stack, value string) bool {
@@ -64,7 +66,7 @@ func (c Condition) keeps(stack *Stack) bool {
 	return c.Not != slices.ContainsFunc(c.Values, func(value string) bool { return c.has(stack, value) })
 }
 
-// matches compares a text with a pattern in which only * is special. Names are full of the brackets and slashes that path.Match is not blind to.
+// matches compares a text with a pattern in which only * is special. path.Match would also give a meaning to the brackets and slashes in names.
 func matches(pattern, s string) bool {
 	part, pattern, more := strings.Cut(pattern, "*")
 	s, ok := strings.CutPrefix(s, part)

@@ -74,7 +74,7 @@ func TestCheckListsWhatIsThere(t *testing.T) {
 	set := threads(t)
 	for words, want := range map[string]string{
 		"thraed=fio": "the labels present are comm, context, cpu, module, subsystem, syscall, thread, workqueue", "lock=x": "which is recorded with -e locks",
-		"thread=fi": "the values of thread are a,b, iou-wrk-8, iou-wrk-7, fio", "focus:nope": "no function matches nope", "module:xfs module:zfs": "xfs or zfs; the modules present",
+		"thread=fi": `the values of thread are a\,b, iou-wrk-8, iou-wrk-7, fio`, "focus:nope": "no function matches nope", "module:xfs module:zfs": "xfs or zfs; the modules present",
 	} {
 		_, err := filterOf(t, words).Check(set)
 		expectError(t, err, want)
