@@ -50,6 +50,15 @@ func testDoubleClick(b *browser) {
 	b.expect(zoomedName, "«f20»")
 	twice(b.centreOf("#legend [value=user]"))
 	b.expectTrue("app.view.module === 'user'")
+
+	// A second click on the heat map would end the comparison that the first began.
+	b.open(saveRows(b, phases()) + "#range=4-5")
+	b.click("#compare")
+	x, y := b.cellAt(1000 * ms)
+	b.run(chromedp.MouseClickXY(x, y))
+	x, y = b.cellAt(1000 * ms)
+	b.run(chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	b.expectTrue("app.view.baseline?.from === 4e9")
 }
 
 func testFocusMark(b *browser) {

@@ -25,17 +25,21 @@ function listenToHeatMap(map) {
   };
 
   let dragging = false;
+  let repeated = false;
   canvas.addEventListener('pointerdown', event => {
     if (event.button) return;
     canvas.setPointerCapture(event.pointerId);
     dragging = true;
     map.moveTo(map.anchor = map.cellUnder(event));
   });
+  // Only mouse events count clicks.
+  canvas.addEventListener('mousedown', event => repeated = isRepeat(event));
   canvas.addEventListener('pointermove', event => map.moveTo(map.cellUnder(event)));
   canvas.addEventListener('pointerup', event => {
-    // Escape during a drag takes its anchor away.
+    if (repeated && map.anchor === map.cursor) map.anchor = -1;
+    // Escape during a drag takes its anchor away too.
     if (dragging && map.anchor >= 0) finish(event);
-    dragging = false;
+    dragging = repeated = false;
   });
   canvas.addEventListener('pointerleave', () => map.leave());
   canvas.addEventListener('blur', () => map.leave());
