@@ -18,7 +18,7 @@ const (
 	MaxSamples = 8_000_000
 	// A profile's tables, which are all but its samples, may take this much memory, and more for each byte of its file
 	// past the first megabyte. That is many times what a real profile needs.
-	tableMemory, tableMemoryPerByte = 160 << 20, 256
+	tableMemory, tableMemoryPerByte = 256 << 20, 256
 )
 
 // Open reads a pprof file, gzipped or not. The path "-" is standard input.
