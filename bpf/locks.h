@@ -11,13 +11,6 @@ enum { SLEEPING_LOCK_SIZE = 128, RWLOCK_WAIT_LOCK = 4 };
 
 INLINE bool only_spins(u32 flags) { return (flags & (LOCK_SPIN | LOCK_MUTEX)) == LOCK_SPIN; }
 
-INLINE void end_phase(struct lock_wait *wait, u64 now)
-{
-	if (wait->flags & LOCK_SPIN)
-		wait->spun += now - wait->phase_since;
-	wait->phase_since = now;
-}
-
 INLINE void forget_wait(struct lock_wait *wait)
 {
 	leave_waiters(wait);

@@ -290,6 +290,10 @@ int on_switch(u64 *args)
 	u32 next = kernel_u32(args[2] + layout.task_tid);
 
 	struct mark outer = mark_cpu(args);
+	if (settings.traces_locks) {
+		note_switch_in_lock_wait(bpf_get_current_pid_tgid(), now, true);
+		note_switch_in_lock_wait(next, now, false);
+	}
 	switch_in((void *)args[2], next, now);
 	switch_out(args, !next, now);
 	unmark_cpu(outer);

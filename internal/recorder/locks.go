@@ -109,12 +109,16 @@ func (c *collector) chargeLockWait(open *openSpan, interval event.Interval) {
 				labelled.labels = key.labels.With(schema.LabelLockState, state)
 				return labelled
 			}
-			// A mutex tells of its holders only while a waiter sleeps.
-			held, rest := part{in(schema.LockSpinning), 1}, []part(nil)
-			if spinning < 1 {
-				held, rest = part{in(schema.LockSleeping), 1 - spinning}, []part{{held.key, spinning}}
+			spun, slept := part{in(schema.LockSpinning), spinning}, part{in(schema.LockSleeping), 1 - spinning}
+			switch {
+			case spinning == 1:
+				c.charge(open, interval, spun.among(holders)...)
+			case wait.HoldersFrom > interval.Since:
+				// A mutex tells of no holders while its waiter spins before joining the queue.
+				c.charge(open, interval, append(slept.among(holders), spun)...)
+			default:
+				c.charge(open, interval, append(slept.among(holders), spun.among(holders)...)...)
 			}
-			c.charge(open, interval, append(held.among(holders), rest...)...)
 		})
 	})
 }

@@ -111,6 +111,19 @@ func TestMutexSpinsAndSleepsAndHasHoldersOnlyForItsSleep(t *testing.T) {
 	expectParts(t, p.stacks(w.End()), "spinning  10 ms, 0", "sleeping holder 30 ms, 1")
 }
 
+func TestWaiterThatSpinsInTheQueueHasHoldersThroughout(t *testing.T) {
+	p, w := newEventReplay(t)
+	since := p.Now()
+	p.pass(39 * time.Millisecond)
+	p.release("holder", "up_write ext4_sync", 39)
+	p.endLockWait(p.calling(1, takingLock), event.Interval{
+		Span: event.Span{Since: since}, Weight: 1, Ended: true,
+		Lock: event.LockWait{Spun: 30 * millisecond, HoldersFrom: since, Free: millisecond, Traced: true},
+	})
+	p.Stop()
+	expectParts(t, p.stacks(w.End()), "spinning holder 30 ms, 0", "sleeping holder 10 ms, 1")
+}
+
 func TestLockWaitThatOutlastsAWindowCountsOnce(t *testing.T) {
 	p, first := newEventReplay(t)
 	wait := event.Interval{Span: event.Span{Since: p.Now()}, Weight: 1, Lock: event.LockWait{Traced: true}}

@@ -166,7 +166,9 @@ type bpfLockWait struct {
 	ForItsCause bool
 	IsCounted   bool
 	IsWatcher   bool
-	_           [4]byte
+	IsOffCpu    bool
+	WasOffCpu   bool
+	_           [2]byte
 }
 
 type bpfLosses struct {

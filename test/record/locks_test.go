@@ -17,13 +17,22 @@ func TestMmapLockAgreesWithOffCPUTimeAndPerfAndHasItsHolder(t *testing.T) {
 
 	mappers := all.Where("thread", "locker")
 	waits := mappers.Having("lock_wait")
-	waits.ExpectLabels(t, 0.99, "lock=mmap_lock", "lock_kind=rwsem:W", "lock_state=sleeping", "subsystem=mm", "module=vmlinux")
+	waits.ExpectLabels(t, 0.99, "lock=mmap_lock", "lock_kind=rwsem:W", "subsystem=mm", "module=vmlinux")
 	waits.ExpectMostly(t, `;map_and_unmap;.*;(vm_mmap_pgoff|__vm_munmap)(;\[held by\];|$)`, 0.99)
 	waits.ExpectShare(t, "held in mprotect", waits.Matching(`;\[held by\];clone3?;start_thread;protect_region;.*mprotect`).Where("holder", "protector"), 0.8)
 	h.ExpectNear(t, "against off-CPU time", waits.Seconds(), mappers.By("off_cpu").Matching(`;rwsem_down_write_slowpath;`).Seconds(), 0.15)
 	seconds, count := h.SleepsOnLocks(perf.Out.String(), "locker")
 	h.ExpectNear(t, "against perf", waits.Seconds(), seconds, 0.15)
 	h.ExpectNear(t, "waits against perf", waits.Where("lock", "mmap_lock").By("lock_waits").Total(), count, 0.15)
+}
+
+func TestWriterThatSpinsInTheQueueIsNotCalledSleeping(t *testing.T) {
+	mapper := recordEvents(t, "-e", "locks", "--off-cpu", "--causes", "--", h.Workload(t, "lockers.c"), "spin", "0.5").Profile().Where("thread", "locker")
+	waits := mapper.Having("lock_wait").Where("lock", "mmap_lock")
+	t.Logf("%.3f s of %.3f s are spinning", waits.Where("lock_state", "spinning").Seconds(), waits.Seconds())
+	h.ExpectNear(t, "sleeping against off-CPU time", waits.Where("lock_state", "sleeping").Seconds(),
+		mapper.By("off_cpu").Matching(`;rwsem_down_write_slowpath;`).Seconds(), 0.1)
+	waits.ExpectShare(t, "with the holder", waits.Where("holder", "protector"), 0.8)
 }
 
 func TestLocksOfFilesAreNamedAndChargedToTheirModule(t *testing.T) {

@@ -1,5 +1,5 @@
 // Makes threads fight for one kernel lock.
-// usage: lockers mmap|slab SECONDS
+// usage: lockers mmap|spin|slab SECONDS
 //        lockers inode|folio SECONDS FOLDER
 #include "burn.h"
 #include <fcntl.h>
@@ -10,7 +10,7 @@
 
 enum { THREADS = 4, REGION = 64 << 20, WRITE = 1 << 20 };
 static double deadline;
-static int file;
+static int file, spins;
 static char buffer[WRITE], *region;
 
 static int goes_on(void) { return seconds_on(CLOCK_MONOTONIC) < deadline; }
@@ -27,7 +27,8 @@ FRAME static void *map_and_unmap(void *unused)
 {
 	while (goes_on()) {
 		check(!munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096), "munmap");
-		usleep(100);
+		if (!spins)
+			usleep(100);
 	}
 	return unused;
 }
@@ -59,7 +60,10 @@ FRAME static void read_cold_file(void)
 int main(int count, char **args)
 {
 	check(count == 3 || count == 4, "usage");
-	if (!strcmp(args[1], "mmap")) {
+	// A lone waiter that keeps losing the lock to its holder stays in the queue and spins there.
+	spins = !strcmp(args[1], "spin");
+	int maps = spins || !strcmp(args[1], "mmap"), thread_count = spins ? 2 : THREADS;
+	if (maps) {
 		check((region = mmap(NULL, REGION, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) != MAP_FAILED, "mmap");
 		madvise(region, REGION, MADV_NOHUGEPAGE);
 		for (long at = 0; at < REGION; at += 4096)
@@ -73,14 +77,19 @@ int main(int count, char **args)
 		return 0;
 	}
 
-	void *(*run)(void *) = !strcmp(args[1], "mmap") ? map_and_unmap : !strcmp(args[1], "slab") ? list_slabs : write_file;
+	void *(*run)(void *) = maps ? map_and_unmap : !strcmp(args[1], "slab") ? list_slabs : write_file;
 	pthread_t threads[THREADS];
-	for (int i = 0; i < THREADS; i++) {
+	for (int i = 0; i < thread_count; i++) {
 		int protects = i == 0 && run == map_and_unmap;
 		check(!pthread_create(&threads[i], NULL, protects ? protect_region : run, NULL), "pthread_create");
 		pthread_setname_np(threads[i], protects ? "protector" : "locker");
+		if (spins) {
+			cpu_set_t own = {};
+			CPU_SET(i, &own);
+			pthread_setaffinity_np(threads[i], sizeof own, &own);
+		}
 	}
-	for (int i = 0; i < THREADS; i++)
+	for (int i = 0; i < thread_count; i++)
 		pthread_join(threads[i], NULL);
 	return 0;
 }
