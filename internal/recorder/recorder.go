@@ -150,7 +150,7 @@ func (r *Recorder) run() {
 
 // deliver takes one batch of events, and returns the time up to which that is everything.
 func (r *Recorder) deliver() uint64 {
-	until, err := r.stream.Deliver(r.collector)
+	until, err := r.stream.Deliver(&interleaver{collector: r.collector, pool: r.pool})
 	if err != nil {
 		r.warnOpenWindows("some events were lost to an error in kprof: %v", err)
 	}
@@ -158,6 +158,23 @@ func (r *Recorder) deliver() uint64 {
 	r.pool.Deliver()
 	r.collector.resolver.Advance(until)
 	return until
+}
+
+// interleaver takes the workers' results in the course of a large batch. Until the binaries of a storm's samples have been
+// taken, no unwind rules are installed, and every new sample brings a copy of its stack.
+type interleaver struct {
+	*collector
+	pool    *workers.Pool
+	samples int
+}
+
+// Sample is part of event.Handler.
+func (i *interleaver) Sample(sample *event.Sample) {
+	const samplesPerTurn = 128
+	if i.samples++; i.samples%samplesPerTurn == 0 {
+		i.pool.Deliver()
+	}
+	i.collector.Sample(sample)
 }
 
 // warnOpenWindows is for what concerns the stream as a whole. Before the first window, that holds for all of them.

@@ -197,6 +197,29 @@ func TestRulesAreInstalledForWhatLastsAndRemovedWhenStale(t *testing.T) {
 	}
 }
 
+// The copied stacks of an event's storm would fill the ring long before the process has shown that it lasts.
+func TestRulesAreInstalledAtOnceInAStorm(t *testing.T) {
+	p := newReplay(t, "amd64")
+	w := p.start()
+	p.exec(1, "/bin/a")
+	installed := 0
+	// All of these come in one batch, and at one time.
+	p.add(func(at uint64, handler event.Handler) {
+		for i := 0; installed == 0 && i < 2000; i++ {
+			sample := p.recorded(1, i)
+			sample.Source, sample.TID, sample.Values, sample.Space, sample.Time = ticks, 1, []int64{1, 1}, 77, at
+			handler.Sample(&sample)
+			if i%16 == 0 {
+				time.Sleep(time.Duration(i) * 10 * time.Microsecond) // for the workers, which load the program
+			}
+			p.locked(func() { installed = len(p.rules) })
+		}
+	})
+	if w.Cut(); installed == 0 {
+		t.Error("no rules were installed in the course of the storm")
+	}
+}
+
 // Reading kallsyms can pass over a BPF program while others are being unloaded, as just after another kprof has ended.
 func TestTracingProgramWithNoNameIsLeftOut(t *testing.T) {
 	const unnamed = 0xffffffffc0001000

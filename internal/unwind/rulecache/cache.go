@@ -17,6 +17,8 @@ const (
 	ageBeforeInstalling    = uint64(150 * time.Millisecond)
 	blocksPerCPUSecond     = 250
 	blocksAtOnce           = 1000
+	// So many copied stacks have cost more than the rules will, however young the process. More might fill the ring.
+	missesOfStorm = 256
 	// The next leaf is likely to lie near this one, so its neighbouring blocks are installed too.
 	leafNeighbours = 4
 
@@ -73,7 +75,8 @@ func (c *Cache) Missed(s *Space, miss Miss) (urgent bool) {
 	s.misses++
 	// Where the copy fell short, only the kernel can find the rest of the stack, so it gets rules at once.
 	pastCopy := miss.Outcome == unwind.PastCopy
-	if lasts := s.misses >= missesBeforeInstalling && miss.Time >= s.firstSeen+ageBeforeInstalling; !lasts && !pastCopy {
+	lasts := s.misses >= missesBeforeInstalling && miss.Time >= s.firstSeen+ageBeforeInstalling
+	if !lasts && !pastCopy && s.misses < missesOfStorm {
 		return false
 	}
 	if miss.Time > c.filledAt {
