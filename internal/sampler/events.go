@@ -178,6 +178,9 @@ func parseEvent(spelling string, kernel *catalog) ([]Event, error) {
 	return events, err
 }
 
+// functionProbes are what bpftrace and perf probe write in place of func.
+var functionProbes = []string{"kprobe", "kfunc", "fentry", "probe"}
+
 func findEvents(name string, kernel *catalog) ([]Event, error) {
 	group, rest, hasGroup := strings.Cut(name, ":")
 	named, isNamed := NamedEvent(group)
@@ -191,6 +194,10 @@ func findEvents(name string, kernel *catalog) ([]Event, error) {
 	case group == "func" && hasGroup:
 		f, err := kernel.function(rest)
 		return []Event{{Name: name, Kind: Function, function: f}}, err
+	case hasGroup && slices.Contains(functionProbes, group):
+		return nil, misspelled("kprof does not spell events like %s; write func:%s", name, rest[strings.LastIndex(rest, ":")+1:])
+	case group == "tracepoint" && strings.Contains(rest, ":"):
+		return nil, misspelled("kprof does not spell events like %s; write %s", name, rest)
 	case hasGroup:
 		return kernel.matching(group, rest)
 	}
