@@ -102,7 +102,7 @@ func (c *collector) Sample(sample *event.Sample) {
 		c.addHolder(sample)
 		return
 	}
-	if sample.Source.Within == event.Locking && !c.labelLock(sample) {
+	if sample.Source.Within == event.Locking && !c.labelLock(sample) || c.resolver.IsForSideBand(sample) {
 		return
 	}
 	cause := c.causeOf(sample)

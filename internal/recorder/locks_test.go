@@ -18,13 +18,14 @@ var (
 	lockSpins  = &event.Source{Values: lockValues, Within: event.Locking}
 	holders    = &event.Source{Role: event.Holder, AtTracepoint: true, Within: event.Unlocking}
 	allocs     = &event.Source{Values: []schema.ValueType{schema.Samples, schema.AllocSpace}, AtTracepoint: true, Within: event.Allocator}
+	kmallocs   = &event.Source{Event: "kmem:kmalloc", Values: []schema.ValueType{schema.Samples, {Type: "kmalloc", Unit: "count"}}, AtTracepoint: true}
 	calls      = &event.Source{Values: []schema.ValueType{schema.Samples, {Type: "ext4_write", Unit: "count"}}, AtTracepoint: true, Function: inKernel("ext4_write")[0] - 8}
 )
 
 type eventStream struct{ Stream }
 
 func (eventStream) Sources() []*event.Source {
-	return []*event.Source{ticks, lockWaits, lockSpins, allocs, calls}
+	return []*event.Source{ticks, lockWaits, lockSpins, allocs, kmallocs, calls}
 }
 
 func newEventReplay(t *testing.T) (*replay, *Window) {
@@ -230,6 +231,19 @@ func TestAllocationIsItsCallers(t *testing.T) {
 	p.Stop()
 	// A module's own wrapper is not the allocator, whatever it is called.
 	expectRows(t, p.stacks(w.End()), "module", "USER;vfs_write;kmalloc_inode module=ext4")
+}
+
+func TestAllocationsThatReportMappingsToKprofAreLeftOut(t *testing.T) {
+	p, w := newEventReplay(t)
+	for _, source := range []*event.Source{allocs, kmallocs} {
+		for _, kernel := range []string{"perf_event_mmap vfs_write", "vfs_write"} {
+			sample := p.calling(1, "bpf_trace_run4 __kmalloc_noprof "+kernel)
+			sample.Source = source
+			p.sample(sample)
+		}
+	}
+	p.Stop()
+	expectRows(t, p.stacks(w.End()), "", "USER;vfs_write", "USER;vfs_write;__kmalloc_noprof")
 }
 
 func TestTracedCallBeginsWithItsFunctionAndCallSite(t *testing.T) {

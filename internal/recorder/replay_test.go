@@ -37,7 +37,7 @@ var (
 var kernelFunctions = strings.Fields(`_stext vfs_write ext4_write:ext4 ext4_sync:ext4 __schedule bpf_trace_run4 do_idle handle_softirqs nft_do_chain:nf_tables
 	hrtimer_interrupt asm_sysvec_apic_timer_interrupt kthread worker_thread process_one_work queue_work_on __queue_work __local_bh_enable_ip try_to_wake_up
 	rwsem_down_write_slowpath down_write up_write queued_spin_lock_slowpath _raw_spin_lock io_schedule folio_wait_bit_common folio_wait_writeback
-	__kmalloc_noprof kmemdup kmalloc_inode:ext4 _etext`)
+	__kmalloc_noprof kmemdup kmalloc_inode:ext4 perf_event_mmap _etext`)
 
 func kernelAddress(index int) uint64 { return 0xffffffff81000000 + 0x100*uint64(index) }
 

@@ -147,6 +147,16 @@ func (r *Resolver) Unlocks(sample *event.Sample) bool {
 	return withinUnlock(r.kernel.wholeStack(sample)) > 0
 }
 
+// IsForSideBand reports whether a sample is of the buffer in which the kernel builds a mapped file's path for perf events.
+// It takes one at every mmap of a file, but only while someone listens, as kprof does.
+func (r *Resolver) IsForSideBand(sample *event.Sample) bool {
+	if sample.Source.Within != event.Allocator && !strings.HasPrefix(sample.Source.Event, "kmem:") {
+		return false
+	}
+	frames := withoutMachinery(r.kernel.wholeStack(sample), event.Allocator)
+	return len(frames) > 0 && strings.HasPrefix(frames[0].function, "perf_event_mmap")
+}
+
 // Variable names the kernel's global variable that holds an address, or returns "".
 func (r *Resolver) Variable(address uint64) string {
 	if r.kernel.table == nil {
