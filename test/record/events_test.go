@@ -2,7 +2,9 @@ package record
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -90,12 +92,16 @@ func TestEventsHaveRowsOfTheirOwnAfterTheReleasedTypes(t *testing.T) {
 // Taking a sample faults on unmapped stack pages, and a filling ring wakes kprof with an interrupt.
 func TestOwnActivityIsNotTraced(t *testing.T) {
 	t.Parallel()
+	// The whole machine is recorded, where other tests run the same workload.
+	name := fmt.Sprint("own", os.Getpid())
+	program := filepath.Join(t.TempDir(), name)
+	h.Must(t, os.Symlink(h.Workload(t, "known.c"), program))
 	run := recordEvents(t, "-a", "-c", "1", "-F", "999", "--copy-stacks", "-e", "cpu-clock,exceptions:page_fault_kernel,syscalls:sys_enter_read",
-		"--", h.Workload(t, "known.c"), "10000")
+		"--", program, "10000")
 	all := run.Profile()
 	all.Having("sys_enter_read").Where("pid", run.PID()).ExpectNone(t, "kprof's own calls")
-	all.Having("page_fault_kernel").Where("comm", "known").Matching(`bpf_|nofault`).ExpectNone(t, "faults of kprof's programs")
-	h.ExpectNear(t, "reads", all.By("sys_enter_read").Where("comm", "known").Matching(`;reads;`).Total(), 20000, 0.01)
+	all.Having("page_fault_kernel").Where("comm", name).Matching(`bpf_|nofault`).ExpectNone(t, "faults of kprof's programs")
+	h.ExpectNear(t, "reads", all.By("sys_enter_read").Where("comm", name).Matching(`;reads;`).Total(), 20000, 0.01)
 }
 
 func TestEventsAreListedWithTheirModules(t *testing.T) {

@@ -17,8 +17,10 @@ func TestMmapLockAgreesWithOffCPUTimeAndPerfAndHasItsHolder(t *testing.T) {
 
 	mappers := all.Where("thread", "locker")
 	waits := mappers.Having("lock_wait")
-	waits.ExpectLabels(t, 0.99, "lock=mmap_lock", "lock_kind=rwsem:W", "subsystem=mm", "module=vmlinux")
-	waits.ExpectMostly(t, `;map_and_unmap;.*;(vm_mmap_pgoff|__vm_munmap)(;\[held by\];|$)`, 0.99)
+	// A thread also waits for the lock as it exits, to give its stack back.
+	inLoop := waits.Matching(`start_thread;map_and_unmap;`)
+	inLoop.ExpectLabels(t, 0.99, "lock=mmap_lock", "lock_kind=rwsem:W", "subsystem=mm", "module=vmlinux")
+	inLoop.ExpectMostly(t, `;map_and_unmap;.*;(vm_mmap_pgoff|__vm_munmap)(;\[held by\];|$)`, 0.99)
 	waits.ExpectShare(t, "held in mprotect", waits.Matching(`;\[held by\];clone3?;start_thread;protect_region;.*mprotect`).Where("holder", "protector"), 0.8)
 	h.ExpectNear(t, "against off-CPU time", waits.Seconds(), mappers.By("off_cpu").Matching(`;rwsem_down_write_slowpath;`).Seconds(), 0.15)
 	seconds, count := h.SleepsOnLocks(perf.Out.String(), "locker")
