@@ -27,6 +27,8 @@ INLINE void sample_counter(struct bpf_perf_event_data *ctx, u32 event, struct ve
 		s->sample.flags |= SAMPLE_IDLE;
 	if (!s || !finish_at_overflow(ctx, s, slot))
 		COUNT_LOST(samples, 1);
+	if (s && setting_of(event)->is_paced)
+		spend_time(s->sample.time);
 	release_slot(slot);
 }
 

@@ -151,10 +151,33 @@ INLINE bool is_due(u32 event, struct pacer *pacer, u32 index, u64 size)
 	return size >= stratum->period || (stratum->to_point -= size) <= 0;
 }
 
-INLINE bool ring_is_filling(void)
+// The samples of all events may take a tenth of a CPU's time, after a burst of a second. This is the generic cell rate algorithm.
+enum { TIME_SHARE = 10, DOUBLING_BITS = 29, MAX_DOUBLINGS = 8 };
+#define FREE_DEBT (TIME_SHARE * 1000ULL * MILLISECOND)
+
+INLINE void spend_time(u64 since)
 {
+	struct cpu_state *cpu = only_entry(&cpu_states);
+	if (!cpu)
+		return;
+
+	u64 now = bpf_ktime_get_ns(), latest = now + FREE_DEBT + ((u64)MAX_DOUBLINGS << DOUBLING_BITS);
+	u64 repaid_at = (cpu->repaid_at > now ? cpu->repaid_at : now) + TIME_SHARE * (now - since);
+	cpu->repaid_at = repaid_at < latest ? repaid_at : latest;
+}
+
+// Returns how many times over a sample counts against the budget. It is more than once if kprof is falling behind,
+// or if many events or deep stacks make samples take more than their share of the time.
+VERIFIED_ONCE u64 pressure(void)
+{
+	struct cpu_state *cpu = only_entry(&cpu_states);
 	void *ring = own_ring();
-	return ring && ring_used(ring) > settings.ring_size / 2;
+	if (!cpu || !ring)
+		return 1;
+
+	s64 excess = cpu->repaid_at - bpf_ktime_get_ns() - FREE_DEBT;
+	u64 times = excess > 0 ? 2ULL << (excess >> DOUBLING_BITS & 15) : 1;
+	return ring_used(ring) > settings.ring_size / 2 ? 8 * times : times;
 }
 
 // Moves past an event that is due, and returns its weight. Only a wanted one uses up the budget.
@@ -167,7 +190,7 @@ VERIFIED_ONCE u64 weigh(u32 event, u32 index, u64 size, u32 wanted)
 	struct stratum *stratum = stratum_in(pacer, index);
 	bool certain = size >= stratum->period;
 	if (wanted) {
-		stratum->volume += (certain ? size : stratum->period) * (ring_is_filling() ? 8 : 1);
+		stratum->volume += (certain ? size : stratum->period) * pressure();
 		stratum->taken += ONE_SAMPLE;
 	}
 	if (certain) {

@@ -50,6 +50,7 @@ INLINE bool end_event(void *ctx, struct scratch *s, u32 slot)
 	if (s) {
 		take_kernel_stack(ctx, s, 0);
 		sent = finish_in_kernel_mode(ctx, s, slot);
+		spend_time(s->sample.time);
 	}
 	release_slot(slot);
 	return sent;

@@ -12,8 +12,8 @@ import (
 var eventChecks = []check{
 	{"known counts", func(t *testing.T, r results) {
 		p := r.profile(t, "events")
-		p.ExpectKnownCounts(t, 3000, 0.1)
-		p.ExpectKnownCalls(t, 3000, 0.1)
+		p.ExpectKnownCounts(t, 3000, 0.01)
+		p.ExpectKnownCalls(t, 3000, 0.01)
 		// Linux 5.10 does not pass the cache, and for kmalloc none does.
 		objects := p.Having("alloc_objects").Matching(`;open_files;`)
 		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
