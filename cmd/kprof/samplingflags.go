@@ -28,7 +28,7 @@ type samplingFlags struct {
 	pids, debugDirs, events []string
 	cgroup, cpus            string
 
-	offCPU, causes, idle, noLines, all, copyStacks bool
+	offCPU, causes, idle, noLines, noRuntimes, all, copyStacks bool
 	// timeline has a flag only in the commands that call registerTimeline.
 	timeline bool
 }
@@ -45,6 +45,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	flags.Uint64VarP(&f.count, "count", "c", 0, "take a sample every `N` events (bytes for allocs and pages), in place of -F; 1 takes them all")
 	flags.BoolVar(&f.idle, "idle", false, "also keep the idling of idle CPUs, beside the interrupts that they take")
 	flags.BoolVar(&f.noLines, "no-lines", false, "skip DWARF: no source lines and no inlined frames")
+	flags.BoolVar(&f.noRuntimes, "no-runtimes", false, "do not name the functions of Python and Java: keep only native frames")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
 	flags.BoolVar(&f.copyStacks, "copy-stacks", false, "never unwind in the kernel: copy every user stack to kprof")
 	flags.BoolVarP(&f.all, "all-cpus", "a", false, "sample the whole machine, as is the default unless a command is given")
@@ -58,7 +59,7 @@ func (f *samplingFlags) registerTimeline(flags *pflag.FlagSet) {
 
 func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	config := recorder.Config{
-		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, Causes: f.causes, CopyStacks: f.copyStacks},
+		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, Causes: f.causes, CopyStacks: f.copyStacks, NoRuntimes: f.noRuntimes},
 		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: con.warnf,
 		Servers: debugfile.ClientFromEnvironment(con.show),
 	}

@@ -109,7 +109,7 @@ func (r *Recorder) connect(inputs Inputs) {
 	r.sources = r.stream.Sources()
 	resolving := resolve.Config{
 		Machine: r.machine, Clock: r.clock, Host: inputs.Host, Stream: r.stream, CPUs: max(r.stream.CPUs(), 1),
-		Kernel: inputs.Kernel, BPFFunctions: inputs.BPFFunctions, NoLines: r.config.NoLines, Pool: r.pool, Log: r.log,
+		Kernel: inputs.Kernel, BPFFunctions: inputs.BPFFunctions, NoLines: r.config.NoLines, NoRuntimes: r.config.Sampler.NoRuntimes, Pool: r.pool, Log: r.log,
 		Finder: debugfile.Finder{Dirs: r.config.DebugDirs, Servers: r.config.Servers, Mapper: inputs.Mapper},
 	}
 	r.namer = resolve.NewNamer(resolving)

@@ -21,6 +21,8 @@ const (
 	Native
 	// Generated is code that a process made at run time.
 	Generated
+	// Runtime is a function of a language such as Python or Java, named from the memory of its runtime.
+	Runtime
 )
 
 // Location is one place in code, however many samples and processes reach it. It never changes, so goroutines may share it.

@@ -33,8 +33,10 @@ type Config struct {
 	// Finder is copied for each binary. Its Mapper must be set.
 	Finder  debugfile.Finder
 	NoLines bool
-	Pool    *workers.Pool
-	Log     *warning.Log
+	// NoRuntimes leaves the functions of Python and Java unnamed.
+	NoRuntimes bool
+	Pool       *workers.Pool
+	Log        *warning.Log
 }
 
 // Stream is what a Resolver asks of the source of its samples.

@@ -32,6 +32,8 @@ type Config struct {
 
 	// CopyStacks turns unwinding in the kernel off.
 	CopyStacks bool
+	// NoRuntimes leaves the memory of runtimes such as Python and Java unread.
+	NoRuntimes bool
 	Warn       func(format string, args ...any)
 }
 

@@ -1,0 +1,10 @@
+package schema
+
+// The mappings of functions that a runtime runs. Their frames have a file and a line, and no address.
+const (
+	MappingPython = "[python]"
+	MappingJava   = "[java]"
+)
+
+// IsRuntimeMapping reports whether a mapping holds the functions of a runtime, and is no file of native code.
+func IsRuntimeMapping(file string) bool { return file == MappingPython || file == MappingJava }
