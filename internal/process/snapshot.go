@@ -2,6 +2,7 @@ package process
 
 import (
 	"errors"
+	"path/filepath"
 
 	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/base/workers"
@@ -56,6 +57,25 @@ func (t *Tracker) Find(v *View, address uint64) (*Mapping, *workers.Job) {
 		return nil, job
 	}
 	return v.earlier.mapped.find(address), nil
+}
+
+// Named returns a mapping of the first file whose base name is accepted, or nil, or the job after which to ask again.
+func (t *Tracker) Named(v *View, accept func(base string) bool) (*Mapping, *workers.Job) {
+	if _, job := t.Find(v, 0); job != nil {
+		return nil, job
+	}
+	lists := []*mappings{v.mapped}
+	if v.earlier != nil {
+		lists = append(lists, v.earlier.mapped)
+	}
+	for _, list := range lists {
+		for mapping := range list.all() {
+			if accept(filepath.Base(mapping.Path)) {
+				return mapping, nil
+			}
+		}
+	}
+	return nil, nil
 }
 
 // Failure says why some of the view's mappings are unknown. It is nil if they are known, or if the process was simply gone.

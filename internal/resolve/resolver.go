@@ -12,6 +12,7 @@ import (
 	"github.com/kprof/kprof/internal/base/workers"
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/process"
+	"github.com/kprof/kprof/internal/runtimes/hotspot"
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab/kernel"
@@ -88,6 +89,8 @@ type request struct {
 	trusted int  // how many of the frames that the kernel unwound are right
 	cut     bool // the kernel's stack is not complete
 	parked  bool
+
+	javaRuns []hotspot.Result // the runs of Java frames that a worker has followed so far
 
 	ticket uint64 // numbers the parked requests
 }
@@ -228,7 +231,12 @@ func (r *Resolver) readStack(q *request) {
 // unwind adds the user frames, or parks the sample if one of them cannot be looked up yet.
 func (r *Resolver) unwind(q *request) {
 	sample, w := q.sample, &r.walk
+	w.java = javaWalk{runs: q.javaRuns}
 	q.stack.Outcome = w.run(q.process, &q.view, sample, q.trusted)
+	if w.java.asks {
+		r.askJVM(r.parking.admit(q))
+		return
+	}
 	if w.waitFor != nil {
 		parked := r.parking.admit(q)
 		r.parking.wait(parked, w.waitFor, func() { r.unwind(parked) })
@@ -243,7 +251,7 @@ func (r *Resolver) unwind(q *request) {
 	if q.stack.Outcome != unwind.Complete {
 		q.cut, q.stack.Failure = true, q.view.Failure()
 	}
-	if p := q.process; sample.Space != 0 && sample.UserStack != event.Unwound && sample.UserStack != event.TooDeep && !p.Retired() {
+	if p := q.process; sample.Space != 0 && !w.java.met && sample.UserStack != event.Unwound && sample.UserStack != event.TooDeep && !p.Retired() {
 		blockAt := func(address uint64) (*rulecache.Block, rulecache.Guard) { return r.user.blockAt(p.Process, address) }
 		if r.rules.Missed(&p.rules, rulecache.Miss{Time: sample.Time, Frames: w.addresses, Outcome: q.stack.Outcome, BlockAt: blockAt}) {
 			r.config.Stream.Hurry()

@@ -25,6 +25,8 @@ type userCode struct {
 	binaries  map[*process.File]*binary
 	unread    map[string]*unreadFile
 
+	java *runtimeCode
+
 	generatedMapping *pprofout.Mapping
 	generatedBlock   *rulecache.Block
 }
@@ -40,6 +42,7 @@ type processState struct {
 	*process.Process
 	rules     rulecache.Space
 	generated *generatedCode
+	jvm       *jvm
 }
 
 // unreadFile stands for every file of one path that could not be opened. Its addresses are file offsets.
@@ -57,6 +60,7 @@ func newUserCode(config *Config, tracker *process.Tracker, all *locations) *user
 	}
 	return &userCode{
 		config: config, tracker: tracker, locations: all, binaries: map[*process.File]*binary{}, unread: map[string]*unreadFile{},
+		java:             newRuntimeCode(all, schema.MappingJava),
 		generatedMapping: anywhereInUserSpace(generatedMapping), generatedBlock: rulecache.NewBlock(&rules),
 	}
 }

@@ -19,6 +19,7 @@ type userWalk struct {
 	// Most frames lie in the same mapping as the one before.
 	mapping  *process.Mapping
 	contents contents
+	java     javaWalk
 
 	// The result is valid until the next run, and leaf first. It means nothing if waitFor is set.
 	addresses []unwind.Frame
@@ -54,10 +55,8 @@ func (w *userWalk) run(p *processState, view *process.View, sample *event.Sample
 		return unwind.Not64Bit
 	}
 
-	count, outcome := w.walker.Walk(sample.Registers, sample.Stack, w.visit, unwind.MaxFrames-trusted)
-	w.truncate(trusted + count)
-	outcome = w.blameCallee(outcome)
-	if (outcome == unwind.PastCopy || outcome == unwind.NoTable) && w.waitFor == nil && w.joinChain(sample.Chain) {
+	outcome := w.blameCallee(w.walkCopy(sample))
+	if (outcome == unwind.PastCopy || outcome == unwind.NoTable) && w.waitFor == nil && !w.java.met && w.joinChain(sample.Chain) {
 		outcome = unwind.Complete
 	}
 	switch {
@@ -106,6 +105,9 @@ func (w *userWalk) lookUp(at unwind.Frame) (frame userFrame, ok bool) {
 		return w.contents.binary.frame(w.user.locations, atOffset)
 	case w.contents.err != nil:
 		return w.user.unreadFrame(w.mapping.Path, w.contents.err, atOffset), true
+	}
+	if frame, ok = w.javaFrame(at); ok || w.waitFor != nil {
+		return frame, ok
 	}
 	frame, w.waitFor = w.user.generatedFrame(w.process, at)
 	return frame, w.waitFor == nil

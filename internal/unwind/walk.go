@@ -8,6 +8,8 @@ type Site struct {
 	Rule *Rule // nil if the file could not be opened
 	// NoCallBefore is set if the code could be read, and the instruction before the address is not a call.
 	NoCallBefore bool
+	// HandOver is set for code that a runtime has to follow. A walk ends before it, and leaves its registers there.
+	HandOver *Registers
 }
 
 // Code looks a frame up, and returns false if no code is mapped there. A walk calls it once a frame, leaf first.
@@ -29,6 +31,10 @@ func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Ou
 		site, ok := code(frame)
 		if !ok || site.IsJunk(frame) {
 			return frames, failure
+		}
+		if site.HandOver != nil {
+			*site.HandOver = regs
+			return frames, HandedOver
 		}
 		if outcome, ends := site.ends(); ends {
 			return frames + 1, outcome

@@ -12,7 +12,7 @@ import (
 const internal = "github.com/kprof/kprof/internal/"
 
 // A stage may import only those before it.
-var stages = strings.Fields("base schema objfile unwind sampler process symtab pprofout resolve recorder formats view serve doctor")
+var stages = strings.Fields("base schema objfile unwind sampler process runtimes symtab pprofout resolve recorder formats view serve doctor")
 
 func stageOf(path string) int {
 	stage, _, _ := strings.Cut(strings.TrimPrefix(path, internal), "/")

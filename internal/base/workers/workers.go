@@ -70,6 +70,9 @@ func (p *Pool) Go(work func() (finish func())) *Job {
 	return job
 }
 
+// Later has the owner call a function in its next call of Deliver.
+func (p *Pool) Later(call func()) { p.post(call) }
+
 func (p *Pool) post(finish func()) {
 	p.mutex.Lock()
 	p.finished = append(p.finished, finish)
