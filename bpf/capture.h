@@ -60,7 +60,8 @@ VERIFIED_ONCE int unwind_user_stack(u32 slot)
 	}
 
 	// Go can follow more kinds of rule when it has all the registers, so it starts over if that is cheap.
-	if (s->walk.sp - regs[REG_SP] < SMALL_STACK_COPY / 2) {
+	u64 cheap = s->walk.interrupted ? MEDIUM_STACK_COPY : SMALL_STACK_COPY / 2;
+	if (s->walk.sp - regs[REG_SP] < cheap && !s->walk.left_first_stack) {
 		s->sample.user_frames = 0;
 	} else {
 		regs[REG_PC] = s->walk.pc;

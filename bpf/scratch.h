@@ -19,6 +19,8 @@ struct walk {
 	u64 checked_guard;
 	u64 window_base, window_size; // the part of the stack that is in scratch.room
 	bool sp_is_lower_bound;
+	bool interrupted; // pc is where the code was stopped, and no return address
+	bool left_first_stack;
 };
 
 struct scratch {

@@ -244,6 +244,8 @@ enum rule_kind {
 	RULE_SP, // cfa = sp + offset
 	RULE_FP, // cfa = fp + offset
 	RULE_FRAME_RECORD, // no table: fp points at the caller's fp and the return address
+	RULE_SIGNAL, // struct sigcontext is at sp + offset
+	RULE_GOROUTINE, // Go's m.curg is at offset, and g.sched.bp at fp_offset
 	RULE_KIND_MASK = 7,
 };
 

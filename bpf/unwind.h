@@ -2,6 +2,7 @@
 // It must find the frames that internal/unwind finds.
 #pragma once
 #include "arch.h"
+#include "otherstack.h"
 #include "scratch.h"
 
 // A hash table in an array, because the kernel makes an array's lookup a few instructions and not a call.
@@ -77,7 +78,7 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 	if (!s)
 		return STEP_MISS;
 	struct walk *walk = &s->walk;
-	bool leaf = !s->sample.user_frames;
+	bool leaf = !s->sample.user_frames || walk->interrupted;
 
 	// A return address may lie just past the end of the function that made the call.
 	u64 at = walk->pc - !leaf;
@@ -95,6 +96,17 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 	long offset = rule.kind_and_offset & ~RULE_KIND_MASK;
 	if (kind == RULE_UNKNOWN)
 		return STEP_MISS;
+	if (kind == RULE_SIGNAL)
+		return leave_signal_frame(s, offset) ? STEP_TAKEN : STEP_MISS;
+	if (kind == RULE_GOROUTINE) {
+		u64 goroutine;
+		if (!find_goroutine(s, offset, &goroutine))
+			return STEP_MISS;
+		if (goroutine)
+			return enter_goroutine(s, goroutine, rule.fp_offset) ? STEP_TAKEN : STEP_MISS;
+		// The goroutine has been preempted, and the scheduler runs in its place.
+		kind = RULE_END;
+	}
 	if (kind == RULE_END) {
 		add_user_frame(s, walk->pc);
 		return STEP_END;
@@ -118,6 +130,8 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 
 	add_user_frame(s, walk->pc);
 	walk->pc = caller_pc & settings.address_mask;
+	walk->left_first_stack |= cfa < walk->sp;
+	walk->interrupted = false;
 	walk->sp = cfa;
 	walk->fp = caller_fp;
 	// An arm64 frame record may lie anywhere in its frame.

@@ -34,6 +34,8 @@ type binary struct {
 	goFunctions *gopcln.Table
 	table       *cfi.Table      // nil if it cannot be unwound
 	guard       rulecache.Guard // a word of the build ID, at its address in the file
+	// keepsFramePointers marks a runtime whose generated code does.
+	keepsFramePointers bool
 
 	// The rest belongs to the Resolver.
 	loading  *workers.Job
@@ -76,6 +78,7 @@ func (b *binary) load(finder *debugfile.Finder, arch *unwind.Arch) {
 		return finder.For(file.File, file.Root)
 	})
 	b.table.Load()
+	b.keepsFramePointers = b.isRuntimeWithFramePointers()
 }
 
 func (b *binary) read(read func() error) {

@@ -115,6 +115,7 @@ func New(config Config) *Resolver {
 	})
 	r.kernel, r.user = newKernelCode(&r.config, r.locations), newUserCode(&r.config, r.tracker, r.locations)
 	r.walk = userWalk{walker: unwind.Walker{Arch: config.Machine.Arch, AddressMask: config.Machine.AddressMask}, user: r.user}
+	r.walk.walker.MayBeReturn = r.walk.mayBeReturn
 	return r
 }
 
@@ -252,7 +253,7 @@ func (r *Resolver) unwind(q *request) {
 		q.cut, q.stack.Failure = true, q.view.Failure()
 	}
 	if p := q.process; sample.Space != 0 && !w.java.met && sample.UserStack != event.Unwound && sample.UserStack != event.TooDeep && !p.Retired() {
-		blockAt := func(address uint64) (*rulecache.Block, rulecache.Guard) { return r.user.blockAt(p.Process, address) }
+		blockAt := func(address uint64) (*rulecache.Block, rulecache.Guard) { return r.user.blockAt(p, address) }
 		if r.rules.Missed(&p.rules, rulecache.Miss{Time: sample.Time, Frames: w.addresses, Outcome: q.stack.Outcome, BlockAt: blockAt}) {
 			r.config.Stream.Hurry()
 		}

@@ -43,6 +43,8 @@ type processState struct {
 	rules     rulecache.Space
 	generated *generatedCode
 	jvm       *jvm
+	// keepsFramePointers says that a runtime was seen in it whose generated code always does.
+	keepsFramePointers bool
 }
 
 // unreadFile stands for every file of one path that could not be opened. Its addresses are file offsets.
@@ -121,7 +123,8 @@ func (u *userCode) unreadFrame(path string, why error, atOffset unwind.Frame) us
 }
 
 // blockAt returns the rules at an aligned address of a process as it is now, or nil if they are not at hand.
-func (u *userCode) blockAt(p *process.Process, address uint64) (*rulecache.Block, rulecache.Guard) {
+func (u *userCode) blockAt(state *processState, address uint64) (*rulecache.Block, rulecache.Guard) {
+	p := state.Process
 	view := p.View()
 	mapping, _ := u.tracker.Find(&view, address)
 	if mapping == nil {
@@ -129,7 +132,7 @@ func (u *userCode) blockAt(p *process.Process, address uint64) (*rulecache.Block
 	}
 	held, job := u.contentsOf(p, mapping)
 	switch b := held.binary; {
-	case job == nil && held == contents{}:
+	case job == nil && held == contents{} && state.keepsFramePointers:
 		return u.generatedBlock, rulecache.Guard{}
 	case b != nil && b.table != nil:
 		block, guard := b.block(address - mapping.Start + mapping.Offset)

@@ -37,12 +37,15 @@ func (w *userWalk) run(p *processState, view *process.View, sample *event.Sample
 		return outcome
 	}
 
+	isReturn := false
 	for i, address := range sample.User[:trusted] {
-		frame := unwind.Frame{Address: address, IsReturn: i > 0}
-		if site, ok := w.visit(frame); !ok || site.IsJunk(frame) {
+		frame := unwind.Frame{Address: address, IsReturn: isReturn}
+		site, ok := w.visit(frame)
+		if !ok || site.IsJunk(frame) {
 			w.truncate(i)
 			return w.blameCallee(unwind.NotMapped)
 		}
+		isReturn = site.Rule == nil || !site.Rule.Signal
 	}
 	switch {
 	case trusted < len(sample.User):
@@ -55,6 +58,7 @@ func (w *userWalk) run(p *processState, view *process.View, sample *event.Sample
 		return unwind.Not64Bit
 	}
 
+	sample.Registers.PCIsReturn = sample.Registers.PCIsReturn && isReturn
 	outcome := w.blameCallee(w.walkCopy(sample))
 	if (outcome == unwind.PastCopy || outcome == unwind.NoTable) && w.waitFor == nil && !w.java.met && w.joinChain(sample.Chain) {
 		outcome = unwind.Complete
@@ -98,6 +102,7 @@ func (w *userWalk) lookUp(at unwind.Frame) (frame userFrame, ok bool) {
 		if w.mapping == nil || w.waitFor != nil {
 			return frame, false
 		}
+		w.process.noteRuntime(w.contents.binary)
 	}
 	atOffset := unwind.Frame{Address: at.Address - w.mapping.Start + w.mapping.Offset, IsReturn: at.IsReturn}
 	switch {
@@ -110,6 +115,7 @@ func (w *userWalk) lookUp(at unwind.Frame) (frame userFrame, ok bool) {
 		return frame, ok
 	}
 	frame, w.waitFor = w.user.generatedFrame(w.process, at)
+	frame.site.Rule = w.process.checkedRule(frame.site.Rule)
 	return frame, w.waitFor == nil
 }
 

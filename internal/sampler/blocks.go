@@ -86,6 +86,10 @@ func kindOf(rule unwind.SimpleRule) bpfRuleKind {
 		return bpfRuleKindRULE_END
 	case rule.Kind == unwind.FrameRecord:
 		return bpfRuleKindRULE_FRAME_RECORD
+	case rule.Kind == unwind.SignalContext:
+		return bpfRuleKindRULE_SIGNAL
+	case rule.Kind == unwind.Goroutine:
+		return bpfRuleKindRULE_GOROUTINE
 	case rule.Kind == unwind.Computed && rule.FromFP:
 		return bpfRuleKindRULE_FP
 	case rule.Kind == unwind.Computed:

@@ -253,6 +253,8 @@ const (
 	bpfRuleKindRULE_SP           bpfRuleKind = 2
 	bpfRuleKindRULE_FP           bpfRuleKind = 3
 	bpfRuleKindRULE_FRAME_RECORD bpfRuleKind = 4
+	bpfRuleKindRULE_SIGNAL       bpfRuleKind = 5
+	bpfRuleKindRULE_GOROUTINE    bpfRuleKind = 6
 	bpfRuleKindRULE_KIND_MASK    bpfRuleKind = 7
 )
 

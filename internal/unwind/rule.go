@@ -14,6 +14,12 @@ const (
 	Computed
 	// FrameRecord follows the frame pointer: caller's fp = [fp], caller's pc = [fp + 8].
 	FrameRecord
+	// SignalContext and Goroutine are kinds of SimpleRule that lead to another stack, which only the BPF unwinder can read.
+	// For SignalContext, the kernel's struct sigcontext lies at sp + Offset.
+	SignalContext
+	// Goroutine leads from Go's scheduler stack to the goroutine that it works for, whose registers the runtime has saved.
+	// The offset of the cfa is that of curg in the runtime's m, and the frame pointer's is that of sched.bp in its g.
+	Goroutine
 )
 
 // Rule says how to get from a frame to its caller. Registers have their DWARF numbers, and [x] is the word at address x.
@@ -23,7 +29,11 @@ type Rule struct {
 	// Signal marks a signal's trampoline. No call leads to it, and the next frame's address is that of the
 	// interrupted instruction, not a return address.
 	Signal bool
+	// ContextAt is the offset from sp of the kernel's struct sigcontext, or zero if the trampoline is not the usual one.
+	ContextAt int64
 
+	// Unproven says of a FrameRecord rule that the code may keep no frame pointer, so each frame must show that it does.
+	Unproven bool
 	// NullEnds says of a FrameRecord rule that a frame pointer of zero marks the start of the stack.
 	NullEnds bool
 	// InGo marks Go code, in which a saved frame pointer is always part of a frame record.
@@ -66,8 +76,10 @@ type SavedRegister struct {
 var (
 	// NoRule ends a walk with a truncated stack.
 	NoRule = &Rule{Kind: Unknown}
-	// FramePointerRule is for code that is generated at run time, which is assumed to keep frame pointers.
+	// FramePointerRule is for code that is known to keep frame pointers.
 	FramePointerRule = &Rule{Kind: FrameRecord}
+	// UnprovenRule is for generated code of which nothing is known.
+	UnprovenRule = &Rule{Kind: FrameRecord, Unproven: true}
 	// StartRule ends a walk with a complete stack.
 	StartRule = &Rule{Kind: Start}
 )
@@ -106,6 +118,12 @@ type SimpleRule struct {
 // Simplify returns the equivalent SimpleRule, or one of kind Unknown if there is none.
 func (r *Rule) Simplify(arch *Arch) SimpleRule {
 	switch {
+	case r.Unproven:
+		return SimpleRule{}
+	case r.Kind == Goroutine:
+		return SimpleRule{Kind: Goroutine, Offset: r.CFAOffset, FPAt: r.Saved[0].Number}
+	case r.Kind == Computed && r.Signal && r.ContextAt != 0:
+		return SimpleRule{Kind: SignalContext, Offset: r.ContextAt}
 	case r.Kind == FrameRecord:
 		return SimpleRule{Kind: FrameRecord, FromFP: true, Offset: 16, ReturnAt: -8, FPAt: -16}
 	case r.Kind != Computed:

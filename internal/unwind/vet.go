@@ -21,7 +21,10 @@ func (w Walker) Vet(addresses []uint64, firstIsReturn bool, code Code) (int, Out
 
 func (r *Rule) keepsRecord(arch *Arch) bool {
 	simple := r.Simplify(arch)
-	if r.Kind == FrameRecord || r.InGo {
+	if simple.Kind != Computed {
+		return simple.Kind == FrameRecord
+	}
+	if r.InGo {
 		return simple.FPAt != 0
 	}
 	// On arm64 a saved pair is the record; on x86-64 the register may be saved for any use.

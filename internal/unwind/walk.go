@@ -20,6 +20,8 @@ type Walker struct {
 	Arch *Arch
 	// AddressMask clears the signature from a return address, where there is pointer authentication.
 	AddressMask uint64
+	// MayBeReturn reports whether a call could have left a word on the stack. Without it, no Unproven rule is followed.
+	MayBeReturn func(word uint64) bool
 }
 
 // Walk follows a stack for at most limit frames, which the caller sees through its calls of code. It returns how many
@@ -68,6 +70,8 @@ func (s Site) ends() (Outcome, bool) {
 		return NoFile, true
 	case s.Rule.Kind == Start:
 		return Complete, true
+	case s.Rule.Kind == Goroutine:
+		return PastCopy, true
 	}
 	return NoTable, s.Rule.Kind == Unknown
 }
@@ -79,16 +83,39 @@ func (w Walker) followRecord(regs *Registers, stack Stack, rule *Rule) (Outcome,
 	}
 	callerFP, _ := stack.read(fp)
 	pc, copied := stack.read(fp + 8)
-	if !copied && rule.NullEnds {
+	if !copied && rule.InGo && fp != 0 {
 		return PastCopy, false
 	}
-	if !known || !copied || fp%8 != 0 || fp+16 <= regs.Values[w.Arch.SP] {
+	// Go's stacks may lie next to each other, in either order.
+	if !known || !copied || fp%8 != 0 || fp+16 <= regs.Values[w.Arch.SP] && !rule.InGo {
+		return NoTable, false
+	}
+	if rule.Unproven && !w.ownsRecord(regs, stack, fp, pc) {
 		return NoTable, false
 	}
 	*regs = Registers{PC: pc, SPIsLowerBound: w.Arch.HasLinkRegister}
 	regs.Set(w.Arch.SP, fp+16)
 	regs.Set(w.Arch.FP, callerFP)
 	return 0, true
+}
+
+// ownsRecord reports whether the frame record at fp, which holds pc, must be this frame's own.
+// Were it an older frame's, this frame's return address would lie between sp and it, or be in the link register.
+func (w Walker) ownsRecord(regs *Registers, stack Stack, fp, pc uint64) bool {
+	const maxFrameSize = 16 << 10
+	sp := regs.Values[w.Arch.SP]
+	if w.MayBeReturn == nil || fp-sp > maxFrameSize {
+		return false
+	}
+	if w.Arch.HasLinkRegister && !regs.PCIsReturn && (regs.Values[w.Arch.Return]^pc)&w.AddressMask != 0 {
+		return false
+	}
+	for at := sp; at < fp; at += 8 {
+		if word, copied := stack.read(at); !copied || w.MayBeReturn(word&w.AddressMask) {
+			return false
+		}
+	}
+	return true
 }
 
 func (w Walker) compute(regs *Registers, stack Stack, rule *Rule) (Outcome, bool) {

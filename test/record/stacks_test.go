@@ -21,7 +21,7 @@ func TestShapesOfStack(t *testing.T) {
 		handsOver bool
 	}{
 		{"deep 0.6 25", `(descend;){25}leaf`, false},
-		{"signal 0.3", `interrupted;[^;]+;handler;leaf`, true},
+		{"signal 0.3", `interrupted;[^;]+;handler;leaf`, false},
 		{"realign 0.3", `realigned;leaf`, runtime.GOARCH == "amd64"},
 		{"vdso 0.6", `tell_time`, false},
 		{"deep 1 500", `(descend;){500}leaf`, false},
@@ -94,11 +94,11 @@ func TestTooDeepIsMarked(t *testing.T) {
 
 func TestWaysToBuild(t *testing.T) {
 	t.Parallel()
-	const noTables = "-fno-asynchronous-unwind-tables -fno-unwind-tables "
+	const noTables = withoutTables + " "
 	for _, flags := range []string{
 		"-no-pie", "-static", "-static-pie", "-O0", "-fuse-ld=gold", "-fuse-ld=mold", "-B/usr/lib/llvm-19/bin -fuse-ld=lld",
 		"-no-pie -Wl,-Ttext-segment=0x7340000 -Wl,-z,noseparate-code", "-Wl,--no-eh-frame-hdr",
-		noTables + "-g", noTables + "-fno-omit-frame-pointer",
+		noTables, noTables + "-g", noTables + "-fno-omit-frame-pointer",
 	} {
 		t.Run(flags, func(t *testing.T) {
 			all := h.Record(t, "--", h.Workload(t, "cpu.c", strings.Fields(flags)...), "deep", "0.25", "4").Profile()
@@ -107,11 +107,12 @@ func TestWaysToBuild(t *testing.T) {
 	}
 }
 
-func TestNoWayToUnwindGivesNoJunk(t *testing.T) {
+func TestNoWayToUnwindIsExplained(t *testing.T) {
 	t.Parallel()
-	run := h.Record(t, "--", h.Workload(t, "cpu.c", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables"), "deep", "0.3", "4")
-	run.Profile().Matching(`leaf$`).ExpectMostly(t, `^\[truncated\];leaf$`, 1)
-	h.ExpectText(t, run.Err.String(), `User stacks: \d\.\d% complete; .* neither an unwind table nor frame pointers`)
+	needX86(t)
+	run := h.Record(t, "--", h.Workload(t, "stacks.c"), "frameless")
+	run.Profile().Matching(`leaf$`).ExpectMostly(t, `^\[truncated\];[^;]+;leaf$`, 1)
+	h.ExpectText(t, run.Err.String(), `User stacks: \d+\.\d% complete; .* neither an unwind table nor frame pointers`)
 }
 
 func Test32BitLeaf(t *testing.T) {

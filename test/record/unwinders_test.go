@@ -23,7 +23,7 @@ func TestUnwindersAgree(t *testing.T) {
 			args := []string{"--off-cpu", "--", h.Compile(t, build[0], "chains.c", build[1:]...), strconv.Itoa(chains), strconv.Itoa(rounds)}
 			inKernel := h.Record(t, args...).Profile()
 			copied := h.Record(t, append([]string{"--copy-stacks"}, args...)...).Profile()
-			// The kernel cannot finish the first rounds, nor the one chain in eight that has a signal frame.
+			// The kernel cannot finish the first rounds.
 			expectUnwoundInKernel(t, inKernel, 0.5)
 			if share := copied.UnwoundInKernel(t); share != 0 {
 				t.Errorf("with --copy-stacks the kernel finished %.0f%% of the stacks", 100*share)

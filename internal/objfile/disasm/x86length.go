@@ -42,6 +42,9 @@ type x86Shape struct {
 	isVector    bool // it has a VEX, EVEX or XOP prefix
 }
 
+// X86Length returns the length of the x86-64 instruction that code begins with, or zero if it begins with none.
+func X86Length(code []byte) int { return shapeOf(code).length }
+
 func shapeOf(code []byte) x86Shape {
 	// Reading on into zeros is simpler than checking each step. The length is checked at the end.
 	var b [2 * maxX86Length]byte

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 )
 
@@ -58,4 +59,21 @@ func (f *File) absoluteWidth(kind uint32) uint64 {
 		return 4
 	}
 	return 0
+}
+
+// RelativeRelocations yields the address of each word that the loader sets to an address in this file, and that address.
+func (f *File) RelativeRelocations() iter.Seq2[uint64, uint64] {
+	relative := uint64(elf.R_X86_64_RELATIVE)
+	if f.Machine == elf.EM_AARCH64 {
+		relative = uint64(elf.R_AARCH64_RELATIVE)
+	}
+	return func(yield func(address, value uint64) bool) {
+		for _, name := range []string{".rela.dyn", ".rela"} { //nolint:misspell // ELF spells it so
+			for entries := f.Raw(f.Section(name)); len(entries) >= 24; entries = entries[24:] {
+				if little.Uint64(entries[8:]) == relative && !yield(little.Uint64(entries), little.Uint64(entries[16:])) {
+					return
+				}
+			}
+		}
+	}
 }

@@ -108,6 +108,27 @@ func findModuleData(file *elffile.File, table, names uint64) []byte {
 			return data[i:]
 		}
 	}
+	return relocatedModuleData(file, table, names)
+}
+
+// relocatedModuleData is for linkers such as lld, which leave a word as zero in the file if the loader will set it.
+func relocatedModuleData(file *elffile.File, table, names uint64) []byte {
+	for start, value := range file.RelativeRelocations() {
+		if value != table {
+			continue
+		}
+		module := make([]byte, 8*moduleDataWords)
+		copy(module, file.Memory(start))
+		for address, value := range file.RelativeRelocations() {
+			if offset := address - start; offset <= uint64(len(module)-8) {
+				little.PutUint64(module[offset:], value)
+			}
+		}
+		if little.Uint64(module[8:]) == names {
+			return module
+		}
+		break // only moduledata points at the table
+	}
 	return nil
 }
 

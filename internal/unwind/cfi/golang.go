@@ -1,15 +1,22 @@
 package cfi
 
 import (
+	"golang.org/x/arch/x86/x86asm"
+
 	"github.com/kprof/kprof/internal/objfile/gopcln"
 	"github.com/kprof/kprof/internal/unwind"
 )
 
-var goStackSwitch = &unwind.Rule{Kind: unwind.FrameRecord, NullEnds: true}
+var (
+	goStackSwitch = &unwind.Rule{Kind: unwind.FrameRecord, InGo: true}
+	// The scheduler, which mcall runs, works for no goroutine.
+	goScheduler = &unwind.Rule{Kind: unwind.FrameRecord, InGo: true, NullEnds: true}
+)
 
 // goRule derives a rule from the frame sizes in Go's function table.
 // Frame pointers alone would skip the caller of a leaf that has no frame.
-func goRule(arch *unwind.Arch, f gopcln.Func, address uint64) (*unwind.Rule, uint64, bool) {
+func (t *Table) goRule(f gopcln.Func, address uint64) (*unwind.Rule, uint64, bool) {
+	arch := t.arch
 	grown, until, ok := f.FrameSize(address)
 	size := int64(grown)
 	var rule *unwind.Rule
@@ -19,7 +26,7 @@ func goRule(arch *unwind.Arch, f gopcln.Func, address uint64) (*unwind.Rule, uin
 	case f.StartsStack():
 		return unwind.StartRule, until, true
 	case f.SwitchesStack():
-		return goStackSwitch, until, true
+		return t.goSwitchRule(f, address, size), address + 1, true
 	case size == 0:
 		rule = unwind.EntryRule(arch)
 	case arch.HasLinkRegister:
@@ -30,4 +37,78 @@ func goRule(arch *unwind.Arch, f gopcln.Func, address uint64) (*unwind.Rule, uin
 	}
 	rule.InGo = true
 	return rule, until, true
+}
+
+// goSwitchRule is for a function that sets sp, and has a frame of that size at the address.
+func (t *Table) goSwitchRule(f gopcln.Func, address uint64, size int64) *unwind.Rule {
+	inCall := t.FollowsCall(address+1) && (t.arch == unwind.AMD64 || address%4 == 3)
+	switch name := f.Name(); {
+	case address == f.Start:
+		return unwind.EntryRule(t.arch)
+	case name == "runtime.morestack" && inCall:
+		return t.goroutineRule(f)
+	case name == "runtime.mcall" && inCall:
+		return goScheduler
+	case size == 0, name == "runtime.mcall":
+		return unwind.NoRule // the frame pointer is not this function's
+	}
+	return goStackSwitch
+}
+
+// goroutineRule leads from morestack, which clears the frame pointer, to the function whose stack it grows.
+// The runtime's structures change with each release, so their offsets are read from the code that uses them.
+func (t *Table) goroutineRule(morestack gopcln.Func) *unwind.Rule {
+	const maxFunctionsBetween = 8
+	systemstack := morestack
+	for i, ok := 0, false; i < maxFunctionsBetween && systemstack.Name() != "runtime.systemstack"; i++ {
+		if systemstack, ok = t.goFunctions.Find(systemstack.Start - 1); !ok {
+			return unwind.NoRule
+		}
+	}
+	current, savedFP := t.goOffset(systemstack, comparesCurrent), t.goOffset(morestack, savesFP)
+	if systemstack.Name() != "runtime.systemstack" || current <= 0 || savedFP <= 0 || (current|savedFP)%8 != 0 {
+		return unwind.NoRule
+	}
+	// The goroutine goes on at a saved pc with its link register intact, as after a signal.
+	return &unwind.Rule{Kind: unwind.Goroutine, Signal: true, CFAOffset: current, Saved: []unwind.SavedRegister{{Register: t.arch.FP, Number: savedFP}}}
+}
+
+// goAccess describes an instruction that uses a field of the runtime's.
+type goAccess struct {
+	x86   func(inst *x86asm.Inst, field x86asm.Mem) bool
+	arm64 uint32 // the instruction with an offset of zero
+}
+
+var (
+	// systemstack compares g with m.gsignal and then with m.curg, which is the last such instruction.
+	comparesCurrent = goAccess{func(inst *x86asm.Inst, field x86asm.Mem) bool {
+		return inst.Op == x86asm.CMP && field.Base == x86asm.RBX
+	}, 0xf9400086}
+	// morestack stores the frame pointer in g.sched.bp.
+	savesFP = goAccess{func(inst *x86asm.Inst, _ x86asm.Mem) bool { return inst.Op == x86asm.MOV && inst.Args[1] == x86asm.RBP }, 0xf900039d}
+)
+
+// goOffset returns the offset in a function's last instruction of a kind, or zero.
+func (t *Table) goOffset(f gopcln.Func, access goAccess) (offset int64) {
+	const maxSize, offsetBits = 1024, 0xfff << 10
+	code := t.file.Memory(f.Start)
+	code = code[:min(uint64(len(code)), f.End-f.Start, maxSize)]
+	for ; t.arch == unwind.ARM64 && len(code) >= 4; code = code[4:] {
+		if word := little.Uint32(code); word&^offsetBits == access.arm64 {
+			offset = int64(word&offsetBits>>10) * 8
+		}
+	}
+	for t.arch == unwind.AMD64 && len(code) > 0 {
+		inst, ok := decode(code)
+		if !ok {
+			break
+		}
+		for _, arg := range inst.Args {
+			if field, ok := arg.(x86asm.Mem); ok && access.x86(&inst, field) {
+				offset = field.Disp
+			}
+		}
+		code = code[inst.Len:]
+	}
+	return offset
 }

@@ -18,6 +18,8 @@ type path struct {
 	// pushed itself, so it restores none of the caller's registers.
 	sp, pushed int64
 	popped     []unwind.SavedRegister // their offsets are from the frame's sp
+	// fromFP says that the path has set sp from the frame's own frame pointer, so that the offsets are from that.
+	fromFP, changedFP bool
 }
 
 // lookAhead finds the rule for x86-64 assembly that has no table, as in GMP and video codecs, by abstract interpretation: it follows
@@ -38,7 +40,7 @@ func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
 		switch {
 		case inst.Op == x86asm.RET:
 			// sp is aligned at a call. If it was not, the call never returns, and the path ran on into another function.
-			if p.sp < 0 || p.sp%8 != 0 || frame.IsReturn && p.sp%16 == 0 {
+			if p.sp < 0 || p.sp%8 != 0 || frame.IsReturn && p.sp%16 == 0 && !p.fromFP {
 				return nil
 			}
 			return p.rule()
@@ -50,7 +52,8 @@ func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
 		case inst.Op == x86asm.JMP && jumps:
 			p.pc += uint64(distance)
 		case jumps:
-			taken := path{p.pc + uint64(distance), p.sp, p.pushed, slices.Clone(p.popped)}
+			taken := *p
+			taken.pc, taken.popped = p.pc+uint64(distance), slices.Clone(p.popped)
 			todo = slices.Insert(todo, len(todo)-1, taken)
 		case !p.step(inst):
 			todo = todo[:len(todo)-1]
@@ -68,8 +71,12 @@ func continuesAfterCall(code []byte, pc uint64) bool {
 // step returns false at an instruction that leaves the path, or sets sp in a way that cannot be followed.
 func (p *path) step(inst x86asm.Inst) bool {
 	switch inst.Op {
-	case x86asm.JMP, x86asm.LEAVE, x86asm.ENTER, x86asm.INT, x86asm.UD2, x86asm.HLT, x86asm.LRET, x86asm.IRETQ:
+	case x86asm.JMP, x86asm.ENTER, x86asm.INT, x86asm.UD2, x86asm.HLT, x86asm.LRET, x86asm.IRETQ:
 		return false
+	case x86asm.CMP, x86asm.TEST:
+		return true
+	case x86asm.LEAVE:
+		return p.restoreSP(0) && p.step(x86asm.Inst{Op: x86asm.POP, Args: x86asm.Args{x86asm.RBP}})
 	case x86asm.PUSH, x86asm.PUSHFQ:
 		p.pushed = max(p.pushed, p.sp)
 		p.sp -= 8
@@ -78,29 +85,32 @@ func (p *path) step(inst x86asm.Inst) bool {
 		if register, saved := calleeSaved(inst.Args[0]); saved && p.sp >= p.pushed {
 			p.popped = append(p.popped, unwind.SavedRegister{Register: register, As: unwind.AtOffset, Number: p.sp})
 		}
-		p.sp += 8
+		p.sp, p.changedFP = p.sp+8, p.changedFP || isFP(inst.Args[0])
 		return inst.Args[0] != x86asm.RSP
 	}
 	if inst.Args[0] != x86asm.RSP {
+		p.changedFP = p.changedFP || isFP(inst.Args[0])
 		return inst.Op != x86asm.XCHG || inst.Args[1] != x86asm.RSP
 	}
-	amount, isConstant := inst.Args[1].(x86asm.Imm)
-	address, _ := inst.Args[1].(x86asm.Mem)
-	switch {
-	case inst.Op == x86asm.ADD && isConstant:
-		p.sp += int64(amount)
-	case inst.Op == x86asm.SUB && isConstant:
-		p.sp -= int64(amount)
-	case inst.Op == x86asm.LEA && address.Base == x86asm.RSP && address.Index == 0:
-		p.sp += int64(int32(address.Disp))
-	default:
-		return false
+	base, offset := sumOf(&inst)
+	if base == x86asm.RBP {
+		return p.restoreSP(int64(offset))
 	}
-	return true
+	p.sp += int64(offset)
+	return base == x86asm.RSP
+}
+
+// restoreSP follows sp = fp + offset, which shows that the function keeps a frame pointer.
+func (p *path) restoreSP(offset int64) bool {
+	p.sp, p.pushed, p.popped, p.fromFP = offset, offset, nil, true
+	return !p.changedFP
 }
 
 func (p *path) rule() *unwind.Rule {
 	rule := unwind.SPRule(unwind.AMD64, p.sp+8, -8, 0)
+	if p.fromFP {
+		rule.CFARegister = unwind.AMD64.FP
+	}
 	for _, saved := range p.popped {
 		saved.Number -= rule.CFAOffset
 		rule.Saved = append(rule.Saved, saved)
@@ -121,7 +131,12 @@ func calleeSaved(arg x86asm.Arg) (register uint8, ok bool) {
 }
 
 // decode gives the newer integer instructions that x86asm lacks, such as mulx and adcx, as moves of the same length.
-func decode(code []byte) (x86asm.Inst, bool) {
+func decode(code []byte) (_ x86asm.Inst, ok bool) {
+	defer func() {
+		if recover() != nil { // x86asm indexes past the end of some malformed instructions
+			ok = false
+		}
+	}()
 	const longest, move = 15, 0x8b
 	code = code[:min(len(code), longest)]
 	if bytes.HasPrefix(code, []byte(endbr64)) {

@@ -1,7 +1,6 @@
 package cfi
 
 import (
-	"bytes"
 	"strings"
 
 	"github.com/kprof/kprof/internal/unwind"
@@ -10,8 +9,8 @@ import (
 const (
 	// This many bytes at a file's entry point are taken to be the code in which a process starts.
 	entryCodeSize = 96
-	// How far to look for signs that code without a table keeps frame pointers.
-	maxGapSearch = 2 << 20
+	// V8's built-in functions are one run of about a megabyte with no table. Many run in their caller's frame.
+	minV8Builtins = 256 << 10
 
 	endbr64   = "\xf3\x0f\x1e\xfa"
 	pushFrame = "\x55\x48\x89\xe5" // push %rbp; mov %rsp, %rbp
@@ -22,30 +21,35 @@ const (
 var unreadAssembly = &unwind.Rule{Kind: unwind.Unknown}
 
 // guess infers a rule from the instructions of code that has no table. The code without one runs from start to end.
+// The frame pointer is never followed on trust: in a function that did not set it, it would skip callers.
 func (t *Table) guess(frame unwind.Frame, start, end uint64) *unwind.Rule {
 	address := frame.Instruction()
+	if rule := t.stubRule(address); rule != nil && !frame.IsReturn {
+		return rule
+	}
+	if end-start >= minV8Builtins && t.hasV8() {
+		if rule := t.guessLeaf(address); rule != nil && !frame.IsReturn {
+			return rule
+		}
+		return unwind.FramePointerRule
+	}
+	if rule := t.inferred(address, start, end); rule != nil {
+		return rule
+	}
 	if entry := t.file.Entry; entry != 0 && start <= entry && address-entry < entryCodeSize {
 		return unwind.StartRule
 	}
-	if !frame.IsReturn {
-		if rule := t.guessLeaf(address); rule != nil {
-			return rule
-		}
-	}
-	if t.keepsRecords(address, start, end) {
-		return unwind.FramePointerRule
+	if rule := t.guessLeaf(address); rule != nil && !frame.IsReturn {
+		return rule
 	}
 	if t.arch == unwind.AMD64 {
 		return unreadAssembly
 	}
-	// Assembly for arm64 that calls nothing leaves its caller in the link register, but may have moved sp.
-	if !frame.IsReturn {
-		return unwind.EntryRule(t.arch)
-	}
 	return unwind.NoRule
 }
 
-func (t *Table) guessLeaf(address uint64) *unwind.Rule {
+// stubRule returns the rule in a PLT stub or at the start of a section, or nil.
+func (t *Table) stubRule(address uint64) *unwind.Rule {
 	for i := range t.file.Sections {
 		section := &t.file.Sections[i]
 		offset := address - section.Addr
@@ -62,13 +66,17 @@ func (t *Table) guessLeaf(address uint64) *unwind.Rule {
 			return unwind.EntryRule(t.arch)
 		}
 	}
+	return nil
+}
 
+// guessLeaf returns the rule that the instructions at a leaf's address alone show, or nil.
+func (t *Table) guessLeaf(address uint64) *unwind.Rule {
 	at := func(back uint64, code string) bool { return t.hasCodeAt(address-back, code) }
 	const ret, syscallAndTest = "\xc3", "\x0f\x05\x48\x85\xc0"
 	switch {
 	case t.arch == unwind.ARM64:
-		const ret, svc = "\xc0\x03\x5f\xd6", "\x01\x00\x00\xd4"
-		if at(0, ret) || at(4, svc) || isPushOfRecord(t.file.Memory(address)) {
+		const ret, svc, cmpZero = "\xc0\x03\x5f\xd6", "\x01\x00\x00\xd4", "\x1f\x00\x00\xf1"
+		if at(0, ret) || at(4, svc+cmpZero) || isPushOfRecord(t.file.Memory(address)) {
 			return unwind.EntryRule(t.arch)
 		}
 	case at(0, endbr64), at(0, pushFrame), at(0, ret):
@@ -86,29 +94,8 @@ func isPushOfRecord(code []byte) bool {
 	return len(code) >= 4 && little.Uint32(code)&0xffc07fff == 0xa9807bfd
 }
 
-// keepsRecords reports whether code without a table appears to set the frame pointer.
-// Following the frame pointer out of assembly that never set it would skip frames.
-func (t *Table) keepsRecords(address, start, end uint64) bool {
-	segment := t.file.SegmentAt(address)
-	if segment == nil {
-		return false
-	}
-	start = max(start, segment.Vaddr)
-	keeps, known := t.gapKeepsRecords[start]
-	if !known {
-		setup := pushFrame
-		if t.arch == unwind.ARM64 {
-			setup = "\xfd\x03\x00\x91" // mov x29, sp
-		}
-		code := t.file.Memory(start)
-		keeps = bytes.Contains(code[:min(uint64(len(code)), end-start, maxGapSearch)], []byte(setup))
-		t.gapKeepsRecords[start] = keeps
-	}
-	return keeps
-}
-
-// followsCall reports whether the bytes before an address can be a call.
-func (t *Table) followsCall(address uint64) bool {
+// FollowsCall reports whether the bytes before an address can be a call.
+func (t *Table) FollowsCall(address uint64) bool {
 	const longest = 7
 	code := t.file.Memory(address - longest)
 	if len(code) < longest {

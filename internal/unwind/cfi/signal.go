@@ -27,6 +27,7 @@ func signalRule(arch *unwind.Arch) *unwind.Rule {
 	}
 	if arch == unwind.AMD64 {
 		const context = 40
+		rule.ContextAt = context
 		for i, register := range []uint8{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16} {
 			save(register, context+8*i)
 		}
@@ -34,6 +35,7 @@ func signalRule(arch *unwind.Arch) *unwind.Rule {
 	}
 	// The pc has no DWARF number on arm64, so it is restored into x0, which no table refers to.
 	const firstRegister = 128 + 176 + 8
+	rule.ContextAt = firstRegister - 8
 	for register := uint8(1); register < unwind.RegisterCount; register++ {
 		save(register, firstRegister+8*int(register))
 	}

@@ -2,6 +2,7 @@
 package cfi
 
 import (
+	"bytes"
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
@@ -22,13 +23,14 @@ type Table struct {
 	file        *elffile.File
 	arch        *unwind.Arch
 	goFunctions *gopcln.Table
+	hasV8       func() bool
 	ehFrame     func() *index
 	debugFrame  func() *index
 	debugFile   *elffile.File // keeps the mapping under debugFrame alive
 
-	gapKeepsRecords map[uint64]bool
-	interpreter     interpreter
-	spent           int
+	pieces      map[uint64][]inferredRule // by their first address
+	interpreter interpreter
+	spent       int
 }
 
 // Rules are found while samples wait, so a file may have only so many bytes of its programs run. A usual one has 50.
@@ -37,10 +39,11 @@ const bytesPerLookup, spareBytes = 4 << 10, 8 << 20
 // NewTable returns nil for a file of another architecture. goFunctions may be nil.
 // findDebugFile may return nil, and is called only if the file itself has no call-frame information for an address.
 func NewTable(file *elffile.File, goFunctions *gopcln.Table, findDebugFile func() *elffile.File) *Table {
-	t := &Table{file: file, arch: unwind.ArchOf(file.Class, file.Machine), goFunctions: goFunctions, gapKeepsRecords: map[uint64]bool{}}
+	t := &Table{file: file, arch: unwind.ArchOf(file.Class, file.Machine), goFunctions: goFunctions, pieces: map[uint64][]inferredRule{}}
 	if t.arch == nil {
 		return nil
 	}
+	t.hasV8 = sync.OnceValue(func() bool { return bytes.Contains(file.Raw(file.Section(".dynstr")), []byte("_ZN2v87Isolate")) })
 	t.ehFrame = sync.OnceValue(t.indexEHFrame)
 	t.debugFrame = sync.OnceValue(func() *index {
 		if goFunctions != nil {
@@ -63,9 +66,13 @@ func NewTable(file *elffile.File, goFunctions *gopcln.Table, findDebugFile func(
 
 // Load does all the opening, unpacking and indexing that later lookups would otherwise do.
 func (t *Table) Load() {
+	t.hasV8()
 	t.ehFrame()
 	t.debugFrame()
 }
+
+// HasV8 reports whether the file holds or uses V8, all of whose generated and built-in code keeps frame pointers.
+func (t *Table) HasV8() bool { return t.hasV8() }
 
 func (t *Table) indexEHFrame() *index {
 	if header := t.file.Segment(elf.PT_GNU_EH_FRAME); header != nil {
@@ -99,6 +106,11 @@ func (t *Table) Function(address uint64) (start, end uint64, ok bool) {
 
 // Site returns the rule for a frame, and whether a call precedes it. With an error the result is still usable, and ends the walk.
 func (t *Table) Site(frame unwind.Frame) (unwind.Site, error) {
+	if frame.IsReturn {
+		if root := t.rootAt(frame.Address); root != nil {
+			return unwind.Site{Rule: root}, nil
+		}
+	}
 	rule, _, err := t.ruleAt(frame)
 	if rule == unreadAssembly {
 		rule = cmp.Or(t.lookAhead(frame), unwind.NoRule)
@@ -106,7 +118,7 @@ func (t *Table) Site(frame unwind.Frame) (unwind.Site, error) {
 	site := unwind.Site{Rule: rule}
 	// Go's runtime injects calls to preempt and to panic, so its return addresses need not follow a call instruction.
 	if _, inGo := t.goFunction(frame.Instruction()); frame.IsReturn && !inGo {
-		site.NoCallBefore = !t.followsCall(frame.Address)
+		site.NoCallBefore = !t.FollowsCall(frame.Address)
 	}
 	return site, err
 }
@@ -136,6 +148,21 @@ func (t *Table) SimpleRules(start uint64, rules []unwind.SimpleRule) {
 			rules[i] = simple
 		}
 	}
+	// The rule for a return address is kept in the byte before it, which for one that no call pushed belongs to other code.
+	for i := range rules {
+		next := unwind.Frame{Address: start + uint64(i) + 1, IsReturn: true}
+		rule := t.rootAt(next.Address)
+		if t.isSignalReturn(next) {
+			rule = signalRule(t.arch)
+		}
+		if rule == nil {
+			continue
+		}
+		// That byte may be a whole instruction, and so a leaf.
+		if rules[i] = rule.Simplify(t.arch); t.hasCodeAt(next.Instruction(), "\xc3") {
+			rules[i] = unwind.SimpleRule{}
+		}
+	}
 }
 
 // paddingAt spares SimpleRules a guess for each byte between two functions.
@@ -150,7 +177,7 @@ func (t *Table) paddingAt(address uint64) (end uint64, ok bool) {
 func (t *Table) ruleAt(frame unwind.Frame) (rule *unwind.Rule, until uint64, err error) {
 	address := frame.Instruction()
 	if f, ok := t.goFunction(address); ok && !t.isSignalReturn(frame) {
-		if rule, until, ok := goRule(t.arch, f, address); ok {
+		if rule, until, ok := t.goRule(f, address); ok {
 			return rule, until, nil
 		}
 		return unwind.NoRule, f.End, nil
@@ -158,7 +185,7 @@ func (t *Table) ruleAt(frame unwind.Frame) (rule *unwind.Rule, until uint64, err
 
 	f, found, err := t.find(address)
 	// Some arm64 kernels describe their trampoline as a frame record, which loses the interrupted function.
-	if (!found || t.arch == unwind.ARM64) && t.isSignalReturn(frame) {
+	if (!found || t.arch == unwind.ARM64 || f.isSignal && frame.IsReturn) && t.isSignalReturn(frame) {
 		return signalRule(t.arch), 0, nil
 	}
 	if found {

@@ -1,0 +1,84 @@
+package cfi
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/unwind"
+	"github.com/kprof/kprof/internal/unwind/cfi/cfitest"
+)
+
+// disagreement compares what the code shows with the compiler's own table, at each instruction that has one.
+func disagreement(file *elffile.File) (wrong []string, known, all int) {
+	table, bare := tableOf(file), tableOf(file)
+	bare.ehFrame = func() *index { return new(index) }
+	decode := map[*unwind.Arch]func([]byte, uint64) instruction{unwind.AMD64: decodeX86, unwind.ARM64: decodeARM64}[table.arch]
+	text := file.Section(".text")
+	for address := text.Addr; address < text.Addr+text.Size; {
+		in := decode(file.Memory(address), address)
+		address += uint64(in.size)
+		frame := unwind.Frame{Address: in.address}
+		if in.flow == flowCall {
+			frame = unwind.Frame{Address: address, IsReturn: true}
+		}
+		_, _, found := table.Function(in.address)
+		want := must(table.Site(frame)).Rule.Simplify(table.arch)
+		if !found || in.flow == flowPadding || in.flow == flowStop || want.Kind != unwind.Computed {
+			continue
+		}
+		all++
+		got := must(bare.Site(frame)).Rule.Simplify(table.arch)
+		if got.Kind != unwind.Computed {
+			continue
+		}
+		known++
+		// A frame with a frame pointer can be described from either register, and a popped register is in two places.
+		isRecord := func(r unwind.SimpleRule) bool { return r.FPAt != 0 && r.ReturnAt == r.FPAt+8 }
+		sameCFA := got.FromFP == want.FromFP && got.Offset == want.Offset || got.FromFP != want.FromFP && (isRecord(got) && isRecord(want) || !frame.IsReturn)
+		if !sameCFA || frame.IsReturn && (got.ReturnAt != want.ReturnAt || got.FPAt != want.FPAt) {
+			wrong = append(wrong, fmt.Sprintf("%#x: %+v, want %+v", in.address, got, want))
+		}
+	}
+	return wrong, known, all
+}
+
+func TestCodeShowsWhatItsTableSays(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "chains.c")
+	must(0, os.WriteFile(source, []byte(cfitest.RandomChains(1, 6, 8)), 0o644))
+	for _, compiler := range []string{"gcc", "clang-19", "clang-19 --target=aarch64-linux-gnu"} {
+		for _, flags := range []string{"-O2 -fomit-frame-pointer", "-Os -fomit-frame-pointer", "-O2 -fno-omit-frame-pointer"} {
+			t.Run(compiler+" "+flags, func(t *testing.T) {
+				t.Parallel()
+				program, words := filepath.Join(t.TempDir(), "chains"), strings.Fields(compiler+" "+flags)
+				testenv.Run(t, words[0], append(words[1:], "-fasynchronous-unwind-tables", "-nostdlib", "-static", "-Wl,-e,0",
+					"-B/usr/lib/llvm-19/bin", "-fuse-ld=lld", "-o", program, source)...)
+				wrong, known, all := disagreement(must(elffile.Open(program)))
+				if len(wrong) > 0 || known < all*9/10 {
+					t.Errorf("%d of %d instructions have a rule, and these are wrong:\n%s", known, all, strings.Join(wrong, "\n"))
+				}
+			})
+		}
+	}
+}
+
+func FuzzInferRules(f *testing.F) {
+	for _, arch := range []string{"amd64", "arm64"} {
+		file := must(elffile.Parse("", load(arch).image))
+		f.Add(file.Machine == elf.EM_AARCH64, file.Raw(file.Section(".text")))
+	}
+	f.Fuzz(func(t *testing.T, arm bool, code []byte) {
+		arch := map[bool]*unwind.Arch{false: unwind.AMD64, true: unwind.ARM64}[arm]
+		rules := inferRules(arch, code, 0x1000, 0)
+		for i := 1; i < len(rules); i++ {
+			if rules[i].from <= rules[i-1].from {
+				t.Fatalf("rule %d is out of order", i)
+			}
+		}
+	})
+}

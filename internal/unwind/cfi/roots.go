@@ -1,0 +1,44 @@
+package cfi
+
+import (
+	"bytes"
+
+	"github.com/kprof/kprof/internal/unwind"
+)
+
+// plantedRoot is for a return address that was put on a new stack by hand. No call comes before it.
+var plantedRoot = &unwind.Rule{Kind: unwind.Start, Signal: true}
+
+// roots is the code that the first function of a fiber or a thread returns to, where no table says so.
+var roots = []struct {
+	arch *unwind.Arch
+	code string
+	rule *unwind.Rule
+}{
+	// glibc's makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
+	{unwind.AMD64, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", plantedRoot},
+	// musl's clone: mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall
+	{unwind.AMD64, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", unwind.StartRule},
+	// musl's clone: mov x8, #93; svc #0
+	{unwind.ARM64, "\xa8\x0b\x80\xd2\x01\x00\x00\xd4", unwind.StartRule},
+}
+
+// rootAt returns the rule for a return address at which a fiber or a thread ends, or nil.
+func (t *Table) rootAt(address uint64) *unwind.Rule {
+	code := bytes.TrimPrefix(t.file.Memory(address), []byte(endbr64))
+	for _, root := range roots {
+		if root.arch == t.arch && bytes.HasPrefix(code, []byte(root.code)) {
+			return root.rule
+		}
+	}
+	// Other trampolines, such as that of makecontext on arm64, have a table that says at once that they have no caller.
+	if address%4 != 0 || t.FollowsCall(address) {
+		return nil
+	}
+	if f, found, _ := t.ehFrame().find(address); found && f.start == address && address != t.file.Entry {
+		if rule, _, _ := t.ruleAt(unwind.Frame{Address: address}); rule == unwind.StartRule {
+			return plantedRoot
+		}
+	}
+	return nil
+}
