@@ -94,6 +94,10 @@ func (w *walk) fromStub(f frame, s *site) unwind.Outcome {
 	if s.blob.kind == dispatchBlob && !f.isReturn {
 		return w.guess(w.above(f, w.cpu.noFrame))
 	}
+	if s.blob.name == "flush_icache_stub" {
+		// The JVM's own code calls this one, each time that it changes any.
+		return w.returnToNative(w.above(f, w.cpu.noFrame))
+	}
 	try := func(caller frame, found unwind.Outcome) unwind.Outcome {
 		if found != unwind.Complete || !w.Code.contains(caller.pc) {
 			return unwind.BadJavaFrame
@@ -107,6 +111,10 @@ func (w *walk) fromStub(f frame, s *site) unwind.Outcome {
 	outcome := unwind.BadJavaFrame
 	if s.blob.kind != dispatchBlob {
 		outcome = try(w.aboveRecord(f))
+	}
+	if caller, found := w.aboveRecord(f); outcome == unwind.BadJavaFrame && found == unwind.Complete && s.blob.kind != dispatchBlob {
+		// The barrier at a method's entry pushes a word before it makes its frame.
+		outcome = try(w.above(caller, shape{size: 8, fpInRegister: true}))
 	}
 	if outcome == unwind.BadJavaFrame && !f.isReturn {
 		outcome = try(w.above(f, w.cpu.noFrame))

@@ -167,10 +167,16 @@ func (w *walk) interpreted(f frame) (frame, unwind.Outcome) {
 // leave ends a walk at a stub through which native code called Java. These keep frame pointers.
 func (w *walk) leave(f frame) unwind.Outcome {
 	const largestStubFrame = 4096 // with 255 arguments
-	caller, outcome := w.aboveRecord(f)
-	if outcome != unwind.Complete {
-		return outcome
-	} else if w.Code.contains(caller.pc) || f.fp-f.sp > largestStubFrame {
+	if f.fp-f.sp > largestStubFrame {
+		return unwind.BadJavaFrame
+	}
+	return w.returnToNative(w.aboveRecord(f))
+}
+
+func (w *walk) returnToNative(caller frame, found unwind.Outcome) unwind.Outcome {
+	if found != unwind.Complete {
+		return found
+	} else if w.Code.contains(caller.pc) {
 		return unwind.BadJavaFrame
 	}
 	w.result.Caller = unwind.Registers{PC: caller.pc, PCIsReturn: true}
