@@ -19,6 +19,8 @@ type Host interface {
 	Open(Lineage, Mapping) (*File, error)
 	// JITMap finds where a process would list its generated code.
 	JITMap(Lineage) (*JITMap, error)
+	// OpenGrowing opens a file that a process has mapped and goes on writing, such as a jitdump.
+	OpenGrowing(Lineage, Mapping) (*os.File, error)
 
 	// Comm returns a process's name, or "".
 	Comm(pid uint32) string

@@ -19,6 +19,7 @@ import (
 // JITMap is where a process would list its generated code. It can be opened after the process has ended.
 type JITMap struct {
 	Path    string   // as the process sees it
+	PID     string   // likewise
 	dir     *os.File // its /tmp, held because its mounts may end with it; nil for kprof's own
 	owner   uint32
 	started time.Time
@@ -42,7 +43,7 @@ func (h *Live) JITMap(l Lineage) (*JITMap, error) {
 		innermost = pids[len(pids)-1]
 	}
 	owner, _ := strconv.ParseUint(uids[3], 10, 32)
-	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", owner: uint32(owner), started: started, guard: h.guard, subject: deadline.Subject{Folder: "/tmp"}}
+	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", PID: innermost, owner: uint32(owner), started: started, guard: h.guard, subject: deadline.Subject{Folder: "/tmp"}}
 	root, err := h.root(l)
 	if err != nil {
 		return nil, err
@@ -57,6 +58,17 @@ func (h *Live) JITMap(l Lineage) (*JITMap, error) {
 		m.dir = os.NewFile(uintptr(dir), "/tmp")
 	}
 	return m, nil
+}
+
+// OpenGrowing is part of Host.
+func (h *Live) OpenGrowing(l Lineage, mapping Mapping) (*os.File, error) {
+	// It has changed since it was mapped, and that is no sign of another file.
+	mapping.Backing = &Backing{Path: mapping.Path, Device: mapping.Device, Inode: mapping.Inode, MappedAt: h.clock.Now() + uint64(time.Minute)}
+	found, err := h.locate(l, mapping)
+	if err != nil {
+		return nil, withFix(err)
+	}
+	return found.file, nil
 }
 
 func statusFields(status []byte, key string) []string {

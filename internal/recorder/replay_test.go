@@ -227,8 +227,11 @@ var noCgroup cgroup.Info
 
 func (*replay) WallTime(at uint64) time.Time                        { return time.Unix(0, int64(at)) }
 func (*replay) Mappings(process.Lineage) ([]process.Mapping, error) { return nil, process.ErrGone }
-func (*replay) JITMap(process.Lineage) (*process.JITMap, error)     { return nil, process.ErrGone }
-func (*replay) Comm(uint32) string                                  { return "" }
-func (*replay) IsGone(uint32) bool                                  { return true }
-func (*replay) Lookup(uint64, uint32, uint64) *cgroup.Info          { return &noCgroup }
-func (*replay) Holds(string, *cgroup.Info) bool                     { return false }
+func (*replay) OpenGrowing(process.Lineage, process.Mapping) (*os.File, error) {
+	return nil, process.ErrGone
+}
+func (*replay) JITMap(process.Lineage) (*process.JITMap, error) { return nil, process.ErrGone }
+func (*replay) Comm(uint32) string                              { return "" }
+func (*replay) IsGone(uint32) bool                              { return true }
+func (*replay) Lookup(uint64, uint32, uint64) *cgroup.Info      { return &noCgroup }
+func (*replay) Holds(string, *cgroup.Info) bool                 { return false }

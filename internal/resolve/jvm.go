@@ -15,8 +15,8 @@ import (
 	"github.com/kprof/kprof/internal/runtimes/hotspot"
 )
 
-// A process that generates code and has no JVM is looked at again this often, since it may load one.
-const jvmSearchInterval = uint64(time.Second)
+// A process that generates code and has no JVM or no jitdump is looked at again this often, since it may get one.
+const runtimeSearchInterval = uint64(time.Second)
 
 // jvm is what is known of the JVM in one process.
 type jvm struct {
@@ -40,7 +40,7 @@ func (u *userCode) findJVM(p *processState, view *process.View) (*hotspot.VM, *w
 	switch {
 	case j.opening.Pending():
 		return nil, j.opening
-	case j.vm != nil || j.refused || j.busy || j.searchedAt != 0 && now-j.searchedAt < jvmSearchInterval:
+	case j.vm != nil || j.refused || j.busy || j.searchedAt != 0 && now-j.searchedAt < runtimeSearchInterval:
 		return j.vm, nil
 	}
 	mapping, job := u.tracker.Named(view, func(base string) bool { return base == "libjvm.so" })

@@ -37,6 +37,7 @@ type Location struct {
 	mapping     *pprofout.Mapping
 	symbolizer  symbolizer
 	kernel      *kernel.Symbol // for the kind Kernel, as it was when sampled
+	generated   *generatedAt   // for the kind Generated
 
 	// frame is the one exception: it belongs to the Namer, and holds what the symbolizer last said.
 	frame *pprofout.Frame

@@ -24,6 +24,9 @@ func (r *Resolver) Trim(now uint64) {
 		caches, blocks = append(caches, &b.frames), blocks+len(b.blocks)
 	}
 	for _, p := range r.processes {
+		if p.jvm != nil && len(p.jvm.places) > framesToKeep {
+			p.jvm.places = nil
+		}
 		if p.generated != nil {
 			caches = append(caches, &p.generated.frames)
 		}

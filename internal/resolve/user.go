@@ -63,7 +63,7 @@ func newUserCode(config *Config, tracker *process.Tracker, all *locations) *user
 	return &userCode{
 		config: config, tracker: tracker, locations: all, binaries: map[*process.File]*binary{}, unread: map[string]*unreadFile{},
 		java:             newRuntimeCode(all, schema.MappingJava),
-		generatedMapping: anywhereInUserSpace(generatedMapping), generatedBlock: rulecache.NewBlock(&rules),
+		generatedMapping: anywhereInUserSpace(schema.MappingGenerated), generatedBlock: rulecache.NewBlock(&rules),
 	}
 }
 

@@ -16,6 +16,7 @@ type userWalk struct {
 
 	process *processState
 	view    *process.View
+	time    uint64
 	// Most frames lie in the same mapping as the one before.
 	mapping  *process.Mapping
 	contents contents
@@ -30,6 +31,7 @@ type userWalk struct {
 // run takes the first `trusted` of the frames that the kernel unwound, and goes on from there.
 func (w *userWalk) run(p *processState, view *process.View, sample *event.Sample, trusted int) unwind.Outcome {
 	w.process, w.view, w.mapping, w.waitFor = p, view, nil, nil
+	w.time = sample.Time
 	w.truncate(0)
 	if sample.UserStack == event.FramePointers {
 		count, outcome := w.walker.Vet(sample.User, false, w.visit)
@@ -114,7 +116,7 @@ func (w *userWalk) lookUp(at unwind.Frame) (frame userFrame, ok bool) {
 	if frame, ok = w.javaFrame(at); ok || w.waitFor != nil {
 		return frame, ok
 	}
-	frame, w.waitFor = w.user.generatedFrame(w.process, at)
+	frame, w.waitFor = w.generatedFrame(at)
 	frame.site.Rule = w.process.checkedRule(frame.site.Rule)
 	return frame, w.waitFor == nil
 }

@@ -49,8 +49,8 @@ func TestJavaMethodsAndLinesLieBeneathExt4(t *testing.T) {
 	harness.Must(t, err)
 
 	all := harness.Record(t, "-d", "1", "-p", strings.TrimSpace(string(child))).Profile()
-	writes := all.Matching("ext4_file_write_iter").Complete()
-	all.Matching("ext4_file_write_iter").ExpectShare(t, "the program's lines", writes.Filter(func(row harness.Stack) bool {
+	writes := all.Matching(`ext4_\w+_write_iter`).Complete()
+	all.Matching(`ext4_\w+_write_iter`).ExpectShare(t, "the program's lines", writes.Filter(func(row harness.Stack) bool {
 		frames := javaFrames(row)
 		return len(frames) > len(want) && slices.Equal(frames[len(frames)-len(want):], want)
 	}), 0.97)

@@ -19,6 +19,8 @@ const (
 	maxJITName = 4 << 10
 )
 
+var errJITMapTooLarge = fmt.Errorf("it is over the limit of %d MiB, or of a thousand lines for each address", MaxJITMap>>20)
+
 // ReadJITMap names addresses, which must be sorted, from lines of "START SIZE NAME" in hex.
 // Runtimes reuse memory, so the last line that covers an address wins. Only the answers are kept in memory.
 // With an error, the symbols hold what the good lines said.
@@ -32,18 +34,16 @@ func ReadJITMap(r io.Reader, addresses []uint64) ([]symtab.Symbol, error) {
 	// Real maps cover an address a few times; one that covers all of them on every line would take hours.
 	covers := 1000 * (len(addresses) + 1000)
 	for number := 1; covers > 0 && lines.Scan(); number++ {
-		line := bytes.TrimSpace(lines.Bytes())
-		start, rest, startErr := hexField(line)
-		size, name, sizeErr := hexField(rest)
-		if startErr != nil || sizeErr != nil || len(name) == 0 {
-			if malformed == nil && len(line) > 0 {
-				malformed = fmt.Errorf("line %d is not START SIZE NAME", number)
+		start, size, name, ok := parseJITLine(lines.Bytes())
+		if !ok {
+			if malformed == nil {
+				malformed = malformedJITLine(lines.Bytes(), number)
 			}
 			continue
 		}
 		i, _ := slices.BinarySearch(addresses, start)
 		if i < len(addresses) && addresses[i]-start < size {
-			symbol := symtab.Symbol{Name: string(name[:min(len(name), maxJITName)]), Start: start, Size: size, Verbatim: true}
+			symbol := jitSymbol(start, size, name)
 			for ; i < len(addresses) && addresses[i]-start < size; i++ {
 				symbols[i] = symbol
 				covers--
@@ -52,12 +52,30 @@ func ReadJITMap(r io.Reader, addresses []uint64) ([]symtab.Symbol, error) {
 	}
 	// A later line that was not read might have replaced any answer.
 	if limited.N == 0 || covers <= 0 {
-		return make([]symtab.Symbol, len(addresses)), fmt.Errorf("it is over the limit of %d MiB, or of a thousand lines for each address", MaxJITMap>>20)
+		return make([]symtab.Symbol, len(addresses)), errJITMapTooLarge
 	}
 	if err := lines.Err(); err != nil {
 		return make([]symtab.Symbol, len(addresses)), err
 	}
 	return symbols, malformed
+}
+
+func parseJITLine(line []byte) (start, size uint64, name []byte, ok bool) {
+	start, rest, startErr := hexField(bytes.TrimSpace(line))
+	size, name, sizeErr := hexField(rest)
+	return start, size, name, startErr == nil && sizeErr == nil && len(name) > 0
+}
+
+// malformedJITLine returns nil for an empty line.
+func malformedJITLine(line []byte, number int) error {
+	if len(bytes.TrimSpace(line)) == 0 {
+		return nil
+	}
+	return fmt.Errorf("line %d is not START SIZE NAME", number)
+}
+
+func jitSymbol(start, size uint64, name []byte) symtab.Symbol {
+	return symtab.Symbol{Name: string(name[:min(len(name), maxJITName)]), Start: start, Size: size, Verbatim: true}
 }
 
 func hexField(line []byte) (value uint64, rest []byte, err error) {

@@ -34,6 +34,9 @@ func Write(w io.Writer, result recorder.Result, written output.List) error {
 	if line := describeStacks(&result.Stats); line != "" {
 		fmt.Fprintln(w, line)
 	}
+	for _, line := range describeNamelessCode(p) {
+		fmt.Fprintln(w, line)
+	}
 	notes := schema.ParseComments(p.Comments)
 	fmt.Fprintf(w, "Built-in modules: %s.\n", moduleSourceNotes[notes.Value(schema.KeyModuleSource)])
 	// Even a profile with no samples may have left out much kworker time.
