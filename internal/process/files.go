@@ -44,7 +44,7 @@ func (t *Tracker) File(p *Process, mapping *Mapping) (*File, *workers.Job, error
 		return nil, nil, b.err
 	}
 	number := inodeNumber{b.Device, b.Inode}
-	if file := t.files.byNumber[number]; file != nil && !file.Rewritten() {
+	if file := t.files.byNumber[number]; file != nil && !file.Rewritten() && (mapping.Offset == 0 || file.Loads(mapping.Offset, mapping.endOffset())) {
 		b.file, t.files.usedAt[file] = file, t.files.expiredAt
 		return file, nil, nil
 	}

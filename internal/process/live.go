@@ -33,6 +33,7 @@ type identity struct {
 	inodeNumber
 	size     int64
 	modified unix.Timespec
+	offset   uint64 // of a file that is stored in another
 }
 
 type inodeNumber struct{ device, inode uint64 }
@@ -55,12 +56,14 @@ func (h *Live) Open(l Lineage, mapping Mapping) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	id, system := identity{inodeNumber{found.stat.Dev, found.stat.Ino}, found.stat.Size, found.stat.Mtim}, deadline.Subject{Device: mapping.Device}
+	system := deadline.Subject{Device: mapping.Device}
+	offset, name := h.placeIn(found.file, mapping)
+	id := identity{inodeNumber{found.stat.Dev, found.stat.Ino}, found.stat.Size, found.stat.Mtim, offset}
 	if file := h.files.get(id); file != nil && !file.Rewritten() {
 		h.mapper.Close(found.file, system)
 		return file, nil
 	}
-	parsed, err := h.mapper.Load(found.file, mapping.Path, system)
+	parsed, err := h.mapper.LoadPart(found.file, name, system, elffile.Part{Offset: offset, InMemory: found.isCopy, Owner: found.owner})
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +71,26 @@ func (h *Live) Open(l Lineage, mapping Mapping) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	file := &File{File: parsed, Root: root, NumberIsUnique: found.numberIsUnique && parsed.IsMapped()}
+	file := &File{File: parsed, Root: root, NumberIsUnique: found.numberIsUnique && parsed.IsMapped() && offset == 0}
 	h.files.put(id, file)
 	return file, nil
+}
+
+// placeIn returns the offset and the name of the ELF file that a mapping shows. That may be stored in a larger file, such as a zip.
+func (h *Live) placeIn(file *os.File, mapping Mapping) (offset uint64, name string) {
+	type place struct {
+		offset uint64
+		member string
+	}
+	// If the file system does not answer, loading the file will say so.
+	found, _ := deadline.Run(h.guard, deadline.Subject{Device: mapping.Device}, func() (p place, _ error) {
+		p.offset, p.member = elffile.FindEmbedded(file, mapping.Offset, mapping.endOffset())
+		return p, nil
+	})
+	if found.member != "" {
+		return found.offset, mapping.Path + "!/" + found.member
+	}
+	return found.offset, mapping.Path
 }
 
 // root returns the root folder of a process or of its nearest living ancestor, or nil if it is kprof's own.
@@ -157,6 +177,8 @@ func withFix(err error) error {
 	switch {
 	case errors.Is(err, unix.EMFILE):
 		return fmt.Errorf("%w (raise ulimit -n)", unix.EMFILE)
+	case errors.Is(err, os.ErrPermission) && os.Geteuid() == 0:
+		return fmt.Errorf("%w (kprof needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH, and a FUSE or network file system may refuse even root)", os.ErrPermission)
 	case errors.Is(err, os.ErrPermission):
 		return fmt.Errorf("%w (kprof needs CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH)", os.ErrPermission)
 	}

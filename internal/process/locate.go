@@ -20,18 +20,22 @@ type located struct {
 	stat unix.Stat_t
 	// numberIsUnique is false where files of several layers or subvolumes share a device number.
 	numberIsUnique bool
+	// isCopy says that file is a copy in memory, which the user owner made.
+	isCopy bool
+	owner  uint32
 }
 
 // search looks for the file behind one mapping.
 type search struct {
 	*Live
-	mapping Mapping
-	failure error // the most telling reason so far
+	mapping    Mapping
+	failure    error // the most telling reason so far
+	wasRefused bool
 }
 
 // locate opens the very file that was mapped: through the process if it lives, and otherwise by its path.
 func (h *Live) locate(l Lineage, mapping Mapping) (*located, error) {
-	s := &search{h, mapping, ErrGone}
+	s := &search{Live: h, mapping: mapping, failure: ErrGone}
 	if found := s.throughMapping(l.PID, &mapping); found != nil {
 		return found, nil
 	}
@@ -50,6 +54,11 @@ func (h *Live) locate(l Lineage, mapping Mapping) (*located, error) {
 		if found := s.throughMapping(l.PID, m); found != nil {
 			return found, nil
 		}
+		if s.wasRefused {
+			if found := s.asOwner(l.PID, m); found != nil {
+				return found, nil
+			}
+		}
 	}
 	for _, id := range l.all() {
 		// A parent has the mappings that its child was forked with. exe needs no capability.
@@ -64,16 +73,45 @@ func (h *Live) locate(l Lineage, mapping Mapping) (*located, error) {
 }
 
 func (s *search) throughMapping(id uint32, m *Mapping) *located {
-	return s.throughLink(id, fmt.Sprintf("map_files/%x-%x", m.Start, m.End))
+	return s.throughLink(id, m.linkName())
+}
+
+func (m *Mapping) linkName() string { return fmt.Sprintf("map_files/%x-%x", m.Start, m.End) }
+
+// asOwner reads a file on another user's FUSE mount, as that of an AppImage is.
+func (s *search) asOwner(pid uint32, m *Mapping) *located {
+	link := s.openLink(pid, m.linkName())
+	if link == nil {
+		return nil
+	}
+	defer link.Close()
+	if onFUSE, _ := deadline.Run(s.guard, deadline.Subject{Device: s.mapping.Device}, func() (bool, error) { return isOnFUSE(link), nil }); !onFUSE {
+		return nil
+	}
+	found, err := copyAsOwner(link, pid)
+	switch {
+	case err != nil:
+		s.failure = err
+	case found.stat.Ino == s.mapping.Inode && found.stat.Dev == s.mapping.Device:
+		return found
+	default:
+		found.file.Close()
+	}
+	return nil
+}
+
+func (s *search) openLink(id uint32, name string) *os.File {
+	link, err := deadline.Run(s.guard, deadline.Subject{Process: id}, func() (*os.File, error) {
+		return os.OpenFile(procPath(id, name), unix.O_PATH, 0)
+	})
+	s.note(err, false)
+	return link
 }
 
 // throughLink has two steps, since following a link of /proc can hang on the process, and opening its file on the file system.
 func (s *search) throughLink(id uint32, name string) *located {
-	link, err := deadline.Run(s.guard, deadline.Subject{Process: id}, func() (*os.File, error) {
-		return os.OpenFile(procPath(id, name), unix.O_PATH, 0)
-	})
-	if err != nil {
-		s.note(err, false)
+	link := s.openLink(id, name)
+	if link == nil {
 		return nil
 	}
 	return s.open(link, func() (*os.File, error) {
@@ -115,6 +153,7 @@ func (s *search) open(handle *os.File, open func() (*os.File, error), byPath boo
 }
 
 func (s *search) note(err error, byPath bool) {
+	s.wasRefused = s.wasRefused || errors.Is(err, fs.ErrPermission)
 	telling := errors.Is(err, elffile.ErrNotRegular) && !byPath || errors.Is(err, fs.ErrPermission) && byPath
 	if deadline.MayPass(err) || telling && !deadline.MayPass(s.failure) {
 		s.failure = cmp.Or(errors.Unwrap(err), err)

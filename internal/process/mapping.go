@@ -20,6 +20,7 @@ type Backing struct {
 	MappedAt      uint64
 
 	// The rest belongs to the Tracker.
+	moved   *movedText // for anonymous code that may be a copy of a file's
 	file    *File
 	err     error
 	tries   int
@@ -43,6 +44,8 @@ func (b *Backing) IsAnonymous() bool {
 	// Shared and huge anonymous memory lies in files that the kernel makes up.
 	return b.Path == "/dev/zero" || b.Path == "/anon_hugepage" || strings.HasPrefix(b.Path, "/SYSV")
 }
+
+func (m *Mapping) endOffset() uint64 { return m.Offset + m.End - m.Start }
 
 // sameCode reports whether another mapping has the same code at the addresses that the two share.
 func (m *Mapping) sameCode(other *Mapping) bool {

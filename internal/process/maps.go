@@ -43,18 +43,42 @@ func (h *Live) readMaps(id uint32) ([]Mapping, error) {
 // parseMaps returns the executable mappings of /proc/PID/maps.
 func parseMaps(r io.Reader, now uint64) ([]Mapping, error) {
 	var list []Mapping
+	var last []byte    // the line before
+	var below *Mapping // the file just below anonymous code, while that code is the last in the list
 	lines := bufio.NewScanner(r)
-	for number := 1; lines.Scan(); number++ {
-		if _, permissions, _ := bytes.Cut(lines.Bytes(), []byte(" ")); len(permissions) < 4 || permissions[2] != 'x' {
+	for number := 1; lines.Scan(); number, last = number+1, append(last[:0], lines.Bytes()...) {
+		_, permissions, _ := bytes.Cut(lines.Bytes(), []byte(" "))
+		isCode := len(permissions) >= 4 && permissions[2] == 'x'
+		if !isCode && below == nil {
 			continue
 		}
 		region, path, err := parseMapsLine(lines.Text())
 		if err != nil {
 			return list, fmt.Errorf("line %d: %w", number, err)
 		}
+		// Anonymous code between two parts of one file may be that file's text.
+		if below != nil && below.Device == region.Device && below.Inode == region.Inode {
+			list[len(list)-1].mayBeCopyOf(below)
+		}
+		if below = nil; !isCode {
+			continue
+		}
 		list = append(list, NewMapping(region, path, now))
+		if list[len(list)-1].IsAnonymous() {
+			below = fileOnLine(last, now)
+		}
 	}
 	return list, lines.Err()
+}
+
+// fileOnLine returns nil unless a line is a mapping of a file.
+func fileOnLine(line []byte, now uint64) *Mapping {
+	region, path, err := parseMapsLine(string(line))
+	if err != nil || region.Inode == 0 {
+		return nil
+	}
+	mapping := NewMapping(region, path, now)
+	return &mapping
 }
 
 // A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE", padding, and a path that may hold spaces.

@@ -41,6 +41,14 @@ func (p *Process) View() View { return View{p, p.mapped, p.earlier} }
 
 // Find returns the mapping at an address, or nil. If that is not known yet, it returns the job after which to ask again.
 func (t *Tracker) Find(v *View, address uint64) (*Mapping, *workers.Job) {
+	mapping, job := t.find(v, address)
+	if job != nil {
+		return nil, job
+	}
+	return t.original(v.Process, mapping)
+}
+
+func (t *Tracker) find(v *View, address uint64) (*Mapping, *workers.Job) {
 	if mapping := v.mapped.find(address); mapping != nil || v.earlier == nil {
 		return mapping, nil
 	}

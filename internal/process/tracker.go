@@ -156,7 +156,8 @@ func (t *Tracker) addMapping(p *Process, mapping Mapping) {
 	replaces := func(list *mappings) bool {
 		for old := range list.overlapping(mapping.Start, mapping.End) {
 			// A file of the same name and inode number may still be a new one, so only anonymous memory is sure to be the same.
-			if !old.IsAnonymous() || !mapping.IsAnonymous() {
+			mapping.mayBeCopyOf(old)
+			if !old.IsAnonymous() || !mapping.IsAnonymous() || old.moved != nil {
 				return true
 			}
 		}

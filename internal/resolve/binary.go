@@ -125,9 +125,9 @@ func (b *binary) mapping(segment *elf.ProgHeader) *pprofout.Mapping {
 
 // block returns the rules for the code at an aligned file offset, and their guard's distance from that code.
 func (b *binary) block(offset uint64) (*rulecache.Block, rulecache.Guard) {
-	// A segment may begin in the middle of a block.
+	// A segment may begin in the middle of a block, and code may end there.
 	address, ok := b.file.Address(offset + rulecache.BlockSize - 1)
-	if ok {
+	if ok && b.file.SegmentAt(address).Flags&elf.PF_X != 0 {
 		address -= rulecache.BlockSize - 1
 	} else if address, ok = b.file.Address(offset); !ok {
 		return nil, rulecache.Guard{}
@@ -182,6 +182,7 @@ func (b *binary) loadSymbols(n *Namer) *loadedSymbols {
 	options := user.BinaryOptions{
 		Go: b.goFunctions, NoLines: n.noLines, Warn: b.warn,
 		DebugFile:  func() *elffile.File { return symbols.finder.For(file.File, file.Root) },
+		Split:      symbols.finder.SplitFor(file.File, file.Root),
 		Supplement: func(debug *elffile.File) *elffile.File { return symbols.finder.SupplementFor(debug, file.Root) },
 	}
 	if b.table != nil {

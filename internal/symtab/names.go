@@ -65,6 +65,9 @@ func demangled(name string, options ...demangle.Option) (result string) {
 	if len(name) > maxMangled || !strings.HasPrefix(name, "_Z") && !strings.HasPrefix(name, "_R") {
 		return name
 	}
+	if path, ok := legacyRust(name); ok {
+		return strings.ToValidUTF8(path[:min(len(path), 1<<maxDemangledBits)], "")
+	}
 	defer func() {
 		if recover() != nil {
 			result = name

@@ -27,10 +27,14 @@ const (
 	attrStringsBase
 	attrAddressesBase
 	attrRangeListsBase
+	attrSplitName
+	attrSplitID
+	attrSplitRangesBase
 	attributeCount
 )
 
-const attrMIPSLinkageName = 0x2007
+// These are extensions. GNU's are split DWARF as it was before version 5.
+const attrMIPSLinkageName, attrGNUDwoName, attrGNUDwoID, attrGNURangesBase, attrGNUAddrBase = 0x2007, 0x2130, 0x2131, 0x2132, 0x2133
 
 var attributes = map[dwarf.Attr]attribute{
 	dwarf.AttrSibling: attrSibling, dwarf.AttrName: attrName, dwarf.AttrLinkageName: attrLinkageName, attrMIPSLinkageName: attrLinkageName,
@@ -39,6 +43,8 @@ var attributes = map[dwarf.Attr]attribute{
 	dwarf.AttrAbstractOrigin: attrOrigin, dwarf.AttrSpecification: attrOrigin,
 	dwarf.AttrDeclLine: attrDeclaredLine, dwarf.AttrCallFile: attrCallFile, dwarf.AttrCallLine: attrCallLine,
 	dwarf.AttrStrOffsetsBase: attrStringsBase, dwarf.AttrAddrBase: attrAddressesBase, dwarf.AttrRnglistsBase: attrRangeListsBase,
+	dwarf.AttrDwoName: attrSplitName, attrGNUDwoName: attrSplitName, attrGNUDwoID: attrSplitID,
+	attrGNURangesBase: attrSplitRangesBase, attrGNUAddrBase: attrAddressesBase,
 }
 
 // abbreviation gives the tag and the attribute forms of the entries that refer to it.

@@ -30,6 +30,8 @@ type header struct {
 	version                 uint64
 	offsetSize, addressSize uint64
 	abbreviationsAt         uint64
+	id                      uint64 // of a skeleton or a split unit
+	isSplit                 bool   // its bases are not in its first entry
 
 	// These come from the unit's first entry, and are set by root.
 	hasBases                                   bool
@@ -37,13 +39,22 @@ type header struct {
 }
 
 func loadDebugInfo(file *elffile.File, bases map[elf.SectionIndex]uint64, work *budget) (*debugInfo, error) {
+	d, err := loadSections(file, "", bases, work)
+	if err != nil {
+		return nil, err
+	}
+	return d, d.readHeaders()
+}
+
+// loadSections reads the sections whose names end in a suffix.
+func loadSections(file *elffile.File, suffix string, bases map[elf.SectionIndex]uint64, work *budget) (*debugInfo, error) {
 	d := &debugInfo{file: file, budget: work, tables: map[uint64]abbreviations{}}
 	for name, into := range map[string]*[]byte{
 		"info": &d.entries, "abbrev": &d.abbreviations, "line": &d.lines, "str": &d.strings, "line_str": &d.lineStrings,
 		"str_offsets": &d.stringOffsets, "addr": &d.addresses, "ranges": &d.ranges, "rnglists": &d.rangeLists,
 	} {
 		var err error
-		if section := file.Section(".debug_" + name); file.Type == elf.ET_REL && bases != nil {
+		if section := file.Section(".debug_" + name + suffix); file.Type == elf.ET_REL && bases != nil {
 			*into, err = file.Relocated(section, bases)
 		} else {
 			*into, err = file.Data(section)
@@ -53,7 +64,7 @@ func loadDebugInfo(file *elffile.File, bases map[elf.SectionIndex]uint64, work *
 		}
 		work.steps += stepsPerByte * int64(len(*into))
 	}
-	return d, d.readHeaders()
+	return d, nil
 }
 
 func (d *debugInfo) readHeaders() error {
@@ -74,7 +85,7 @@ func (d *debugInfo) readHeaders() error {
 			h.addressSize, h.abbreviationsAt = c.Unsigned(1), c.Unsigned(h.offsetSize)
 			switch kind {
 			case skeleton, splitCompile:
-				c.Take(8)
+				h.id = c.Unsigned(8)
 			case typeUnit, splitType:
 				c.Take(8 + h.offsetSize)
 			}
@@ -114,6 +125,9 @@ func (h *header) root() (*entry, error) {
 	r := h.reader(h.first)
 	r.next()
 	root := &r.entry
+	if h.isSplit {
+		return root, r.Err
+	}
 	h.stringsAt, h.addressesAt, h.rangeListsAt = root.number(attrStringsBase), root.number(attrAddressesBase), root.number(attrRangeListsBase)
 	h.base, h.hasBases = root.address(attrLow), true
 	return root, r.Err

@@ -24,6 +24,11 @@ type Table struct {
 	texts     map[string]string
 	textBytes int
 
+	packaged     *debugInfo // the sections of the .dwp file
+	triedPackage bool
+
+	// Split may be nil, which leaves out the inlined calls of units that were split.
+	Split SplitFiles
 	// KeepUnits is how many units stay read. Where addresses come in order one is enough, and memory stays small.
 	KeepUnits int
 }
@@ -127,7 +132,7 @@ func (t *Table) unitFor(address uint64) (*unit, error) {
 			delete(t.units, other)
 		}
 		u = &unit{header: h}
-		u.err, t.units[h] = u.read(), u
+		u.err, t.units[h] = u.read(t.splitUnit), u
 	}
 	if u.err != nil {
 		return nil, u.err

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/objfile/source/sourcetest"
 )
@@ -107,5 +108,29 @@ func TestBrokenUnitHeaderIsAnError(t *testing.T) {
 	file.Raw(file.Section(".debug_info"))[versionAt] = 99
 	if _, err := New(file, nil); err == nil {
 		t.Error("DWARF version 99 was accepted")
+	}
+}
+
+func TestSplitDWARF(t *testing.T) {
+	for _, command := range []string{"gcc -gdwarf-4", "gcc -gdwarf-5", "clang-19 -gdwarf-4", "clang-19 -gdwarf-5"} {
+		t.Run(command, func(t *testing.T) {
+			t.Parallel()
+			words := strings.Fields(command)
+			program := build(t, words[0], words[1], "-gsplit-dwarf")
+			open := func() *Table {
+				file := must(elffile.Open(program))
+				table := must(New(file, nil))
+				table.Split = (&debugfile.Finder{Warn: t.Errorf}).SplitFor(file, nil)
+				return table
+			}
+			expectInlineChain(t, open(), program)
+
+			objects := must(filepath.Glob(program + "*.dwo"))
+			testenv.Run(t, "llvm-dwp-19", append(objects, "-o", program+".dwp")...)
+			for _, object := range objects {
+				must(0, os.Remove(object))
+			}
+			expectInlineChain(t, open(), program)
+		})
 	}
 }

@@ -18,13 +18,19 @@ type unit struct {
 	current   *scope
 }
 
-func (u *unit) read() error {
+func (u *unit) read(findSplit func(skeleton *entry) *header) error {
 	root, err := u.root()
 	if err != nil {
 		return err
 	}
 	if u.lineTable, err = readLineTable(root); err != nil {
 		return err
+	}
+	if split := findSplit(root); split != nil {
+		u.header = split
+		if root, err = u.root(); err != nil {
+			return err
+		}
 	}
 
 	// Note where each function with code is described, and read none of their bodies.

@@ -86,7 +86,7 @@ func (h *header) textOf(v value, inPlace []byte) string {
 		section = h.strings
 	case formLineStringAt:
 		section = h.lineStrings
-	case formStringIndex:
+	case formStringIndex, formGNUStringIndex:
 		c := cursor.At(h.stringOffsets, h.stringsAt+v.number*h.offsetSize)
 		v.number = c.Unsigned(h.offsetSize)
 		if c.Err == nil {

@@ -40,6 +40,7 @@ type File struct {
 	Public bool
 
 	data        []byte
+	base        uint64 // the offset of data, in a file that holds more than this one
 	modified    unix.Timespec
 	mapped      bool
 	fingerprint uint32
@@ -58,10 +59,10 @@ func Open(path string) (*File, error) {
 // Map is Open for an open file, which the caller may then close.
 func Map(file *os.File, name string) (*File, error) {
 	var stat unix.Stat_t
-	if err := checkSize(file, &stat); err != nil {
+	if err := checkSize(file, 0, &stat); err != nil {
 		return nil, err
 	}
-	return new(Mapper).mmap(file, name, &stat)
+	return new(Mapper).mmap(file, name, 0, &stat)
 }
 
 // Parse reads an ELF file that is in memory.
@@ -104,6 +105,7 @@ func (f *File) Bytes() []byte { return f.data }
 
 // Address gives the virtual address at which a file offset is loaded.
 func (f *File) Address(offset uint64) (address uint64, ok bool) {
+	offset -= f.base
 	for i := range f.Segments {
 		segment := &f.Segments[i]
 		if segment.Type == elf.PT_LOAD && offset-segment.Off < segment.Filesz {

@@ -24,7 +24,7 @@ const (
 
 // Limits on the copies of files that lie on a server. A file past them is mapped like any other.
 const (
-	maxCopiedFile  = 512 << 20
+	MaxCopiedFile  = 512 << 20
 	maxCopiedBytes = 2 << 30
 )
 
@@ -40,7 +40,21 @@ type Mapper struct {
 // A file that a server provides is copied, not mapped. If the server stopped, a page fault would never
 // return, and Go's garbage collector would then wait for that thread with all others stopped.
 func (m *Mapper) Load(file *os.File, name string, subject deadline.Subject) (*File, error) {
+	return m.LoadPart(file, name, subject, Part{})
+}
+
+// Part says how to load a file that is not all of an ordinary one.
+type Part struct {
+	Offset uint64 // at which it begins; a multiple of the page size
+	// InMemory marks a file that kprof made in memory, and which therefore counts against the limits on copies.
+	InMemory bool
+	Owner    uint32 // of the original, if InMemory is set
+}
+
+// LoadPart is Load for such a file.
+func (m *Mapper) LoadPart(file *os.File, name string, subject deadline.Subject, part Part) (*File, error) {
 	defer m.Close(file, subject)
+	base := int64(part.Offset)
 	type description struct {
 		stat   unix.Stat_t
 		served bool
@@ -48,15 +62,21 @@ func (m *Mapper) Load(file *os.File, name string, subject deadline.Subject) (*Fi
 	about, err := deadline.Run(&m.Guard, subject, func() (about description, err error) {
 		var system unix.Statfs_t
 		about.served = unix.Fstatfs(int(file.Fd()), &system) == nil && isServed(uint32(system.Type))
-		return about, checkSize(file, &about.stat)
+		return about, checkSize(file, base, &about.stat)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if size := about.stat.Size; !about.served || size > maxCopiedFile || m.copied.Load()+size > maxCopiedBytes {
-		return m.mmap(file, name, &about.stat)
+	fits := about.stat.Size <= MaxCopiedFile && m.copied.Load()+about.stat.Size <= maxCopiedBytes
+	switch {
+	case part.InMemory && !fits:
+		return nil, fmt.Errorf("%w: the copies of binaries take more than 2 GiB", deadline.ErrBusy)
+	case part.InMemory:
+		about.stat.Uid, about.stat.Mode = part.Owner, 0
+	case !about.served || !fits:
+		return m.mmap(file, name, base, &about.stat)
 	}
-	return m.copy(file, name, &about.stat, subject)
+	return m.copy(file, name, base, &about.stat, subject)
 }
 
 // Close closes a file without waiting for ever, since even that asks a FUSE server.
@@ -75,14 +95,15 @@ func isServed(magic uint32) bool {
 	return false
 }
 
-// checkSize fills in stat, and refuses a file that is too small to be ELF or too large to map.
-func checkSize(file *os.File, stat *unix.Stat_t) error {
+// checkSize fills in stat, with the size from base on, and refuses a file that is too small to be ELF or too large to map.
+func checkSize(file *os.File, base int64, stat *unix.Stat_t) error {
 	if err := unix.Fstat(int(file.Fd()), stat); err != nil {
 		return err
 	}
+	stat.Size -= base
 	// A runtime's file for generated code is often over the limits, and is no error.
 	magic := make([]byte, len(elf.ELFMAG))
-	if _, err := file.ReadAt(magic, 0); deadline.MayPass(err) {
+	if _, err := file.ReadAt(magic, base); deadline.MayPass(err) {
 		return errors.Unwrap(err)
 	}
 	if stat.Size < elf.EI_NIDENT || string(magic) != elf.ELFMAG {
@@ -95,15 +116,15 @@ func checkSize(file *os.File, stat *unix.Stat_t) error {
 	return nil
 }
 
-func newFile(name string, stat *unix.Stat_t, data []byte) *File {
-	return &File{Name: name, Device: stat.Dev, Owner: stat.Uid, Public: stat.Mode&unix.S_IROTH != 0, data: data, modified: stat.Mtim}
+func newFile(name string, base int64, stat *unix.Stat_t, data []byte) *File {
+	return &File{Name: name, Device: stat.Dev, Owner: stat.Uid, Public: stat.Mode&unix.S_IROTH != 0, data: data, base: uint64(base), modified: stat.Mtim}
 }
 
-func (m *Mapper) mmap(file *os.File, name string, stat *unix.Stat_t) (*File, error) {
+func (m *Mapper) mmap(file *os.File, name string, base int64, stat *unix.Stat_t) (*File, error) {
 	if m.mapped.Load()+stat.Size > maxMappedBytes {
 		return nil, fmt.Errorf("%w: the binaries in use take more than 256 GiB", deadline.ErrBusy)
 	}
-	data, err := unix.Mmap(int(file.Fd()), 0, int(stat.Size), unix.PROT_READ, unix.MAP_PRIVATE)
+	data, err := unix.Mmap(int(file.Fd()), base, int(stat.Size), unix.PROT_READ, unix.MAP_PRIVATE)
 	if err != nil {
 		return nil, fmt.Errorf("map: %w", err)
 	}
@@ -114,7 +135,7 @@ func (m *Mapper) mmap(file *os.File, name string, stat *unix.Stat_t) (*File, err
 		m.mapped.Add(-int64(len(data)))
 		_ = unix.Munmap(data)
 	}
-	f := newFile(name, stat, data)
+	f := newFile(name, base, stat, data)
 	f.mapped = true
 	if err := f.Guard(f.parse); err != nil {
 		unmap(data)
@@ -125,14 +146,14 @@ func (m *Mapper) mmap(file *os.File, name string, stat *unix.Stat_t) (*File, err
 }
 
 // copy reads a piece at a time, so that a slow server has as long as it needs and a silent one has not.
-func (m *Mapper) copy(file *os.File, name string, stat *unix.Stat_t, subject deadline.Subject) (*File, error) {
+func (m *Mapper) copy(file *os.File, name string, base int64, stat *unix.Stat_t, subject deadline.Subject) (*File, error) {
 	const piece = 1 << 20
-	f := newFile(name, stat, make([]byte, stat.Size))
+	f := newFile(name, base, stat, make([]byte, stat.Size))
 	m.copied.Add(stat.Size)
 	runtime.AddCleanup(f, func(size int64) { m.copied.Add(-size) }, stat.Size)
 	for at := 0; at < len(f.data); at += piece {
 		into := f.data[at:min(at+piece, len(f.data))]
-		if _, err := deadline.Run(&m.Guard, subject, func() (int, error) { return file.ReadAt(into, int64(at)) }); err != nil {
+		if _, err := deadline.Run(&m.Guard, subject, func() (int, error) { return file.ReadAt(into, base+int64(at)) }); err != nil {
 			return nil, err
 		}
 	}

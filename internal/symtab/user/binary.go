@@ -16,8 +16,10 @@ type BinaryOptions struct {
 	// DebugFile finds the separate debug file, and Supplement a debug file's dwz supplement. Either may return nil.
 	DebugFile  func() *elffile.File
 	Supplement func(*elffile.File) *elffile.File
-	NoLines    bool
-	Warn       func(format string, args ...any)
+	// Split finds the .dwo and .dwp files.
+	Split   dwarfline.SplitFiles
+	NoLines bool
+	Warn    func(format string, args ...any)
 }
 
 // Binary names the virtual addresses of a program or library. It is for one goroutine at a time.
@@ -71,7 +73,7 @@ func (b *Binary) lookup(address uint64) symtab.Symbol {
 
 	symbol, sized := b.functions.find(address)
 	if symbol.Name == "" {
-		symbol, sized = b.stubs.find(b.file, address), true
+		symbol, sized = b.stubs.find(b.file, &b.functions, address), true
 	}
 	if (symbol.Name == "" || !sized) && b.options.Function != nil {
 		// A symbol with no size must not lend its name to the functions after it.
@@ -110,7 +112,9 @@ func (b *Binary) load() {
 		if b.options.Supplement != nil {
 			supplement = b.options.Supplement(b.debugFile)
 		}
-		b.lines, err = dwarfline.New(b.debugFile, supplement)
+		if b.lines, err = dwarfline.New(b.debugFile, supplement); err == nil {
+			b.lines.Split = b.options.Split
+		}
 		return err
 	})
 }

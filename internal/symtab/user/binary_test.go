@@ -141,3 +141,30 @@ func FuzzDWARF(f *testing.F) {
 		}
 	})
 }
+
+func TestStubOfAnIfunc(t *testing.T) {
+	dir := t.TempDir()
+	const source = `static int plain(void) { return 0; }
+		static void *pick(void) { return plain; }
+		int chosen(void) __attribute__((ifunc("pick")));
+		int main(void) { return chosen(); }`
+	if err := os.WriteFile(dir+"/a.c", []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, flags := range []string{"-pie", "-static", "-Wl,-z,now,-z,ibtplt", "-B/usr/lib/llvm-19/bin -fuse-ld=lld"} {
+		testenv.Run(t, "gcc", append(strings.Fields(flags), "-o", dir+"/a", dir+"/a.c")...)
+		file, err := elffile.Open(dir + "/a")
+		if err != nil {
+			t.Fatal(err)
+		}
+		binary, names := NewBinary(file, BinaryOptions{Warn: t.Errorf}), []string{}
+		for _, section := range file.Sections {
+			for offset := uint64(0); strings.Contains(section.Name, "plt") && offset < section.Size; offset += 8 {
+				names = append(names, binary.Lookup(section.Addr+offset).Name)
+			}
+		}
+		if !slices.Contains(names, "chosen@plt") {
+			t.Errorf("with %s the stubs are %q", flags, names)
+		}
+	}
+}

@@ -134,6 +134,20 @@ func (x *functionIndex) bestName(last int, address uint64) string {
 	return string(best.name)
 }
 
+// ifuncAt returns the name of the ifunc whose resolver starts at an address, or else the resolver's own, or "".
+func (x *functionIndex) ifuncAt(address uint64) string {
+	var best alias
+	first := sort.Search(len(x.functions), func(i int) bool { return x.functions[i].start >= address })
+	for i := first; i < min(len(x.functions), first+maxAliases) && x.functions[i].start == address; i++ {
+		table, symbol := x.symbol(x.functions[i])
+		next := alias{table.Name(symbol, elffile.MaxSymbolName), symbol}
+		if best.name == nil || next.Type == best.Type && next.compare(best) < 0 || next.Type != best.Type && next.Type == elf.STT_GNU_IFUNC {
+			best = next
+		}
+	}
+	return string(best.name)
+}
+
 type alias struct {
 	name []byte
 	elffile.Symbol

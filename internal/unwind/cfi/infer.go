@@ -137,7 +137,8 @@ type paths struct {
 	todo       []int
 	afterCalls []int // calls, which are passed last since some never return
 	shown      bool  // something was seen that would be unlikely had the first layout been wrong
-	joined     bool  // two paths met
+	earlier    []int // what was reached before a part that needs evidence of its own
+	joined     bool  // that part leads to one of those
 	hasFrame   bool
 	atTable    *layout // at an indirect jump that is no tail call
 }
@@ -168,7 +169,7 @@ func (p *paths) reach(i int, l *layout) bool {
 		return true
 	}
 	if known := p.layouts[i]; known != nil {
-		p.shown, p.joined = p.shown || p.settled[i], true
+		p.shown, p.joined = p.shown || p.settled[i], p.joined || slices.Contains(p.earlier, i)
 		return known.agrees(l, p.arch)
 	}
 	p.layouts[i], p.reached, p.todo = l, append(p.reached, i), append(p.todo, i)
@@ -206,9 +207,9 @@ func (p *paths) passCall(call int) bool {
 	}
 	// Another function may start here, so this part needs evidence of its own, and is dropped alone if it has none.
 	before := *p
-	p.shown, p.joined = false, false
+	p.shown, p.joined, p.earlier = false, false, p.reached
 	if p.follow(call+1, p.layouts[call]) && (p.shown || p.joined || next == call+1 && len(p.afterCalls) > len(before.afterCalls)) {
-		p.shown = p.shown || before.shown
+		p.shown, p.earlier = p.shown || before.shown, nil
 		return true
 	}
 	for _, i := range p.reached[len(before.reached):] {

@@ -2,6 +2,7 @@ package cfi
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -23,17 +24,22 @@ type path struct {
 }
 
 // lookAhead finds the rule for x86-64 assembly that has no table, as in GMP and video codecs, by abstract interpretation: it follows
-// the code to a return and adds up what it does to the stack. It returns nil if it can follow no path that far.
-func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
-	seen := map[uint64]bool{}
+// the code to a return and adds up what it does to the stack. It returns nil if it can follow no path that far,
+// or if two paths disagree, as after a call that never returns.
+func (t *Table) lookAhead(frame unwind.Frame) (rule *unwind.Rule) {
+	seen := map[uint64]path{}
 	for todo := []path{{pc: frame.Address}}; len(todo) > 0 && len(seen) < maxLookahead; {
 		p := &todo[len(todo)-1]
 		inst, ok := decode(t.file.Memory(p.pc))
-		if ok = ok && !seen[p.pc]; !ok {
+		other, again := seen[p.pc]
+		if again && other.fromFP == p.fromFP && other.sp != p.sp {
+			return nil
+		}
+		if !ok || again {
 			todo = todo[:len(todo)-1]
 			continue
 		}
-		seen[p.pc] = true
+		seen[p.pc] = *p
 		p.pc += uint64(inst.Len)
 
 		distance, jumps := inst.Args[0].(x86asm.Rel)
@@ -43,7 +49,11 @@ func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
 			if p.sp < 0 || p.sp%8 != 0 || frame.IsReturn && p.sp%16 == 0 && !p.fromFP {
 				return nil
 			}
-			return p.rule()
+			found := p.rule()
+			if rule != nil && rule.CFARegister == found.CFARegister && rule.CFAOffset != found.CFAOffset {
+				return nil
+			}
+			rule, todo = cmp.Or(rule, found), todo[:len(todo)-1]
 		case inst.Op == x86asm.CALL:
 			// Any call on the path may be one that never returns, so go on only where the code cannot be a function's start.
 			if !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
@@ -59,7 +69,7 @@ func (t *Table) lookAhead(frame unwind.Frame) *unwind.Rule {
 			todo = todo[:len(todo)-1]
 		}
 	}
-	return nil
+	return rule
 }
 
 // Functions start at aligned addresses, after padding.
