@@ -1,6 +1,7 @@
 // Takes the stacks of the running task and sends them.
 #pragma once
 #include "context.h"
+#include "python.h"
 #include "stackcopy.h"
 #include "unwind.h"
 
@@ -91,7 +92,10 @@ INLINE bool send_frame_pointers(void *ctx, struct scratch *s)
 
 INLINE bool send_user_stack(void *ctx, struct scratch *s, u32 slot)
 {
-	if (!unwind_user_stack(slot))
+	int goes_on = unwind_user_stack(slot);
+	if (settings.walks_python)
+		send_python_stack(slot, goes_on);
+	if (!goes_on)
 		return send_frames(s);
 
 	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;

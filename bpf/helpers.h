@@ -58,6 +58,7 @@ HELPER(5, u64, bpf_ktime_get_ns, void);
 HELPER(7, u32, bpf_get_prandom_u32, void);
 HELPER(8, u32, bpf_get_smp_processor_id, void);
 HELPER(14, u64, bpf_get_current_pid_tgid, void);
+HELPER(15, u64, bpf_get_current_uid_gid, void);
 HELPER(16, long, bpf_get_current_comm, void *to, u32 size);
 HELPER(35, u64, bpf_get_current_task, void);
 HELPER(37, long, bpf_current_task_under_cgroup, void *map, u32 index);

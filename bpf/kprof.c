@@ -27,6 +27,9 @@ const struct {
 	enum sample_flag sample_flag;
 	enum rule_kind rule_kind;
 	enum placeholder placeholder;
+	enum python_limit python_limit;
+	struct python_stack python_stack;
+	struct python_code python_code;
 	struct sample sample;
 	struct stack_copy stack_copy;
 	struct wait_time wait_time;

@@ -163,6 +163,7 @@ INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, str
 	note_system_call(&s->sample, task, s->copy.regs, read_user_regs(s->copy.regs, task, typed_task));
 	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
 	s->copy.size = 0;
+	s->copy.thread_pointer = kernel_u64(task + layout.task_tls);
 	if (ids.pid && task_user_mm(task) && has_user_stack(s)) {
 		s->sample.user_stack = USER_REGISTERS;
 		if (in_32_bit_mode(s->copy.regs)) {

@@ -1,6 +1,6 @@
 // Room to build a sample in, since a BPF program's own stack has only 512 bytes.
 #pragma once
-#include "types.h"
+#include "pythontypes.h"
 
 enum {
 	PAGE_SIZE = 4096,
@@ -30,7 +30,11 @@ struct scratch {
 	struct stack_copy copy;
 	struct sample sample;
 	u64 frames[MAX_FRAMES];
-	u8 room[sizeof(struct stack_copy) + SMALL_STACK_COPY + PAGE_SIZE];
+	// Python's frames are sent before any stack bytes are copied.
+	union {
+		u8 room[sizeof(struct stack_copy) + SMALL_STACK_COPY + PAGE_SIZE];
+		struct python_room python;
+	};
 };
 
 struct {
@@ -55,6 +59,7 @@ INLINE void add_user_frame(struct scratch *s, u64 pc)
 	OPAQUE(next);
 	if (next < MAX_FRAMES) {
 		s->frames[next] = pc;
+		s->python.words[s->sample.user_frames % MAX_USER_FRAMES] = s->walk.sp;
 		s->sample.user_frames++;
 		s->stack_hash = (s->stack_hash ^ pc) * 0x9e3779b97f4a7c15 + (s->stack_hash >> 32);
 	}

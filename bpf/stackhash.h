@@ -98,7 +98,11 @@ INLINE u64 hash_stack(struct scratch *s, u32 slot, u64 arguments, struct ids ids
 	if (busy && !site->varies && site->repeats >= STEADY_AFTER && bpf_get_prandom_u32() % SPOT_CHECKS)
 		return site->hash;
 
-	if (unwind_user_stack(slot)) {
+	int goes_on = unwind_user_stack(slot);
+	// Python's call paths all look alike on the C stack.
+	if (settings.walks_python && walk_python(slot, goes_on))
+		s->stack_hash = mix(s->stack_hash, s->python.walk.hash);
+	if (goes_on) {
 		site->repeats = 0;
 		u64 rest = hash_return_addresses(slot);
 		return mix(mix(start, s->stack_hash), !rest && within_budget(now) ? now : rest);

@@ -38,6 +38,7 @@ struct layout {
 	u32 pid_level, pid_numbers, pid_namespace_inode;
 	u32 css_set_cgroup, cgroup_node, node_id;
 	u32 module_name;
+	u32 task_parent, mm_program, file_dentry, dentry_name; // for Python; mm_program is zero if any is missing
 	u32 stack_user_regs; // from the base of the kernel stack, where bpf_task_pt_regs is missing
 
 	// For kworkers
@@ -81,6 +82,7 @@ struct positions {
 struct settings {
 	u64 pid_namespace_dev, pid_namespace_inode; // zero in the initial namespace
 	u64 address_mask; // the bits of a user code address that are not a signature
+	u64 secret; // random, so that no process can choose names whose digests collide
 	u64 clock_period; // zero if no clock is sampled
 	u32 own_pid;
 	u32 ring_size, cpus_per_ring;
@@ -92,7 +94,7 @@ struct settings {
 	bool only_lock_waits; // waits off the CPU are followed only for the locks that fire no tracepoint
 	bool has_layout, has_task_pt_regs, has_sched_exit, has_prev_state;
 	bool samples_in_nmi, knows_workers, follows_work, follows_io_uring;
-	bool may_read_user, unwind_in_kernel;
+	bool may_read_user, walks_python, unwind_in_kernel;
 	bool keep_idle, filter_pids, filter_cgroup, filter_cpus, follow_own_children;
 };
 
@@ -110,6 +112,9 @@ enum record_kind {
 	RECORD_EVENT, // a struct sample of any event but the clock and locks
 	RECORD_LOCK_WAIT, // a struct sample of a wait for a lock, as it ends or is still going on
 	RECORD_HOLDER, // a struct sample of a task that gives a lock up
+	RECORD_PYTHON_STACK,
+	RECORD_PYTHON_CODE,
+	RECORD_HURRY, // asks Go to read the rings again in a moment
 };
 
 // What a sample holds of its user stack.
@@ -193,6 +198,7 @@ struct sample {
 struct stack_copy {
 	u64 regs[34];
 	u64 base, size;
+	u64 thread_pointer; // of a task that was not running
 };
 
 // Says that the wait which began at `since` lasted at least until `time`.

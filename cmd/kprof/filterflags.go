@@ -29,6 +29,7 @@ func (f *filterFlags) register(flags *pflag.FlagSet) {
 	})
 	flags.Func("focus", "keep the stacks with a function that matches `REGEX`; if repeated, with a match for each", addPattern(&f.filter.Focus))
 	flags.Func("ignore", "leave out the stacks with a function that matches `REGEX`; repeatable", addPattern(&f.filter.Ignore))
+	flags.BoolVar(&f.filter.Native, "native", false, "show the native frames of Python's interpreter between those of the program")
 }
 
 // registerRange adds the flags that need a timeline.

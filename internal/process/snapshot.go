@@ -2,7 +2,9 @@ package process
 
 import (
 	"errors"
+	"iter"
 	"path/filepath"
+	"slices"
 
 	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/base/workers"
@@ -84,6 +86,15 @@ func (t *Tracker) Named(v *View, accept func(base string) bool) (*Mapping, *work
 		}
 	}
 	return nil, nil
+}
+
+// All yields the mappings that are known so far, in no set order. Some may have been replaced by others.
+func (v *View) All() iter.Seq[*Mapping] {
+	all := slices.Collect(v.mapped.all())
+	if v.earlier != nil {
+		all = slices.AppendSeq(all, v.earlier.mapped.all())
+	}
+	return slices.Values(all)
 }
 
 // Failure says why some of the view's mappings are unknown. It is nil if they are known, or if the process was simply gone.

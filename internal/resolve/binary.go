@@ -14,6 +14,7 @@ import (
 	"github.com/kprof/kprof/internal/objfile/gopcln"
 	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/process"
+	"github.com/kprof/kprof/internal/runtimes/python"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab"
 	"github.com/kprof/kprof/internal/symtab/user"
@@ -36,13 +37,15 @@ type binary struct {
 	guard       rulecache.Guard // a word of the build ID, at its address in the file
 	// keepsFramePointers marks a runtime whose generated code does.
 	keepsFramePointers bool
+	python             *python.Interpreter // nil for most files
 
 	// The rest belongs to the Resolver.
-	loading  *workers.Job
-	loaded   bool
-	frames   frameCache[userFrame] // by file offset
-	mappings map[*elf.ProgHeader]*pprofout.Mapping
-	blocks   map[uint64]*rulecache.Block
+	loading      *workers.Job
+	loaded       bool
+	saidOfPython bool                  // it has been said that its release is unknown
+	frames       frameCache[userFrame] // by file offset
+	mappings     map[*elf.ProgHeader]*pprofout.Mapping
+	blocks       map[uint64]*rulecache.Block
 }
 
 func (u *userCode) newBinary(file *process.File) *binary {
@@ -56,7 +59,7 @@ func (u *userCode) newBinary(file *process.File) *binary {
 			b.load(&finder, arch)
 			return nil
 		})
-		return func() { b.loaded = true }
+		return func() { b.loaded, u.hasPython = true, u.hasPython || b.python != nil }
 	})
 	return b
 }
@@ -71,6 +74,7 @@ func (b *binary) load(finder *debugfile.Finder, arch *unwind.Arch) {
 	if unwind.ArchOf(file.Class, file.Machine) != arch {
 		return
 	}
+	b.python = python.Find(file.File)
 	b.table = cfi.NewTable(file.File, b.goFunctions, func() *elffile.File {
 		if file.BuildID == "" {
 			return nil // checking one by its CRC would keep samples waiting for too long

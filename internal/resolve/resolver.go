@@ -70,6 +70,7 @@ type Resolver struct {
 	tracker   *process.Tracker
 	kernel    *kernelCode
 	user      *userCode
+	python    *pythons
 	rules     *rulecache.Cache
 	processes map[*process.Process]*processState
 	parking   parking
@@ -90,7 +91,8 @@ type request struct {
 	cut     bool // the kernel's stack is not complete
 	parked  bool
 
-	javaRuns []hotspot.Result // the runs of Java frames that a worker has followed so far
+	javaRuns      []hotspot.Result // the runs of Java frames that a worker has followed so far
+	waitingPython *waitingPython   // set once a worker has read the Python frames of a thread that was not running
 
 	ticket uint64 // numbers the parked requests
 }
@@ -105,6 +107,7 @@ func New(config Config) *Resolver {
 			}
 		},
 		Retired: func(p *process.Process) {
+			r.python.remove(p.PID)
 			if state := r.processes[p]; state != nil {
 				r.rules.Drop(&state.rules)
 				delete(r.processes, p)
@@ -116,6 +119,7 @@ func New(config Config) *Resolver {
 	r.kernel, r.user = newKernelCode(&r.config, r.locations), newUserCode(&r.config, r.tracker, r.locations)
 	r.walk = userWalk{walker: unwind.Walker{Arch: config.Machine.Arch, AddressMask: config.Machine.AddressMask}, user: r.user}
 	r.walk.walker.MayBeReturn = r.walk.mayBeReturn
+	r.walk.walker.StackPointer, r.python = &r.walk.stackPointer, newPythons(&r.config, r.locations)
 	return r
 }
 
@@ -123,12 +127,14 @@ func New(config Config) *Resolver {
 func (r *Resolver) Prefetch(pid uint32) {
 	view := r.tracker.Process(pid, pid).View()
 	r.tracker.Find(&view, 0)
+	r.prefetchPython(view.Process)
 }
 
 // Apply takes side-band events, in time order with the samples.
 func (r *Resolver) Apply(e *event.SideBand) {
 	r.tracker.Apply(e)
 	r.kernel.apply(e)
+	r.applyToPython(e)
 }
 
 // Advance says that every event up to a time has been given.
@@ -243,6 +249,10 @@ func (r *Resolver) unwind(q *request) {
 		r.parking.wait(parked, w.waitFor, func() { r.unwind(parked) })
 		return
 	}
+	interpreter := r.pythonOf(q)
+	if r.parkForPython(q, interpreter) {
+		return
+	}
 	for _, frame := range w.frames {
 		q.stack.Locations = append(q.stack.Locations, frame.Location)
 	}
@@ -258,6 +268,7 @@ func (r *Resolver) unwind(q *request) {
 			r.config.Stream.Hurry()
 		}
 	}
+	r.addPython(q, interpreter)
 	r.finish(q)
 }
 

@@ -24,6 +24,7 @@ type userCode struct {
 	locations *locations
 	binaries  map[*process.File]*binary
 	unread    map[string]*unreadFile
+	hasPython bool // some binary has held an interpreter; until one does, no sample is searched for it
 
 	java *runtimeCode
 

@@ -26,6 +26,9 @@ type userWalk struct {
 	addresses []unwind.Frame
 	frames    []userFrame
 	waitFor   *workers.Job
+	// stackPointers has the low half of the stack pointer of each frame that the walker found, and zero for the others.
+	stackPointers []uint32
+	stackPointer  uint64
 }
 
 // run takes the first `trusted` of the frames that the kernel unwound, and goes on from there.
@@ -89,8 +92,10 @@ func (w *userWalk) blameCallee(outcome unwind.Outcome) unwind.Outcome {
 func (w *userWalk) visit(at unwind.Frame) (unwind.Site, bool) {
 	frame, ok := w.lookUp(at)
 	if ok {
+		w.stackPointers = append(slices.Grow(w.stackPointers[:0], len(w.frames)+1)[:len(w.frames)], uint32(w.stackPointer))
 		w.addresses, w.frames = append(w.addresses, at), append(w.frames, frame)
 	}
+	w.stackPointer = 0
 	return frame.site, ok
 }
 

@@ -88,6 +88,10 @@ type bpfLayout struct {
 	CgroupNode        uint32
 	NodeId            uint32
 	ModuleName        uint32
+	TaskParent        uint32
+	MmProgram         uint32
+	FileDentry        uint32
+	DentryName        uint32
 	StackUserRegs     uint32
 	TaskKthread       uint32
 	KthreadData       uint32
@@ -230,6 +234,89 @@ type bpfPositions struct {
 	PagesToWrite     uint32
 }
 
+type bpfPythonCode struct {
+	_         structs.HostLayout
+	Time      uint64
+	Kind      uint8
+	Minor     uint8
+	NameWidth uint8
+	FileWidth uint8
+	FirstLine uint32
+	Id        uint64
+	NameSize  uint32
+	FileSize  uint32
+	LinesSize uint32
+	Unused    uint32
+	Name      [512]uint8
+	File      [1024]uint8
+}
+
+type bpfPythonLimit uint32
+
+const (
+	bpfPythonLimitMAX_PYTHON_FRAMES  bpfPythonLimit = 1088
+	bpfPythonLimitMAX_PYTHON_THREADS bpfPythonLimit = 4096
+	bpfPythonLimitPYTHON_READ        bpfPythonLimit = 256
+	bpfPythonLimitMAX_PYTHON_NAME    bpfPythonLimit = 512
+	bpfPythonLimitMAX_PYTHON_FILE    bpfPythonLimit = 1024
+	bpfPythonLimitMAX_PYTHON_LINES   bpfPythonLimit = 65536
+	bpfPythonLimitPYTHON_THREAD_BITS bpfPythonLimit = 12
+	bpfPythonLimitPYTHON_CODE_BITS   bpfPythonLimit = 14
+	bpfPythonLimitPYTHON_EPOCH_SHIFT bpfPythonLimit = 35
+)
+
+type bpfPythonProcess struct {
+	_       structs.HostLayout
+	Runtime uint64
+	Layout  struct {
+		_                  structs.HostLayout
+		Minor              uint16
+		RuntimeInterpreter uint16
+		InterpreterNext    uint16
+		InterpreterThread  uint16
+		ThreadRead         uint16
+		ThreadNext         uint16
+		ThreadId           uint16
+		ThreadFrame        uint16
+		CallFrame          uint16
+		CallPrevious       uint16
+		FrameRead          uint16
+		FramePrevious      uint16
+		FrameCode          uint16
+		FramePosition      uint16
+		FrameOwner         uint16
+		FrameCopy          uint16
+		CodeRead           uint16
+		CodeSize           uint16
+		CodeName           uint16
+		CodeFile           uint16
+		CodeLines          uint16
+		CodeFirstLine      uint16
+		CodeCopies         uint16
+		ObjectType         uint16
+		ObjectLength       uint16
+		TypeSize           uint16
+		BytesData          uint16
+		TextState          uint16
+		TextKindShift      uint16
+		TextAsciiData      uint16
+		TextData           uint16
+		Unused             uint16
+	}
+}
+
+type bpfPythonStack struct {
+	_             structs.HostLayout
+	Time          uint64
+	Kind          uint8
+	IsComplete    bool
+	Frames        uint16
+	Tid           uint32
+	Runtime       uint64
+	StackPointers uint32
+	Unused        uint32
+}
+
 type bpfRecordKind uint32
 
 const (
@@ -243,6 +330,9 @@ const (
 	bpfRecordKindRECORD_EVENT         bpfRecordKind = 8
 	bpfRecordKindRECORD_LOCK_WAIT     bpfRecordKind = 9
 	bpfRecordKindRECORD_HOLDER        bpfRecordKind = 10
+	bpfRecordKindRECORD_PYTHON_STACK  bpfRecordKind = 11
+	bpfRecordKindRECORD_PYTHON_CODE   bpfRecordKind = 12
+	bpfRecordKindRECORD_HURRY         bpfRecordKind = 13
 )
 
 type bpfRuleKind uint32
@@ -336,6 +426,7 @@ type bpfSettings struct {
 	PidNamespaceDev   uint64
 	PidNamespaceInode uint64
 	AddressMask       uint64
+	Secret            uint64
 	ClockPeriod       uint64
 	OwnPid            uint32
 	RingSize          uint32
@@ -359,13 +450,14 @@ type bpfSettings struct {
 	FollowsWork       bool
 	FollowsIoUring    bool
 	MayReadUser       bool
+	WalksPython       bool
 	UnwindInKernel    bool
 	KeepIdle          bool
 	FilterPids        bool
 	FilterCgroup      bool
 	FilterCpus        bool
 	FollowOwnChildren bool
-	_                 [2]byte
+	_                 [1]byte
 }
 
 type bpfSlabMap struct {
@@ -378,10 +470,11 @@ type bpfSlabMap struct {
 }
 
 type bpfStackCopy struct {
-	_    structs.HostLayout
-	Regs [34]uint64
-	Base uint64
-	Size uint64
+	_             structs.HostLayout
+	Regs          [34]uint64
+	Base          uint64
+	Size          uint64
+	ThreadPointer uint64
 }
 
 type bpfSyscallEvents struct {
@@ -461,6 +554,9 @@ const (
 	bpfMapLockWaits           = "lock_waits"
 	bpfMapLost                = "lost"
 	bpfMapPacers              = "pacers"
+	bpfMapPythonCodes         = "python_codes"
+	bpfMapPythonProcesses     = "python_processes"
+	bpfMapPythonThreads       = "python_threads"
 	bpfMapQueuedWork          = "queued_work"
 	bpfMapRings               = "rings"
 	bpfMapRunningWork         = "running_work"
@@ -607,30 +703,33 @@ type bpfProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type bpfMapSpecs struct {
-	Blocks         *ebpf.MapSpec `ebpf:"blocks"`
-	BudgetDue      *ebpf.MapSpec `ebpf:"budget_due"`
-	ContendedLocks *ebpf.MapSpec `ebpf:"contended_locks"`
-	CpuSpins       *ebpf.MapSpec `ebpf:"cpu_spins"`
-	CpuStates      *ebpf.MapSpec `ebpf:"cpu_states"`
-	CpuSwitches    *ebpf.MapSpec `ebpf:"cpu_switches"`
-	DirtyFiles     *ebpf.MapSpec `ebpf:"dirty_files"`
-	LastWrites     *ebpf.MapSpec `ebpf:"last_writes"`
-	LockWaits      *ebpf.MapSpec `ebpf:"lock_waits"`
-	Lost           *ebpf.MapSpec `ebpf:"lost"`
-	Pacers         *ebpf.MapSpec `ebpf:"pacers"`
-	QueuedWork     *ebpf.MapSpec `ebpf:"queued_work"`
-	Rings          *ebpf.MapSpec `ebpf:"rings"`
-	RunningWork    *ebpf.MapSpec `ebpf:"running_work"`
-	Scratches      *ebpf.MapSpec `ebpf:"scratches"`
-	SentCauses     *ebpf.MapSpec `ebpf:"sent_causes"`
-	Sites          *ebpf.MapSpec `ebpf:"sites"`
-	Softirqs       *ebpf.MapSpec `ebpf:"softirqs"`
-	Tickers        *ebpf.MapSpec `ebpf:"tickers"`
-	Waiters        *ebpf.MapSpec `ebpf:"waiters"`
-	WantedCgroup   *ebpf.MapSpec `ebpf:"wanted_cgroup"`
-	WantedCpus     *ebpf.MapSpec `ebpf:"wanted_cpus"`
-	WantedPids     *ebpf.MapSpec `ebpf:"wanted_pids"`
-	WorkerTicks    *ebpf.MapSpec `ebpf:"worker_ticks"`
+	Blocks          *ebpf.MapSpec `ebpf:"blocks"`
+	BudgetDue       *ebpf.MapSpec `ebpf:"budget_due"`
+	ContendedLocks  *ebpf.MapSpec `ebpf:"contended_locks"`
+	CpuSpins        *ebpf.MapSpec `ebpf:"cpu_spins"`
+	CpuStates       *ebpf.MapSpec `ebpf:"cpu_states"`
+	CpuSwitches     *ebpf.MapSpec `ebpf:"cpu_switches"`
+	DirtyFiles      *ebpf.MapSpec `ebpf:"dirty_files"`
+	LastWrites      *ebpf.MapSpec `ebpf:"last_writes"`
+	LockWaits       *ebpf.MapSpec `ebpf:"lock_waits"`
+	Lost            *ebpf.MapSpec `ebpf:"lost"`
+	Pacers          *ebpf.MapSpec `ebpf:"pacers"`
+	PythonCodes     *ebpf.MapSpec `ebpf:"python_codes"`
+	PythonProcesses *ebpf.MapSpec `ebpf:"python_processes"`
+	PythonThreads   *ebpf.MapSpec `ebpf:"python_threads"`
+	QueuedWork      *ebpf.MapSpec `ebpf:"queued_work"`
+	Rings           *ebpf.MapSpec `ebpf:"rings"`
+	RunningWork     *ebpf.MapSpec `ebpf:"running_work"`
+	Scratches       *ebpf.MapSpec `ebpf:"scratches"`
+	SentCauses      *ebpf.MapSpec `ebpf:"sent_causes"`
+	Sites           *ebpf.MapSpec `ebpf:"sites"`
+	Softirqs        *ebpf.MapSpec `ebpf:"softirqs"`
+	Tickers         *ebpf.MapSpec `ebpf:"tickers"`
+	Waiters         *ebpf.MapSpec `ebpf:"waiters"`
+	WantedCgroup    *ebpf.MapSpec `ebpf:"wanted_cgroup"`
+	WantedCpus      *ebpf.MapSpec `ebpf:"wanted_cpus"`
+	WantedPids      *ebpf.MapSpec `ebpf:"wanted_pids"`
+	WorkerTicks     *ebpf.MapSpec `ebpf:"worker_ticks"`
 }
 
 // bpfVariableSpecs contains global variables before they are loaded into the kernel.
@@ -666,30 +765,33 @@ func (o *bpfObjects) Close() error {
 //
 // It can be passed to loadBpfObjects or ebpf.CollectionSpec.LoadAndAssign.
 type bpfMaps struct {
-	Blocks         *ebpf.Map `ebpf:"blocks"`
-	BudgetDue      *ebpf.Map `ebpf:"budget_due"`
-	ContendedLocks *ebpf.Map `ebpf:"contended_locks"`
-	CpuSpins       *ebpf.Map `ebpf:"cpu_spins"`
-	CpuStates      *ebpf.Map `ebpf:"cpu_states"`
-	CpuSwitches    *ebpf.Map `ebpf:"cpu_switches"`
-	DirtyFiles     *ebpf.Map `ebpf:"dirty_files"`
-	LastWrites     *ebpf.Map `ebpf:"last_writes"`
-	LockWaits      *ebpf.Map `ebpf:"lock_waits"`
-	Lost           *ebpf.Map `ebpf:"lost"`
-	Pacers         *ebpf.Map `ebpf:"pacers"`
-	QueuedWork     *ebpf.Map `ebpf:"queued_work"`
-	Rings          *ebpf.Map `ebpf:"rings"`
-	RunningWork    *ebpf.Map `ebpf:"running_work"`
-	Scratches      *ebpf.Map `ebpf:"scratches"`
-	SentCauses     *ebpf.Map `ebpf:"sent_causes"`
-	Sites          *ebpf.Map `ebpf:"sites"`
-	Softirqs       *ebpf.Map `ebpf:"softirqs"`
-	Tickers        *ebpf.Map `ebpf:"tickers"`
-	Waiters        *ebpf.Map `ebpf:"waiters"`
-	WantedCgroup   *ebpf.Map `ebpf:"wanted_cgroup"`
-	WantedCpus     *ebpf.Map `ebpf:"wanted_cpus"`
-	WantedPids     *ebpf.Map `ebpf:"wanted_pids"`
-	WorkerTicks    *ebpf.Map `ebpf:"worker_ticks"`
+	Blocks          *ebpf.Map `ebpf:"blocks"`
+	BudgetDue       *ebpf.Map `ebpf:"budget_due"`
+	ContendedLocks  *ebpf.Map `ebpf:"contended_locks"`
+	CpuSpins        *ebpf.Map `ebpf:"cpu_spins"`
+	CpuStates       *ebpf.Map `ebpf:"cpu_states"`
+	CpuSwitches     *ebpf.Map `ebpf:"cpu_switches"`
+	DirtyFiles      *ebpf.Map `ebpf:"dirty_files"`
+	LastWrites      *ebpf.Map `ebpf:"last_writes"`
+	LockWaits       *ebpf.Map `ebpf:"lock_waits"`
+	Lost            *ebpf.Map `ebpf:"lost"`
+	Pacers          *ebpf.Map `ebpf:"pacers"`
+	PythonCodes     *ebpf.Map `ebpf:"python_codes"`
+	PythonProcesses *ebpf.Map `ebpf:"python_processes"`
+	PythonThreads   *ebpf.Map `ebpf:"python_threads"`
+	QueuedWork      *ebpf.Map `ebpf:"queued_work"`
+	Rings           *ebpf.Map `ebpf:"rings"`
+	RunningWork     *ebpf.Map `ebpf:"running_work"`
+	Scratches       *ebpf.Map `ebpf:"scratches"`
+	SentCauses      *ebpf.Map `ebpf:"sent_causes"`
+	Sites           *ebpf.Map `ebpf:"sites"`
+	Softirqs        *ebpf.Map `ebpf:"softirqs"`
+	Tickers         *ebpf.Map `ebpf:"tickers"`
+	Waiters         *ebpf.Map `ebpf:"waiters"`
+	WantedCgroup    *ebpf.Map `ebpf:"wanted_cgroup"`
+	WantedCpus      *ebpf.Map `ebpf:"wanted_cpus"`
+	WantedPids      *ebpf.Map `ebpf:"wanted_pids"`
+	WorkerTicks     *ebpf.Map `ebpf:"worker_ticks"`
 }
 
 func (m *bpfMaps) Close() error {
@@ -705,6 +807,9 @@ func (m *bpfMaps) Close() error {
 		m.LockWaits,
 		m.Lost,
 		m.Pacers,
+		m.PythonCodes,
+		m.PythonProcesses,
+		m.PythonThreads,
 		m.QueuedWork,
 		m.Rings,
 		m.RunningWork,

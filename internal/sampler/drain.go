@@ -162,6 +162,9 @@ func (s *Sampler) Deliver(handler event.Handler) (until uint64, err error) {
 	defer full.reset()
 
 	for _, record := range full.records {
+		if recordKind(record) == bpfRecordKindRECORD_HURRY {
+			s.Hurry()
+		}
 		s.queue.addRecord(record)
 	}
 	s.queue.sideBand = append(s.queue.sideBand, full.sideBand...)

@@ -3,6 +3,7 @@ package sampler
 import (
 	"errors"
 	"math/bits"
+	"math/rand/v2"
 	"os"
 	"runtime"
 	"slices"
@@ -26,6 +27,7 @@ type kernelSetup struct {
 	syscalls  bpfSyscallEvents
 	slabs     bpfSlabMap
 	locks     lockSetup
+	python    pythonRecords
 	// allocPrograms are those for this kernel's slab allocator.
 	allocPrograms []program
 	// With Config.Causes, these are the programs of the links that this kernel has, and why it lacks the others.
@@ -118,6 +120,10 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 	s.settings.HasSchedExit = inspect.HasType(kernel, "btf_trace_sched_exit_tp")
 	s.settings.HasPrevState = len(inspect.TracepointArguments(kernel, "sched_switch")) > 3
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
+	if s.settings.WalksPython = s.settings.MayReadUser && !config.NoRuntimes; s.settings.WalksPython {
+		s.settings.Secret = rand.Uint64()
+		readPythonLayout(kernel, &s.layout)
+	}
 	s.settings.FilterPids, s.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
 	workers := &inspect.Fields{Kernel: kernel}
 	readWorkerLayout(workers, &s.layout)

@@ -57,10 +57,11 @@ func withoutSpareRoom(record []byte) []byte {
 type sampleDecoder struct {
 	event.Sample
 	contexts contexts
+	python   *pythonRecords
 }
 
 func newSampleDecoder(of *event.Source, kernel *kernelSetup) *sampleDecoder {
-	return &sampleDecoder{event.Sample{Source: of}, contexts{known: kernel.settings.HasLayout}}
+	return &sampleDecoder{event.Sample{Source: of}, contexts{known: kernel.settings.HasLayout}, &kernel.python}
 }
 
 // decode fills in what the samples of all sources share, pointing into record, and returns the record's header.
@@ -85,11 +86,12 @@ func (sample *sampleDecoder) decode(record []byte) *bpfSample {
 	sample.Kernel = frames(int(header.KernelFrames))
 	sample.User = frames(int(header.UserFrames))
 	sample.Chain = frames(int(header.ChainFrames))
-	sample.Stack = unwind.Stack{}
+	sample.Stack, sample.Python = unwind.Stack{}, sample.python.stackOf(header)
 
 	if _, ok := stackCopyAt(record); ok {
 		copied := view[bpfStackCopy](rest)
 		sample.Stack = unwind.Stack{Base: copied.Base, Bytes: rest[unsafe.Sizeof(*copied):][:copied.Size]}
+		sample.ThreadPointer = copied.ThreadPointer
 		sample.Registers = decodeRegisters(&copied.Regs, len(sample.User) > 0)
 	}
 	return header

@@ -63,7 +63,7 @@ type decoder func(record []byte, handler event.Handler)
 // They are attached in this order.
 func chooseSources(config *Config, kernel *kernelSetup) (chosen []*source) {
 	for _, choose := range []func(*Config, *kernelSetup) *source{
-		moduleSource, forkSource, softirqSource, tickSource, lockSource, waitSource, eventSource, causeSource, wakerSource, holderSource,
+		moduleSource, pythonSource, forkSource, softirqSource, tickSource, lockSource, waitSource, eventSource, causeSource, wakerSource, holderSource,
 	} {
 		if s := choose(config, kernel); s != nil {
 			chosen = append(chosen, s)

@@ -16,6 +16,7 @@ const (
 	NoRoom
 	NoMemory
 	CodeReplaced
+	PythonUnread
 	BadJavaFrame
 	VirtualThread
 	// HandedOver is not an end: the walk has come to frames that a runtime has to follow.
@@ -38,6 +39,7 @@ func (o Outcome) String() string {
 		NoRoom:        "kprof falling behind, which shortens stacks",
 		NoMemory:      "stack memory that could not be read",
 		CodeReplaced:  "code that had just been replaced",
+		PythonUnread:  "Python frames that were too many or could not be read",
 		BadJavaFrame:  "a Java frame that could not be followed",
 		VirtualThread: "a virtual thread whose older frames were on the Java heap",
 		HandedOver:    "frames of a runtime that were not followed",

@@ -22,6 +22,8 @@ type Walker struct {
 	AddressMask uint64
 	// MayBeReturn reports whether a call could have left a word on the stack. Without it, no Unproven rule is followed.
 	MayBeReturn func(word uint64) bool
+	// StackPointer, unless it is nil, is set to each frame's before Walk looks that frame up.
+	StackPointer *uint64
 }
 
 // Walk follows a stack for at most limit frames, which the caller sees through its calls of code. It returns how many
@@ -30,6 +32,9 @@ func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Ou
 	failure := NotMapped
 	for frames := 0; frames < limit; frames++ {
 		frame := Frame{regs.PC, regs.PCIsReturn}
+		if w.StackPointer != nil {
+			*w.StackPointer = regs.Values[w.Arch.SP]
+		}
 		site, ok := code(frame)
 		if !ok || site.IsJunk(frame) {
 			return frames, failure

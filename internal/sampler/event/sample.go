@@ -101,6 +101,9 @@ type Sample struct {
 	Chain []uint64
 	// Space is the key under which the kernel looks up this process's rules, or zero if it does not unwind.
 	Space uint64
+	// Python has the frames of a running thread. Those of one that was NotRunning are found from its ThreadPointer.
+	Python        PythonStack
+	ThreadPointer uint64
 }
 
 // Clone returns a copy that stays valid after the Handler's call.
@@ -108,6 +111,7 @@ func (s *Sample) Clone() *Sample {
 	clone := *s
 	clone.Values, clone.Kernel, clone.User = slices.Clone(s.Values), slices.Clone(s.Kernel), slices.Clone(s.User)
 	clone.Chain, clone.Stack.Bytes = slices.Clone(s.Chain), slices.Clone(s.Stack.Bytes)
+	clone.Python.Frames, clone.Python.StackPointers = slices.Clone(s.Python.Frames), slices.Clone(s.Python.StackPointers)
 	return &clone
 }
 

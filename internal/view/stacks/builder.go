@@ -23,7 +23,7 @@ const (
 // Builder adds profiles to a Set one at a time, so that only the sum stays in memory.
 type Builder struct {
 	// Keep, if it is set before the first Add, chooses the labels that stacks keep besides the usual ones, which are ByLabels
-	// and those of locks and allocations. Each label splits stacks, and so costs memory. It is also asked about ByAddress.
+	// and those of locks and allocations. Each label splits stacks, and so costs memory. It is also asked about ByAddress and NativeFrames.
 	Keep func(label string) bool
 	// Tagger, if it is set, gives each sample of a profile its Stack.Tag, from the locations of its own thread and its cause.
 	Tagger func(*profile.Profile) func(sample *profile.Sample, own []*profile.Location) int
@@ -87,9 +87,9 @@ func NewBuilder() *Builder {
 }
 
 // KeepMost is a Builder.Keep for views that cannot know what they will be asked.
-// It leaves out only what Moments and Lengths hold in less memory, and the address of the leaf.
+// It leaves out only what Moments and Lengths hold in less memory, the address of the leaf, and NativeFrames.
 func KeepMost(label string) bool {
-	return label != schema.LabelTime && label != schema.LabelWaitStart && label != schema.LabelWaitLength && label != string(ByAddress)
+	return label != schema.LabelTime && label != schema.LabelWaitStart && label != schema.LabelWaitLength && label != string(ByAddress) && label != NativeFrames
 }
 
 // From adds profiles up, with the labels of KeepMost.
@@ -172,6 +172,7 @@ func (b *Builder) AddStream(stream pprof.Stream) error {
 // count adds a row to its stack, and returns that.
 func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weight Weight) *Stack {
 	own, waker, marker := splitAtLink(sample.Location)
+	own = namer.shown(own)
 	path := namer.pathOf(own)
 	waiting := weight.Off > 0 || weight.Waits > 0
 	held, labels := marker == schema.HeldBy, namer.labels(sample, own, path.frames, waiting)
@@ -180,7 +181,7 @@ func (b *Builder) count(namer *namer, sample *profile.Sample, event Value, weigh
 		key.tag = namer.tag(sample, own)
 	}
 	if marker != "" {
-		key.waker = namer.pathOf(waker)
+		key.waker = namer.pathOf(namer.shown(waker))
 	}
 	pid, _ := numberLabel(sample, schema.LabelPID)
 	stack := b.stacks[key]

@@ -19,6 +19,7 @@ type Filter struct {
 	Focus, Ignore []*regexp.Regexp
 	Modules       []string      // a stack must pass through one of them
 	From, To      time.Duration // since Set.Start; a To of 0 is the end
+	Native        bool          // keeps NativeFrames, and takes no stack away
 }
 
 // Condition keeps the stacks whose label has one of the values, or with Not, none of them.
@@ -94,7 +95,7 @@ func (f *Filter) AddWhere(c Condition) {
 
 // Needs reports whether the filter reads a label, which the Builder must then keep.
 func (f *Filter) Needs(label string) bool {
-	return slices.ContainsFunc(f.Where, func(c Condition) bool { return c.Label == label })
+	return f.Native && label == NativeFrames || slices.ContainsFunc(f.Where, func(c Condition) bool { return c.Label == label })
 }
 
 // HasRange reports whether the filter keeps only a part of the time.

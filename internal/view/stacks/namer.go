@@ -24,6 +24,7 @@ type namer struct {
 	tag             func(*profile.Sample, []*profile.Location) int // nil with no Tagger
 	seeds           [2]maphash.Seed                                // of a digest
 	ids             []byte                                         // scratch space for pathOf
+	pythonFrames
 }
 
 func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
@@ -35,6 +36,7 @@ func newNamer(b *Builder, p *profile.Profile, notes *schema.Notes) *namer {
 	if b.Keep != nil && b.Keep(string(ByAddress)) {
 		n.addresses = map[*profile.Location]string{}
 	}
+	n.findPython(p)
 	if b.Tagger != nil {
 		n.tag = b.Tagger(p)
 	}

@@ -84,6 +84,9 @@ func (m *model) labelsInUse() []string {
 	if label, ok := m.typedLabel(); ok {
 		labels = append(labels, label)
 	}
+	if m.Filter.Native {
+		labels = append(labels, stacks.NativeFrames)
+	}
 	return labels
 }
 
@@ -122,6 +125,6 @@ func (m *model) widen() {
 	case m.Filter.IsZero():
 		m.message = "There is no filter to undo."
 	default:
-		m.Filter = stacks.Filter{}
+		m.Filter = stacks.Filter{Native: m.Filter.Native}
 	}
 }
