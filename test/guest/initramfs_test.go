@@ -33,6 +33,9 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 		if topic.script == stressScript {
 			addProgram(t, "stress-ng", root)
 		}
+		if topic.script == pythonScript {
+			addPython(t, k.arch, root)
+		}
 	}
 	for _, name := range workloads {
 		harness.Copy(t, harness.Compile(t, m.compiler, name+".c", append(m.compilerArgs, "-static")...), root+"/bin/"+name)

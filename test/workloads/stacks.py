@@ -74,6 +74,11 @@ def workers():
         os.wait()
 
 
+def asleep():
+    print("asleep", flush=True)
+    time.sleep(600)
+
+
 def churn():
     """Each function is freed before the next is made in its place. It sleeps on the line that its name gives."""
     for i in range(200):
