@@ -7,7 +7,7 @@ var arm64 = &cpu{
 	Arch: unwind.ARM64, bytecodeSlot: 9, bytecodeRegister: 22,
 	senderRegisters: []uint8{19, 13, 9, 20},
 	noFrame:         shape{fpInRegister: true, returnInRegister: true},
-	prologue:        arm64Prologue, epilogue: arm64Epilogue, callBefore: arm64CallBefore,
+	prologue:        arm64Prologue, epilogue: arm64Epilogue, pushed: arm64Pushed, callBefore: arm64CallBefore,
 }
 
 // instruction is one of arm64's. Each pattern below is the instruction with its operand left out, and the mask that does so.
@@ -24,6 +24,7 @@ var (
 	pushPair      = pattern{0xffffffff, 0xa9bf7bfd} // stp fp, lr, [sp, #-16]!
 	loadPair      = pattern{0xffc07fff, 0xa9407bfd} // ldp fp, lr, [sp, #n]
 	popPair       = pattern{0xffffffff, 0xa8c17bfd} // ldp fp, lr, [sp], #16
+	popOthers     = pattern{0xffff83e0, 0xa8c103e0} // ldp xn, xm, [sp], #16
 	spFromFP      = pattern{0xffffffff, 0x910003bf} // mov sp, fp
 	ret           = pattern{0xffffffff, 0xd65f03c0}
 	branch        = pattern{0xfc000000, 0x14000000}
@@ -82,6 +83,17 @@ func arm64Epilogue(code []byte, pc uint64, blob extent) (shape, bool) {
 		}
 	}
 	return left, false
+}
+
+func arm64Pushed(code []byte) uint64 {
+	for n := range len(code) / 4 {
+		if i := instructionAt(code, n); i.is(popOthers) {
+			return 16
+		} else if !i.is(call) && !i.is(callTo) && !i.is(pageOf) && !i.is(addNumber) || i.is(addSP) {
+			break
+		}
+	}
+	return 0
 }
 
 func arm64CallBefore(code []byte, address uint64) (target uint64, ok bool) {

@@ -20,6 +20,8 @@ const (
 	dispatchBlob
 	// upcallBlob is where native code calls Java through the foreign function interface.
 	upcallBlob
+	// helperBlob is a routine that native code calls, and that makes no frame.
+	helperBlob
 	interpreterBlob
 	compiledBlob
 	// wrapperBlob is compiled code that calls a native method.
@@ -45,6 +47,8 @@ func kindOf(name string) blobKind {
 		return interpreterBlob
 	case strings.HasPrefix(strings.ToLower(name), "upcall"):
 		return upcallBlob
+	case strings.HasPrefix(name, "flush_icache"), strings.HasPrefix(name, "jni_fast_"):
+		return helperBlob
 	case strings.HasSuffix(name, "adapters"), name == "vtable chunks", name == "InlineCacheBuffer", name == "native signature handlers":
 		return dispatchBlob
 	}

@@ -20,6 +20,8 @@ type cpu struct {
 	prologue func(code []byte, frameSize uint64) (built shape, done bool)
 	// epilogue looks ahead from where a method was stopped, and returns false unless it has begun to remove its frame.
 	epilogue func(code []byte, pc uint64, blob extent) (left shape, ok bool)
+	// pushed looks ahead for bytes that are about to be popped, as they are around the call of a subtype check.
+	pushed func(code []byte) uint64
 	// callBefore takes the longestCall bytes before an address. It returns a target of zero for an indirect call.
 	callBefore func(code []byte, address uint64) (target uint64, ok bool)
 }

@@ -63,17 +63,21 @@ func TestEveryInstructionOfAPrologueAndAnEpilogue(t *testing.T) {
 		},
 	} {
 		s := newScene(t, c.arch, "")
-		for start, steps := range map[uint64][]step{s.code: c.prologue, s.code + 0x100: c.epilogue} {
-			var queries []Query
-			for _, step := range steps {
-				s.write(start, step.code)
-				queries, start = append(queries, s.query(start, step.sp, false)), start+uint64(len(step.code))
-			}
-			for _, r := range s.vm.Unwind(queries) {
-				if r.Outcome != unwind.Complete || len(r.Places) != 2 || r.Places[1].Lines[0].Function != "shop.Main.main" {
-					t.Errorf("in %x: %+v", steps, r)
-				}
-			}
+		s.expectCallerAtEach(t, s.code, c.prologue)
+		s.expectCallerAtEach(t, s.code+0x100, c.epilogue)
+	}
+}
+
+func (s *scene) expectCallerAtEach(t *testing.T, pc uint64, steps []step) {
+	t.Helper()
+	var queries []Query
+	for _, step := range steps {
+		s.write(pc, step.code)
+		queries, pc = append(queries, s.query(pc, step.sp, false)), pc+uint64(len(step.code))
+	}
+	for i, r := range s.vm.Unwind(queries) {
+		if r.Outcome != unwind.Complete || len(r.Places) != 2 || r.Places[1].Lines[0].Function != "shop.Main.main" {
+			t.Errorf("at %x: %+v", steps[i].code, r)
 		}
 	}
 }
@@ -92,6 +96,16 @@ func TestKindsOfFrame(t *testing.T) {
 		q := s.query(s.code+callAt, compiledSP, true)
 		q.Stack.Bytes = q.Stack.Bytes[:8*mainFP]
 		s.expect(t, q, inlinedCall+unwind.PastCopy.String())
+	}
+}
+
+func TestRegistersThatArePushedAroundACall(t *testing.T) {
+	for arch, steps := range map[*unwind.Arch][]step{
+		unwind.AMD64: {{"\x56", 8}, {"\x57", 7}, {"\xe8\x00\x10\x00\x00", 6}, {"\x5f", 6}, {"\x5e", 7}, {"\x90", 8}},
+		unwind.ARM64: {{"\xe1\x0b\xbf\xa9", 8}, {"\x00\x10\x00\x94", 6}, {"\xe1\x0b\xc1\xa8", 6}, {"\x1f\x20\x03\xd5", 8}},
+	} {
+		s := newScene(t, arch, "")
+		s.expectCallerAtEach(t, s.code+0x100, steps)
 	}
 }
 

@@ -27,6 +27,9 @@ func (w *walk) fromLeaf(f frame, s *site) unwind.Outcome {
 		return w.fromInterpreter(f, s)
 	case compiledBlob, wrapperBlob:
 		w.add(s.place)
+		if s.shape == (shape{size: s.blob.frameSize}) {
+			f.sp += f.sp % 16 // a frame is aligned, so an intrinsic has pushed a register
+		}
 		caller, outcome := w.above(f, s.shape)
 		if outcome != unwind.Complete {
 			return outcome
@@ -94,8 +97,7 @@ func (w *walk) fromStub(f frame, s *site) unwind.Outcome {
 	if s.blob.kind == dispatchBlob && !f.isReturn {
 		return w.guess(w.above(f, w.cpu.noFrame))
 	}
-	if s.blob.name == "flush_icache_stub" {
-		// The JVM's own code calls this one, each time that it changes any.
+	if s.blob.kind == helperBlob && !f.isReturn {
 		return w.returnToNative(w.above(f, w.cpu.noFrame))
 	}
 	try := func(caller frame, found unwind.Outcome) unwind.Outcome {

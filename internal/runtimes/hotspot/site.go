@@ -87,7 +87,11 @@ func (vm *VM) describe(s *site, at unwind.Frame) {
 		s.isDeopt, s.originalPCAt = true, vm.get(b.start, l.originalPC)
 	}
 	if b.kind == compiledBlob && s.shape == (shape{size: b.frameSize}) {
-		if scope, exact := vm.scopeAt(b, at.Address); scope != 0 {
+		scope, exact := vm.scopeAt(b, at.Address)
+		if !exact || !at.IsReturn {
+			s.shape.size += vm.cpu.pushed(vm.bytes(at.Address, min(prologueSize, b.code.end-at.Address)))
+		}
+		if scope != 0 {
 			s.place, s.recorded = vm.inlined(b, scope, outer), exact
 			return
 		}

@@ -98,6 +98,7 @@ func (w *walk) from(f frame) unwind.Outcome {
 		default:
 			w.add(s.place)
 			f, outcome = w.above(f, s.shape)
+			f.callsJava = kind != stubBlob
 		}
 		if outcome != unwind.Complete {
 			return outcome

@@ -14,7 +14,7 @@ var amd64 = &cpu{
 	Arch: unwind.AMD64, bytecodeSlot: 8, bytecodeRegister: r13,
 	returnRegisters: []uint8{rax, r13}, senderRegisters: []uint8{r13, rbx},
 	noFrame:  shape{size: 8, fpInRegister: true},
-	prologue: x86Prologue, epilogue: x86Epilogue, callBefore: x86CallBefore,
+	prologue: x86Prologue, epilogue: x86Epilogue, pushed: x86Pushed, callBefore: x86CallBefore,
 }
 
 // decodeX86 refuses vector instructions, which the library would take for others. No prologue or epilogue has one.
@@ -78,6 +78,21 @@ func x86Epilogue(code []byte, pc uint64, blob extent) (shape, bool) {
 			return left, false
 		}
 	}
+}
+
+func x86Pushed(code []byte) uint64 {
+	words := 0
+	for inst, ok := decodeX86(code); ok; inst, ok = decodeX86(code) {
+		if inst.Op == x86asm.PUSH {
+			words--
+		} else if inst.Op == x86asm.POP {
+			words++
+		} else if inst.Op != x86asm.CALL {
+			break
+		}
+		code = code[inst.Len:]
+	}
+	return 8 * uint64(max(words, 0))
 }
 
 func x86CallBefore(code []byte, address uint64) (uint64, bool) {
