@@ -88,6 +88,9 @@ func TestKindsOfFrame(t *testing.T) {
 		s.expect(t, s.query(s.code+callAt, compiledSP, true), inlinedCall+fromMain)
 		s.expect(t, s.query(s.interpreter+0x180, mainSP, false), fromMain)
 
+		s.stack[mainFP-senderSPSlot] = at(mainFP - 4)
+		s.expect(t, s.query(s.interpreter+0x180, mainSP, false), fromMain)
+
 		s.stack[compiledSP] = s.code + callAt
 		s.expect(t, s.query(s.code+deoptAt, compiledSP, true), inlinedCall+fromMain)
 

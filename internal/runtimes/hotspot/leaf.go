@@ -57,7 +57,7 @@ func (w *walk) fromInterpreter(f frame, s *site) unwind.Outcome {
 	var callers []frame
 	if caller, outcome := w.aboveRecord(f); outcome == unwind.Complete && f.fp-f.sp <= 8*(w.cpu.bytecodeSlot+1) {
 		if sp, _ := w.slot(f.fp - 8*senderSPSlot); f.sp < f.fp {
-			caller.sp = sp
+			caller.sp = max(caller.sp, sp)
 		}
 		callers = append(callers, caller)
 	} else {

@@ -140,7 +140,9 @@ func (w *walk) interpreted(f frame) (frame, unwind.Outcome) {
 	address, _ := w.slot(f.fp - 8*methodSlot)
 	position, saved := w.slot(f.fp - 8*w.cpu.bytecodeSlot)
 	// The interpreter makes room for its local variables by moving the return address, so the caller's sp is saved apart.
-	caller.sp, _ = w.slot(f.fp - 8*senderSPSlot)
+	// On arm64 that of an interpreted caller lies below room that it is not using, which may hold this frame.
+	senderSP, _ := w.slot(f.fp - 8*senderSPSlot)
+	caller.sp = max(caller.sp, senderSP)
 	if !saved || f.fp-f.sp < 8*w.cpu.bytecodeSlot || caller.sp-f.fp > maxFrameSize {
 		return f, unwind.BadJavaFrame
 	}
