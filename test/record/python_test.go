@@ -170,3 +170,13 @@ func TestUnknownPythonHasOneWarning(t *testing.T) {
 		t.Errorf("want one warning in:\n%s", messages)
 	}
 }
+
+func TestPythonServerHasCompleteStacks(t *testing.T) {
+	t.Parallel()
+	server := h.PythonServer(t, *python)
+	all := h.Record(t, "--no-lines", "-p", server.PID(), "-F", "2999", "-d", "1").Profile()
+	// A thread that is ending has given up its user stack.
+	all = all.Filter(func(row h.Stack) bool { return row.User != "" })
+	all.ExpectShare(t, "complete", all.Complete(), 0.99)
+	all.Matching(`list_items`).ExpectMostly(t, `clone3?;.*_bootstrap;.*process_request_thread;.*handle;.*run;(.*;)?list_items(;|$)`, 1)
+}
