@@ -8,6 +8,8 @@ type Site struct {
 	Rule *Rule // nil if the file could not be opened
 	// NoCallBefore is set if the code could be read, and the instruction before the address is not a call.
 	NoCallBefore bool
+	// AfterClone is set for the instruction after glibc's clone system call, where a thread whose rax is zero has just begun.
+	AfterClone bool
 	// HandOver is set for code that a runtime has to follow. A walk ends before it, and leaves its registers there.
 	HandOver *Registers
 }
@@ -42,6 +44,9 @@ func (w Walker) Walk(regs Registers, stack Stack, code Code, limit int) (int, Ou
 		if site.HandOver != nil {
 			*site.HandOver = regs
 			return frames, HandedOver
+		}
+		if rax, known := regs.get(0); site.AfterClone && known && rax == 0 {
+			return frames + 1, Complete
 		}
 		if outcome, ends := site.ends(); ends {
 			return frames + 1, outcome

@@ -23,6 +23,11 @@ var roots = []struct {
 	{unwind.ARM64, "\xa8\x0b\x80\xd2\x01\x00\x00\xd4", unwind.StartRule},
 }
 
+// isAfterClone looks for: syscall; test %rax, %rax; jl error; je child; ret; child: xor %ebp, %ebp
+func (t *Table) isAfterClone(address uint64) bool {
+	return t.arch == unwind.AMD64 && t.hasCodeAt(address-2, "\x0f\x05\x48\x85\xc0\x7c") && t.hasCodeAt(address+5, "\x74\x01\xc3\x31\xed")
+}
+
 // rootAt returns the rule for a return address at which a fiber or a thread ends, or nil.
 func (t *Table) rootAt(address uint64) *unwind.Rule {
 	code := bytes.TrimPrefix(t.file.Memory(address), []byte(endbr64))

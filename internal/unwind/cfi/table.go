@@ -115,7 +115,7 @@ func (t *Table) Site(frame unwind.Frame) (unwind.Site, error) {
 	if rule == unreadAssembly {
 		rule = cmp.Or(t.lookAhead(frame), unwind.NoRule)
 	}
-	site := unwind.Site{Rule: rule}
+	site := unwind.Site{Rule: rule, AfterClone: !frame.IsReturn && t.isAfterClone(frame.Address)}
 	// Go's runtime injects calls to preempt and to panic, so its return addresses need not follow a call instruction.
 	if _, inGo := t.goFunction(frame.Instruction()); frame.IsReturn && !inGo {
 		site.NoCallBefore = !t.FollowsCall(frame.Address)
