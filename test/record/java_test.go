@@ -117,3 +117,19 @@ func TestJavaWebServerHasCompleteStacks(t *testing.T) {
 	plain := harness.Record(t, "--no-runtimes", "-d", "0.2", "-p", java.PID()).Profile()
 	plain.Matching(`java\.lang\.`).ExpectNone(t, "Java methods with --no-runtimes")
 }
+
+func TestJavaStacksSkipNoCaller(t *testing.T) {
+	t.Parallel()
+	// Two methods stay interpreted, so their frame pointers are left over in the compiled code that they call.
+	java := harness.Java(t, "-XX:-Inline", "-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,shop.Chain::a", "-XX:CompileCommand=exclude,shop.Chain::d", "shop.Chain")
+	all := harness.Record(t, "-F", "4999", "-d", "1", "-p", java.PID()).Profile().Matching(`shop\.Chain`)
+	all.ExpectMostly(t, `JavaMain;.*;shop\.Chain\.main`, 0.9)
+	method := regexp.MustCompile(`shop\.Chain[$\w]*\.(\w+)`)
+	all.Filter(func(row harness.Stack) bool {
+		var calls string
+		for _, match := range method.FindAllStringSubmatch(row.Path, -1) {
+			calls += match[1]
+		}
+		return !strings.Contains("mainabcdef", calls)
+	}).ExpectNone(t, "calls that were never made")
+}

@@ -54,24 +54,34 @@ func (w *walk) fromInterpreter(f frame, s *site) unwind.Outcome {
 		return unwind.BadJavaFrame
 	}
 
-	var callers []frame
 	if caller, outcome := w.aboveRecord(f); outcome == unwind.Complete && f.fp-f.sp <= 8*(w.cpu.bytecodeSlot+1) {
 		if sp, _ := w.slot(f.fp - 8*senderSPSlot); f.sp < f.fp {
 			caller.sp = max(caller.sp, sp)
 		}
-		callers = append(callers, caller)
-	} else {
-		if caller, outcome := w.above(f, w.cpu.noFrame); outcome == unwind.Complete {
-			callers = append(callers, caller)
-		}
-		if caller, outcome := w.above(f, shape{size: 16}); outcome == unwind.Complete && caller.fp == f.fp {
-			callers = append(callers, caller)
-		}
-		for _, number := range w.cpu.returnRegisters {
-			pc, _ := w.register(number)
-			callers = append(callers, frame{pc: pc, sp: f.sp, fp: f.fp, isReturn: true, callsJava: true})
-		}
+		return w.withSenderSP(f, caller)
 	}
+	return w.betweenFrames(f)
+}
+
+// betweenFrames adds the callers of code that moves arguments or makes room for variables. Meanwhile the
+// return address is on top of the stack or in a register, and the caller's sp is in another.
+func (w *walk) betweenFrames(f frame) unwind.Outcome {
+	var callers []frame
+	if caller, outcome := w.above(f, w.cpu.noFrame); outcome == unwind.Complete {
+		callers = append(callers, caller)
+	}
+	if caller, outcome := w.above(f, shape{size: 16}); outcome == unwind.Complete && caller.fp == f.fp {
+		callers = append(callers, caller)
+	}
+	for _, number := range w.cpu.returnRegisters {
+		pc, _ := w.register(number)
+		callers = append(callers, frame{pc: pc, sp: f.sp, fp: f.fp, isReturn: true, callsJava: true})
+	}
+	return w.withSenderSP(f, callers...)
+}
+
+// withSenderSP tries each caller with each register that may hold its sp, and then with the sp that it has.
+func (w *walk) withSenderSP(f frame, callers ...frame) unwind.Outcome {
 	for _, caller := range callers {
 		sps := make([]uint64, 0, 8)
 		for _, number := range w.cpu.senderRegisters {
@@ -95,7 +105,10 @@ func (w *walk) fromStub(f frame, s *site) unwind.Outcome {
 	const maxPushed = 16
 	w.add(s.place)
 	if s.blob.kind == dispatchBlob && !f.isReturn {
-		return w.guess(w.above(f, w.cpu.noFrame))
+		if outcome := w.guess(w.above(f, w.cpu.noFrame)); outcome != unwind.BadJavaFrame || s.blob.name != "I2C/C2I adapters" {
+			return outcome
+		}
+		return w.betweenFrames(f)
 	}
 	if s.blob.kind == helperBlob && !f.isReturn {
 		return w.returnToNative(w.above(f, w.cpu.noFrame))

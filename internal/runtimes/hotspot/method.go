@@ -65,7 +65,7 @@ func (vm *VM) methodAt(address uint64) *method {
 	if vm.failed {
 		return nil
 	}
-	vm.methods[address], vm.cached = m, vm.cached+entrySize+len(m.name)+len(m.proof.bytes)+8*len(m.lines)
+	vm.methods[address], vm.cached = m, vm.cached+entrySize+len(m.name)+len(m.bytes)+8*len(m.lines)
 	vm.rely(&m.proof)
 	return m
 }

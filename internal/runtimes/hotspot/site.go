@@ -78,7 +78,11 @@ func (vm *VM) describe(s *site, at unwind.Frame) {
 		entry, deopt, deoptHandle = b.code.start+entry, b.start+deopt, b.start+deoptHandle
 	}
 	index := noIndex
-	if !at.IsReturn {
+	if !at.IsReturn && b.kind == compiledBlob && at.Address >= b.start+vm.get(b.start, l.stubs) {
+		// After the body are stubs that the method itself calls, and that pass the call on.
+		s.place, s.shape = vm.place(source.Line{Function: "nmethod stubs"}), vm.cpu.noFrame
+		return
+	} else if !at.IsReturn {
 		s.shape = vm.shapeAt(b, at.Address, entry)
 		if at.Address < entry+prologueSize {
 			index = 0
@@ -104,8 +108,8 @@ const prologueSize = 128
 
 // shapeAt says how much of its frame compiled code has when it is stopped at an address.
 func (vm *VM) shapeAt(b *blob, pc, entry uint64) shape {
-	// Before the entry the receiver's class is checked, and after the body are stubs that pass calls on.
-	if b.frameSize == 0 || pc <= entry || b.kind == compiledBlob && pc >= b.start+vm.get(b.start, vm.nmethod.stubs) {
+	// Before the entry the receiver's class is checked.
+	if b.frameSize == 0 || pc <= entry {
 		return vm.cpu.noFrame
 	}
 	for _, entry := range []uint64{vm.get(b.start, vm.nmethod.osrEntry), entry} {

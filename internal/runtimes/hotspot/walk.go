@@ -108,7 +108,8 @@ func (w *walk) from(f frame) unwind.Outcome {
 
 // above returns the caller of a frame with a known shape.
 func (w *walk) above(f frame, s shape) (frame, unwind.Outcome) {
-	caller, hasPC, hasFP := frame{sp: f.sp + s.size, fp: f.fp, isReturn: true, callsJava: true}, false, true
+	var hasPC bool
+	caller, hasFP := frame{sp: f.sp + s.size, fp: f.fp, isReturn: true, callsJava: true}, true
 	if s.returnInRegister {
 		caller.pc, hasPC = w.register(w.cpu.Return)
 	} else {
