@@ -55,6 +55,15 @@ func TestPythonIsBeneathItsFileSystem(t *testing.T) {
 	inExt4.ExpectShare(t, "with the right functions and lines", right, 0.97)
 }
 
+func TestCausesTellPythonFunctionsApart(t *testing.T) {
+	t.Parallel()
+	all := h.Record(t, "--no-lines", "--causes", "-F", "4999", "--", "sh", "-ec", `$0 -B $1 writers $2; sync -f $2`,
+		testenv.Tool(t, *python), pythonScript(), h.Mount(t, "ext4", "rw")).Profile()
+	written := all.Matching(`_writer;.*;\[writeback\];`)
+	written.ExpectMostly(t, `;first_writer;`, 0.1)
+	written.ExpectMostly(t, `;second_writer;`, 0.1)
+}
+
 func TestPythonStacks(t *testing.T) {
 	t.Parallel()
 	const natives = `(;[^;]+)*;`

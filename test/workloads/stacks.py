@@ -26,6 +26,20 @@ def files(folder):
         Journal().save(folder + "/journal")  # saves
 
 
+def first_writer(path):
+    Journal().save(path)
+
+
+def second_writer(path):
+    Journal().save(path)
+
+
+def writers(folder):
+    """The two have the same native stack. They take turns of 7, since the block layer sends files off in pairs."""
+    for i, writer in enumerate(([first_writer] * 7 + [second_writer] * 7) * 5):
+        writer("%s/file%d" % (folder, i))
+
+
 def größe(seconds):
     spin(seconds)
 
@@ -103,6 +117,7 @@ class Parked:
 def parked():
     """Prints what traceback says of a thread that waits, and waits too. A line of input has both wait anew."""
     import json
+    import linecache
     import queue
     import threading
     import traceback
@@ -119,7 +134,7 @@ def parked():
         time.sleep(0.02)
         frames = traceback.walk_stack(sys._current_frames()[thread.ident])
         stack = [(getattr(f.f_code, "co_qualname", f.f_code.co_name), f.f_code.co_filename, line) for f, line in frames]
-        if "<l" in stack[0][0]:
+        if linecache.getline(*stack[0][1:]).strip() == "wait()":
             break
     print(json.dumps(["%s %s:%d" % frame for frame in stack]), flush=True)
     for _ in sys.stdin:
