@@ -155,9 +155,10 @@ func TestJITDumpNamesCodeByTime(t *testing.T) {
 		data []byte
 		want string
 	}{
-		"as specified":      {sampleDump(0, 0), timed},
-		"as V8 writes it":   {sampleDump(0, 64), timed},
-		"with another time": {sampleDump(dumpCPUCounter, 0), " old@a.js:7, new, new, new, , old@a.js:9,"},
+		"as specified":        {sampleDump(0, 0), timed},
+		"as V8 writes it":     {sampleDump(0, 64), timed},
+		"with junk for files": {bytes.Replace(sampleDump(0, 64), []byte("a.js\x00"), []byte("\x00\x01\x00\x00\x00"), 1), " old, old, , new, , old,"},
+		"with another time":   {sampleDump(dumpCPUCounter, 0), " old@a.js:7, new, new, new, , old@a.js:9,"},
 	} {
 		// It arrives a few bytes at a time, and no unfinished record is an error.
 		file, dump := newGrowingFile(t, nil), new(JITDump)
@@ -172,6 +173,19 @@ func TestJITDumpNamesCodeByTime(t *testing.T) {
 		if got != c.want {
 			t.Errorf("%s:%s want%s", name, got, c.want)
 		}
+	}
+}
+
+func TestLinesAreFoundPastNamesOfFreedMemory(t *testing.T) {
+	junk := []byte("/J\x00\x00\xff\x0bhot.js\x00")
+	data := slices.Concat(
+		words(dumpMagic|1<<32, dumpHeaderSize, 0, 0, 0),
+		dumpRecord(linesRecord, 100, words(0x1000, 2, 0x1040, 7), junk, words(0x1050, 9), junk, make([]byte, 6)),
+		loaded(100, 0x1000, 0x100, "hot"),
+	)
+	symbols, err := new(JITDump).Lookup(newGrowingFile(t, data), sampledInDump[:2], 1000)
+	if got := describeSymbols(symbols); err != nil || got != " hot@:7, hot@:9," {
+		t.Error(got, err)
 	}
 }
 

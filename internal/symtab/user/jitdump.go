@@ -2,7 +2,6 @@ package user
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -175,59 +174,4 @@ func (d *JITDump) apply(kind uint32, record []byte) (load dumpLoad, size uint64,
 		}
 	}
 	return load, 0, false
-}
-
-// dumpCode is the name and lines of one piece of code.
-type dumpCode struct {
-	span  jitSpan
-	name  string
-	lines []dumpLine
-}
-
-type dumpLine struct {
-	offset uint64
-	line   int
-	file   []byte
-}
-
-func readDumpCode(file JITFile, span jitSpan, load dumpLoad) dumpCode {
-	name, _, _ := bytes.Cut(readUpTo(file, load.name, maxJITName), []byte{0})
-	code := dumpCode{span: span, name: string(name)}
-	header := readUpTo(file, load.lines, linesSize)
-	if load.lines == 0 || len(header) < linesSize {
-		return code
-	}
-	size, start, count := int64(little.Uint32(header[4:])), little.Uint64(header[16:]), little.Uint64(header[24:])
-	if size < linesSize || size > maxDumpLines {
-		return code
-	}
-	// An entry is an address, a line, a column and a file's name, in which the byte 255 stands for the name before.
-	const entrySize, elfHeaderSize = 16, 64
-	var path []byte
-	for entries := readUpTo(file, load.lines+linesSize, size-linesSize); count > 0 && len(entries) > entrySize; count-- {
-		name, rest, _ := bytes.Cut(entries[entrySize:], []byte{0})
-		if string(name) != "\xff" {
-			path = name[:min(len(name), maxJITName)]
-		}
-		// V8 and LLVM add the size of the ELF header that perf inject puts before the code.
-		if len(code.lines) == 0 && little.Uint64(entries) >= start+elfHeaderSize {
-			start += elfHeaderSize
-		}
-		code.lines, entries = append(code.lines, dumpLine{little.Uint64(entries) - start, int(little.Uint32(entries[8:])), path}), rest
-	}
-	return code
-}
-
-func (c *dumpCode) symbol(address uint64) symtab.Symbol {
-	symbol := symtab.Symbol{Name: c.name, Start: c.span.start, Size: uint64(c.span.size), Verbatim: true}
-	var nearest *dumpLine
-	for i := range c.lines {
-		if l := &c.lines[i]; l.offset <= address-c.span.start && (nearest == nil || l.offset >= nearest.offset) {
-			nearest = l
-		}
-	}
-	if nearest != nil {
-		symbol.Lines = []symtab.Line{{File: string(nearest.file), Line: nearest.line}}
-	}
-	return symbol
 }
