@@ -31,6 +31,8 @@ INLINE u64 stack_in_use(struct scratch *s, u64 base)
 		size = thread_stack_top(s->task) - base;
 	if (size > MAX_STACK_SIZE)
 		return 0;
+	// A stack may be too large for one huge frame, above which there are only a few more.
+	s->copy.top_base = size > MAX_STACK_COPY ? (base + size - STACK_TOP_COPY + PAGE_SIZE - 1) & -(u64)PAGE_SIZE : 0;
 	return size < MAX_STACK_COPY ? size : MAX_STACK_COPY;
 }
 
@@ -55,6 +57,14 @@ INLINE void copy_pages(u8 *to, struct stack_copy *copy, const u64 capacity)
 		if (done >= copy->size)
 			return;
 	}
+}
+
+// The address is that of a page.
+INLINE void copy_top(u8 *to, u64 from)
+{
+#pragma clang loop unroll(full)
+	for (u64 done = 0; done < STACK_TOP_COPY; done += PAGE_SIZE)
+		bpf_probe_read_user(to + done, PAGE_SIZE, from + done);
 }
 
 // Puts the registers behind the frames, and returns the size of the record up to its stack bytes.
@@ -93,6 +103,8 @@ INLINE bool send_reserved_copy(u32 slot, const u64 capacity)
 	u64 before = append_registers(s);
 	bpf_probe_read_kernel(record, before, (u64)&s->sample);
 	copy_pages(record + before, &s->copy, capacity);
+	if (capacity == MAX_STACK_COPY && s->copy.size == MAX_STACK_COPY && s->copy.top_base)
+		copy_top(record + before + MAX_STACK_COPY - STACK_TOP_COPY, s->copy.top_base);
 	bpf_ringbuf_submit(record, wakeup_flag(ring_used(ring)));
 	return true;
 }

@@ -6,6 +6,7 @@ enum limit {
 	MAX_KERNEL_FRAMES = 127,
 	MAX_USER_FRAMES = 1024,
 	MAX_STACK_COPY = 320 * 1024,
+	STACK_TOP_COPY = 96 * 1024, // thread-local variables take up part of it
 	PIDS_PER_PAGE = 4096,
 	QUEUED_WORK_BITS = 15,
 	RUNNING_WORK_BITS = 13,
@@ -199,6 +200,7 @@ struct stack_copy {
 	u64 regs[34];
 	u64 base, size;
 	u64 thread_pointer; // of a task that was not running
+	u64 top_base; // if it is set in a copy of the largest size, the last STACK_TOP_COPY bytes are from there
 };
 
 // Says that the wait which began at `since` lasted at least until `time`.

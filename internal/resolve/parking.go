@@ -58,7 +58,7 @@ func (p *parking) admit(q *request) *request {
 
 // wait calls retry when a job has settled.
 func (p *parking) wait(q *request, job *workers.Job, retry func()) {
-	size := parkedOverhead + len(q.sample.Stack.Bytes) + 8*(len(q.sample.User)+len(q.sample.Chain)+2*len(q.sample.Kernel))
+	size := parkedOverhead + len(q.sample.Stack.Bytes) + len(q.sample.Stack.Top) + 8*(len(q.sample.User)+len(q.sample.Chain)+2*len(q.sample.Kernel))
 	if p.bytesByJob == nil {
 		p.bytesByJob = map[*workers.Job]int{}
 	}

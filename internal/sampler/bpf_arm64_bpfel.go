@@ -133,6 +133,7 @@ const (
 	bpfLimitMAX_KERNEL_FRAMES bpfLimit = 127
 	bpfLimitMAX_USER_FRAMES   bpfLimit = 1024
 	bpfLimitMAX_STACK_COPY    bpfLimit = 327680
+	bpfLimitSTACK_TOP_COPY    bpfLimit = 98304
 	bpfLimitPIDS_PER_PAGE     bpfLimit = 4096
 	bpfLimitQUEUED_WORK_BITS  bpfLimit = 15
 	bpfLimitRUNNING_WORK_BITS bpfLimit = 13
@@ -475,6 +476,7 @@ type bpfStackCopy struct {
 	Base          uint64
 	Size          uint64
 	ThreadPointer uint64
+	TopBase       uint64
 }
 
 type bpfSyscallEvents struct {

@@ -92,6 +92,10 @@ func (sample *sampleDecoder) decode(record []byte) *bpfSample {
 		copied := view[bpfStackCopy](rest)
 		sample.Stack = unwind.Stack{Base: copied.Base, Bytes: rest[unsafe.Sizeof(*copied):][:copied.Size]}
 		sample.ThreadPointer = copied.ThreadPointer
+		if stack := &sample.Stack; copied.TopBase != 0 && copied.Size == uint64(bpfLimitMAX_STACK_COPY) {
+			topAt := bpfLimitMAX_STACK_COPY - bpfLimitSTACK_TOP_COPY
+			stack.Bytes, stack.Top, stack.TopBase = stack.Bytes[:topAt], stack.Bytes[topAt:], copied.TopBase
+		}
 		sample.Registers = decodeRegisters(&copied.Regs, len(sample.User) > 0)
 	}
 	return header

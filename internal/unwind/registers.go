@@ -65,14 +65,20 @@ func (r *Registers) get(register uint64) (uint64, bool) {
 type Stack struct {
 	Base  uint64
 	Bytes []byte
+	// Top is the outermost part of a stack that was too large to copy, and starts at TopBase.
+	TopBase uint64
+	Top     []byte
 }
 
 func (s Stack) read(address uint64) (uint64, bool) {
-	offset := address - s.Base
-	if len(s.Bytes) < 8 || offset > uint64(len(s.Bytes)-8) {
+	part, offset := s.Bytes, address-s.Base
+	if offset >= uint64(len(part)) {
+		part, offset = s.Top, address-s.TopBase
+	}
+	if len(part) < 8 || offset > uint64(len(part)-8) {
 		return 0, false
 	}
-	return little.Uint64(s.Bytes[offset:]), true
+	return little.Uint64(part[offset:]), true
 }
 
 // Frame is a place in a thread's code.

@@ -65,6 +65,20 @@ func TestFiberIsComplete(t *testing.T) {
 	h.Record(t, "--", h.Workload(t, "stacks.c"), "fiber").Profile().Matching(`;leaf`).ExpectMostly(t, `^[^;[]+;fiber;leaf`, 1)
 }
 
+// A compiler runs so much code that the kernel seldom has every rule, so copies alone must get past rustc's frame of 500 KB.
+func TestCopyGetsPastAHugeFrame(t *testing.T) {
+	t.Parallel()
+	run := h.Record(t, "--copy-stacks", "--", h.Workload(t, "stacks.c"), "huge")
+	run.Args[2] = "199" // larger copies at the usual rate would overrun the ring
+	run.Profile().Matching(`;leaf`).Complete().ExpectMostly(t, fromMain+`below_huge_frame;leaf`, 1)
+}
+
+func TestStaticMusl(t *testing.T) {
+	t.Parallel()
+	program := h.Compile(t, "musl-gcc", "cpu.c", "-static")
+	h.Record(t, "--", program, "deep", "0.25", "4").Profile().Matching(`leaf`).ExpectMostly(t, fromMain+`(descend;){4}leaf`, 1)
+}
+
 func TestGoSwitchesStacks(t *testing.T) {
 	t.Parallel()
 	// This is also a stripped PIE from lld, which leaves the words that the loader relocates as zero.

@@ -35,6 +35,13 @@ FRAME static void in_fiber(void)
 	swapcontext(&home, &away);
 }
 
+FRAME static void below_huge_frame(void)
+{
+	volatile char huge[600 << 10];
+	huge[0] = 0;
+	FOR_CPU_SECONDS(0.4 + huge[0]) leaf();
+}
+
 // The array's size makes this function keep a frame pointer, which the generated code may leave as it is.
 FRAME static void call_generated(const char *code, size_t size)
 {
@@ -53,6 +60,8 @@ int main(int count, char **args)
 		on_signal_stack();
 	if (!strcmp(args[1], "fiber"))
 		in_fiber();
+	if (!strcmp(args[1], "huge"))
+		below_huge_frame();
 	if (!strcmp(args[1], "framed")) // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret
 		call_generated("\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 6 + count);
 	if (!strcmp(args[1], "frameless")) // push %rax; call *%rdi; pop %rax; ret

@@ -20,6 +20,10 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#ifndef OWNER
+#define OWNER "user_id=0,group_id=0,allow_other"
+#endif
+
 enum { FIRST_COPY = FUSE_ROOT_ID + 1, VALID_SECONDS = 3600, LONGEST_LIFE = 180 };
 
 static int device;
@@ -115,7 +119,7 @@ int main(int count, char **args)
 	device = open("/dev/fuse", O_RDWR | O_NONBLOCK);
 	check(device >= 0, "/dev/fuse");
 	char options[100];
-	snprintf(options, sizeof options, "fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device);
+	snprintf(options, sizeof options, "fd=%d,rootmode=40000," OWNER, device);
 	check(!mount("stallfs", args[1], "fuse", MS_NOSUID | MS_NODEV | MS_RDONLY, options), "mount");
 	pthread_t server;
 	check(!pthread_create(&server, NULL, serve, NULL), "start a thread");

@@ -112,6 +112,7 @@ func (s *Sample) Clone() *Sample {
 	clone.Values, clone.Kernel, clone.User = slices.Clone(s.Values), slices.Clone(s.Kernel), slices.Clone(s.User)
 	clone.Chain, clone.Stack.Bytes = slices.Clone(s.Chain), slices.Clone(s.Stack.Bytes)
 	clone.Python.Frames, clone.Python.StackPointers = slices.Clone(s.Python.Frames), slices.Clone(s.Python.StackPointers)
+	clone.Stack.Top = slices.Clone(s.Stack.Top)
 	return &clone
 }
 

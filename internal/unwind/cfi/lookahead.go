@@ -27,7 +27,11 @@ type path struct {
 // the code to a return and adds up what it does to the stack. It returns nil if it can follow no path that far,
 // or if two paths disagree, as after a call that never returns.
 func (t *Table) lookAhead(frame unwind.Frame) (rule *unwind.Rule) {
-	seen := map[uint64]path{}
+	type depth struct {
+		sp     int64
+		fromFP bool
+	}
+	seen := map[uint64]depth{}
 	for todo := []path{{pc: frame.Address}}; len(todo) > 0 && len(seen) < maxLookahead; {
 		p := &todo[len(todo)-1]
 		inst, ok := decode(t.file.Memory(p.pc))
@@ -39,7 +43,7 @@ func (t *Table) lookAhead(frame unwind.Frame) (rule *unwind.Rule) {
 			todo = todo[:len(todo)-1]
 			continue
 		}
-		seen[p.pc] = *p
+		seen[p.pc] = depth{p.sp, p.fromFP}
 		p.pc += uint64(inst.Len)
 
 		distance, jumps := inst.Args[0].(x86asm.Rel)

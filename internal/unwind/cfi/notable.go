@@ -62,7 +62,7 @@ func (t *Table) stubRule(address uint64) *unwind.Rule {
 			return unwind.NoRule
 		case lazy && offset%stubSize >= afterPush:
 			return unwind.SPRule(t.arch, 16, -8, 0)
-		case strings.HasPrefix(section.Name, ".plt"), section.Name == ".iplt", offset == 0:
+		case strings.HasPrefix(section.Name, ".plt"), section.Name == ".iplt", offset == 0 && section.Name != ".text":
 			return unwind.EntryRule(t.arch)
 		}
 	}
