@@ -36,6 +36,8 @@ type Rule struct {
 	Unproven bool
 	// NullEnds says of a FrameRecord rule that a frame pointer of zero marks the start of the stack.
 	NullEnds bool
+	// NoRecord says of a Computed rule on arm64 that the function has not set the frame pointer, though it may have saved it.
+	NoRecord bool
 	// InGo marks Go code, in which a saved frame pointer is always part of a frame record.
 	InGo bool
 

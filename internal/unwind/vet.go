@@ -27,6 +27,6 @@ func (r *Rule) keepsRecord(arch *Arch) bool {
 	if r.InGo {
 		return simple.FPAt != 0
 	}
-	// On arm64 a saved pair is the record; on x86-64 the register may be saved for any use.
-	return simple.FPAt != 0 && simple.ReturnAt == simple.FPAt+8 && (simple.FromFP || arch.HasLinkRegister)
+	// On arm64 a table does not tell a record from a saved pair; on x86-64 the register may be saved for any use.
+	return simple.FPAt != 0 && simple.ReturnAt == simple.FPAt+8 && (simple.FromFP || arch.HasLinkRegister && !r.NoRecord)
 }

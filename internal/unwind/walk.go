@@ -173,7 +173,7 @@ func (w Walker) frameAddress(regs *Registers, stack Stack, rule *Rule) (uint64, 
 		// If this function made a frame record, the frame pointer shows where its frame is.
 		fpAt := rule.Simplify(w.Arch).FPAt
 		fp, known := regs.get(uint64(w.Arch.FP))
-		return fp - uint64(fpAt), known && fpAt != 0
+		return fp - uint64(fpAt), known && fpAt != 0 && !rule.NoRecord
 	}
 	base, known := regs.get(uint64(rule.CFARegister))
 	return base + uint64(rule.CFAOffset), known

@@ -82,3 +82,20 @@ func FuzzInferRules(f *testing.F) {
 		}
 	})
 }
+
+// A chain of frame pointers can be trusted past a function only if that has set the frame pointer.
+func TestChainStopsAtASavedPair(t *testing.T) {
+	program := filepath.Join(t.TempDir(), "pair")
+	must(0, os.WriteFile(program+".s", []byte(`.globl _start; _start: .cfi_startproc
+		stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16; .cfi_offset x30, -8
+		bl _start; mov x29, sp; bl _start; brk 0; .cfi_endproc`), 0o644))
+	testenv.Run(t, "clang-19", "--target=aarch64-linux-gnu", "-nostdlib", "-static", "-B/usr/lib/llvm-19/bin", "-fuse-ld=lld", "-o", program, program+".s")
+	table := tableOf(must(elffile.Open(program)))
+	unset, set := table.file.Entry+8, table.file.Entry+16
+	trusted, _ := load("arm64").walker.Vet([]uint64{set, unset, set}, true, func(frame unwind.Frame) (unwind.Site, bool) {
+		return must(table.Site(frame)), true
+	})
+	if trusted != 2 {
+		t.Errorf("%d frames are trusted, want 2", trusted)
+	}
+}

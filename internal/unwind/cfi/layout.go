@@ -89,6 +89,7 @@ func (l *layout) rule(arch *unwind.Arch) *unwind.Rule {
 	if l.spLost || l.hasRecord(arch) {
 		rule.CFARegister, rule.CFAOffset = arch.FP, int64(l.fp)
 	}
+	rule.NoRecord = !l.hasRecord(arch)
 	for register, slot := range l.saved {
 		if slot != 0 {
 			rule.Saved = append(rule.Saved, unwind.SavedRegister{Register: uint8(register), As: unwind.AtOffset, Number: -int64(slot)})

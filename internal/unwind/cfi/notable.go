@@ -94,6 +94,22 @@ func isPushOfRecord(code []byte) bool {
 	return len(code) >= 4 && little.Uint32(code)&0xffc07fff == 0xa9807bfd
 }
 
+// hasSetFP reports whether an arm64 function sets the frame pointer before a frame's address. It is true of one with no table.
+func (t *Table) hasSetFP(frame unwind.Frame) bool {
+	const maxPrologueOffset = 16 << 10
+	start, _, ok := t.Function(frame.Instruction())
+	if !ok {
+		return true
+	}
+	code := t.file.Memory(start)
+	for code = code[:min(uint64(len(code)), frame.Address-start, maxPrologueOffset)]; len(code) >= 4; code = code[4:] {
+		if decodeARM64(code, 0).fpFromSP {
+			return true
+		}
+	}
+	return false
+}
+
 // FollowsCall reports whether the bytes before an address can be a call.
 func (t *Table) FollowsCall(address uint64) bool {
 	const longest = 7

@@ -115,6 +115,10 @@ func (t *Table) Site(frame unwind.Frame) (unwind.Site, error) {
 	if rule == unreadAssembly {
 		rule = cmp.Or(t.lookAhead(frame), unwind.NoRule)
 	}
+	if t.arch == unwind.ARM64 && rule.Kind == unwind.Computed && !rule.InGo && !rule.NoRecord && !t.hasSetFP(frame) {
+		marked := *rule
+		rule, marked.NoRecord = &marked, true
+	}
 	site := unwind.Site{Rule: rule, AfterClone: !frame.IsReturn && t.isAfterClone(frame.Address)}
 	// Go's runtime injects calls to preempt and to panic, so its return addresses need not follow a call instruction.
 	if _, inGo := t.goFunction(frame.Instruction()); frame.IsReturn && !inGo {
