@@ -25,6 +25,9 @@ type JITMap struct {
 	started time.Time
 	guard   *deadline.Guard
 	subject deadline.Subject
+
+	// KeepsFramePointers says that the runtime was told to keep them in the code that it generates.
+	KeepsFramePointers bool
 }
 
 // JITMap is part of Host.
@@ -44,6 +47,7 @@ func (h *Live) JITMap(l Lineage) (*JITMap, error) {
 	}
 	owner, _ := strconv.ParseUint(uids[3], 10, 32)
 	m := &JITMap{Path: "/tmp/perf-" + innermost + ".map", PID: innermost, owner: uint32(owner), started: started, guard: h.guard, subject: deadline.Subject{Folder: "/tmp"}}
+	m.KeepsFramePointers = h.preservesFramePointer(l.PID)
 	root, err := h.root(l)
 	if err != nil {
 		return nil, err

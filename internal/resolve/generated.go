@@ -78,6 +78,7 @@ func (u *userCode) findJITMap(p *processState) *workers.Job {
 			names, err := u.config.Host.JITMap(lineage)
 			return func() {
 				code.names.Store(names)
+				p.keepsFramePointers = p.keepsFramePointers || names != nil && names.KeepsFramePointers
 				code.searched, code.busy = !deadline.MayPass(err), false
 				code.retry.Failed(clock.Now())
 			}

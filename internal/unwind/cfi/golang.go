@@ -60,7 +60,8 @@ func (t *Table) goSwitchRule(f gopcln.Func, address uint64, size int64) *unwind.
 func (t *Table) goroutineRule(morestack gopcln.Func) *unwind.Rule {
 	const maxFunctionsBetween = 8
 	systemstack := morestack
-	for i, ok := 0, false; i < maxFunctionsBetween && systemstack.Name() != "runtime.systemstack"; i++ {
+	for i := 0; i < maxFunctionsBetween && systemstack.Name() != "runtime.systemstack"; i++ {
+		var ok bool
 		if systemstack, ok = t.goFunctions.Find(systemstack.Start - 1); !ok {
 			return unwind.NoRule
 		}

@@ -123,9 +123,10 @@ func sumOf(inst *x86asm.Inst) (x86asm.Arg, int32) {
 			return source.Base, int32(source.Disp)
 		}
 	case x86asm.Imm:
-		if inst.Op == x86asm.ADD {
+		switch inst.Op {
+		case x86asm.ADD:
 			return inst.Args[0], int32(source)
-		} else if inst.Op == x86asm.SUB {
+		case x86asm.SUB:
 			return inst.Args[0], -int32(source)
 		}
 	}
