@@ -52,6 +52,7 @@ struct cpu_state {
 	struct mark mark;
 	u64 woke_reader_at, holder_due;
 	u64 hurried_at, hurry_due;
+	u64 repaid_at; // when the time that samples of events have taken will be within its share again
 	u32 ring_holders; // how many programs are inside a call that takes a ring's lock
 	u32 slot_users[SHARED_SLOTS];
 };
