@@ -104,6 +104,11 @@ func TestOwnActivityIsNotTraced(t *testing.T) {
 	h.ExpectNear(t, "reads", all.By("sys_enter_read").Where("comm", name).Matching(`;reads;`).Total(), 20000, 0.01)
 }
 
+func TestEventThatNeverFiredSaysSo(t *testing.T) {
+	t.Parallel()
+	h.ExpectText(t, recordEvents(t, "-e", "syscalls:sys_enter_dup", "--", "true").Succeed().Err.String(), `the command had no syscalls:sys_enter_dup event`)
+}
+
 func TestEventsAreListedWithTheirModules(t *testing.T) {
 	t.Parallel()
 	testenv.NeedRoot(t)

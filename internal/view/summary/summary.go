@@ -2,6 +2,7 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -101,6 +102,9 @@ func WhyEmpty(config *sampler.Config, result recorder.Result) string {
 	switch {
 	case result.Lost.Samples > 0:
 		return "every sample was lost"
+	case config.Events[0].Kind >= sampler.PacedCounter && config.Period <= 1:
+		// A paced event that is rare is sampled every time.
+		return fmt.Sprintf("%s had no %s event; record for longer, or while the work is going on", cmp.Or(subject, "the machine"), config.Events[0].Name)
 	case config.Events[0].Kind != sampler.Clock:
 		return fmt.Sprintf("there were too few %s for a sample; record for longer, or sample more often with -c", config.Events[0].Name)
 	case length < 3*time.Duration(result.Profile.Period):
