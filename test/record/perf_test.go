@@ -125,6 +125,10 @@ type kernelSymbol struct {
 func kernelSymbols(t *testing.T) (symbols []kernelSymbol) {
 	for line := range strings.Lines(h.Command(t, h.Kprof(t), "kallmodsyms").Succeed().Out.String()) {
 		symbol, modules, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		// The trampolines of ftrace and kprobes are tagged like a module's code, but belong to the core.
+		if strings.HasPrefix(modules, "[__builtin__") {
+			modules = ""
+		}
 		fields := strings.Fields(symbol)
 		if address, err := strconv.ParseUint(fields[0], 16, 64); err == nil {
 			name, _, _ := strings.Cut(fields[2], ".")

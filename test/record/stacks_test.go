@@ -99,7 +99,7 @@ func TestWaysToBuild(t *testing.T) {
 		"-no-pie", "-static", "-static-pie", "-O0", "-fuse-ld=gold", "-fuse-ld=mold", "-B/usr/lib/llvm-19/bin -fuse-ld=lld",
 		"-no-pie -Wl,-Ttext-segment=0x7340000 -Wl,-z,noseparate-code", "-Wl,--no-eh-frame-hdr",
 		"-B/usr/lib/llvm-19/bin -fuse-ld=lld -Wl,--no-rosegment,-z,max-page-size=0x200000",
-		"-B/usr/lib/llvm-19/bin -fuse-ld=lld -ffunction-sections -Wl,--unique,--section-start=.text.leaf=0x900000",
+		"-B/usr/lib/llvm-19/bin -fuse-ld=lld -Wl,--section-start=.text=0x900000",
 		noTables, noTables + "-g", noTables + "-fno-omit-frame-pointer",
 	} {
 		t.Run(flags, func(t *testing.T) {
