@@ -19,6 +19,12 @@ import (
 var errPrivateMount = errors.New("it is on a FUSE mount that only its owner may read, and kprof could not read it as that user " +
 	"(that needs CAP_SETUID and CAP_SETGID; or mount it with allow_root)")
 
+const copyPatience = 2 * time.Second
+
+// copiers has a place for each child, which keeps it until it has been reaped. That bounds the memory of copies
+// that are not finished, and the children that a server can keep from ending.
+var copiers = make(chan struct{}, 4)
+
 func isOnFUSE(file *os.File) bool {
 	var system unix.Statfs_t
 	return unix.Fstatfs(int(file.Fd()), &system) == nil && system.Type == unix.FUSE_SUPER_MAGIC
@@ -73,19 +79,28 @@ func idsOf(pid uint32) (uid, gid uintptr, err error) {
 	return uid, gid, errors.Join(userErr, groupErr)
 }
 
-// run waits for the child for as long as the copy grows.
+// run waits for the child for as long as the copy grows at the least rate that any served file must.
 func (c *ownerCopy) run() error {
+	const leastGrowth = 1 << 20
+	select {
+	case copiers <- struct{}{}:
+	case <-time.After(copyPatience):
+		return fmt.Errorf("%w: %d other files are being copied from users' FUSE mounts", deadline.ErrBusy, cap(copiers))
+	}
+	// The child is killed when the thread that forked it ends, which must be only with kprof.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+
 	// The child has none of Go's other threads, so no signal handler may run in it.
 	var all, old unix.Sigset_t
 	for i := range all.Val {
 		all.Val[i] = ^all.Val[i]
 	}
-	runtime.LockOSThread()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &all, &old) // it fails only on a bad argument
 	child, errno := c.fork()
 	_ = unix.PthreadSigmask(unix.SIG_SETMASK, &old, nil)
-	runtime.UnlockOSThread()
 	if errno != 0 {
+		<-copiers
 		return errno
 	}
 
@@ -99,9 +114,9 @@ func (c *ownerCopy) run() error {
 	reap := func() (status unix.WaitStatus, err error) {
 		<-ended
 		_, err = unix.Wait4(child, &status, unix.WALL, nil)
+		<-copiers
 		return status, err
 	}
-	const patience = 2 * time.Second
 	for copied := int64(0); ; {
 		select {
 		case <-ended:
@@ -109,10 +124,10 @@ func (c *ownerCopy) run() error {
 				return errPrivateMount
 			}
 			return nil
-		case <-time.After(patience):
+		case <-time.After(copyPatience):
 		}
 		var now unix.Stat_t
-		if unix.Fstat(int(c.to), &now) != nil || now.Size == copied {
+		if unix.Fstat(int(c.to), &now) != nil || now.Size < copied+leastGrowth {
 			_ = unix.Kill(child, unix.SIGKILL)
 			go reap() //nolint:errcheck // it was given up on
 			return deadline.ErrStuck
@@ -150,6 +165,8 @@ func raw(call, a, b, c uintptr) int {
 }
 
 // becomeOwner first closes kprof's other descriptors, which a child that hangs would keep alive.
+// The child has a copy of kprof's memory, so the user must never be able to trace it. A change of IDs makes it dumpable
+// for a moment if fs.suid_dumpable is 1, but capabilities that it keeps and does not use still bar the way.
 //
 //go:nosplit
 //go:norace
@@ -161,8 +178,9 @@ func (c *ownerCopy) becomeOwner() bool {
 	}
 	raw(unix.SYS_CLOSE_RANGE, low+1, high-1, 0)
 	return raw(unix.SYS_CLOSE_RANGE, high+1, 1<<32-1, 0) == 0 && raw(unix.SYS_SETGROUPS, 0, 0, 0) == 0 &&
+		raw(unix.SYS_PRCTL, unix.PR_SET_KEEPCAPS, 1, 0) == 0 &&
 		raw(unix.SYS_SETRESGID, c.gid, c.gid, c.gid) == 0 && raw(unix.SYS_SETRESUID, c.uid, c.uid, c.uid) == 0 &&
-		raw(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0, 0) == 0
+		raw(unix.SYS_PRCTL, unix.PR_SET_DUMPABLE, 0, 0) == 0 && raw(unix.SYS_PRCTL, unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0) == 0
 }
 
 //go:nosplit
