@@ -64,7 +64,7 @@ func (f *annotateFlags) run(cmd *cobra.Command, con *console, name string, paths
 		return err
 	}
 	search := annotate.NewSearch(name)
-	f.tagger = search.Tagger
+	f.tagger, f.tagsLines = search.Tagger, search.FoundLines
 	all, err := f.load(con, paths, nil)
 	if err != nil {
 		return err

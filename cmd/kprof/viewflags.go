@@ -20,6 +20,7 @@ type viewFlags struct {
 	value        choiceFlag[stacks.Value]
 	since, until string
 	tagger       func(*profile.Profile) func(*profile.Sample, []*profile.Location) int // for stacks.Builder; may be nil
+	tagsLines    func() bool
 }
 
 func (f *viewFlags) register(flags *pflag.FlagSet) {
@@ -45,7 +46,7 @@ func (f *viewFlags) load(con *console, paths []string, keep func(label string) b
 		paths = []string{"cpu.pb.gz"}
 	}
 	sum := stacks.NewBuilder()
-	sum.Tagger = f.tagger
+	sum.Tagger, sum.TagsLines = f.tagger, f.tagsLines
 	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
 	var size int
 	add := func(p pprof.Stream) error {

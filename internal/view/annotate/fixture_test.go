@@ -154,7 +154,7 @@ func (r *recording) annotate(t testing.TB, q query) (*Listing, error) {
 		return nil, err
 	}
 	search, builder := NewSearch(q.name), stacks.NewBuilder()
-	builder.Tagger = search.Tagger
+	builder.Tagger, builder.TagsLines = search.Tagger, search.FoundLines
 	must(t, builder.Add(r.Profile))
 	listing := &Listing{Set: builder.Set(), Value: cmp.Or(q.value, stacks.CPU)}
 	listing.Functions, err = search.Weigh(listing.Set, listing.Value, q.home)

@@ -52,7 +52,7 @@ type jsonPart struct {
 }
 
 type jsonRow struct {
-	Address       string     `json:"address"`
+	Address       string     `json:"address,omitempty"`
 	Offset        *int64     `json:"offset,omitempty"`
 	ReturnAddress bool       `json:"return_address,omitempty"`
 	Bytes         string     `json:"bytes,omitempty"`
@@ -118,7 +118,9 @@ func (part *Part) asJSON(self, total int64) jsonPart {
 			Text: row.spelled(), Target: row.TargetName, Source: row.Source,
 			Self: row.Self, SelfPercent: percentOf(row.Self, self), SelfSamples: row.Samples, Calls: row.Calls, CallsPercent: percentOf(row.Calls, total),
 		}
-		if part.Size != 0 {
+		if part.hasOnlyLines() {
+			next.Address = ""
+		} else if part.Size != 0 {
 			next.Offset = new(int64(row.Address - part.Start))
 		}
 		for _, line := range row.Lines {

@@ -43,7 +43,9 @@ func (f *Function) Disassemble(finder Finder, sources *Sources) {
 		if p.Size == 0 {
 			p.Start = spots[0].instruction()
 		}
-		if p.Code, p.Missing = finder.Find(&p.Function); p.Code != nil {
+		if p.hasOnlyLines() {
+			p.Missing = errOnlyLines
+		} else if p.Code, p.Missing = finder.Find(&p.Function); p.Code != nil {
 			p.Start, p.Size = p.Code.Start, cmp.Or(p.Size, uint64(len(p.Code.Bytes)))
 			p.decode(spots)
 		}

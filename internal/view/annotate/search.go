@@ -29,6 +29,8 @@ type Search struct {
 	places int       // how many there are
 	tags   map[string]int
 	names  map[string]bool // of all functions, for near matches
+
+	foundLines bool
 }
 
 // part is one run of code under one symbol: a function, its cold part, or a function that it was inlined into.
@@ -44,6 +46,7 @@ type partKey struct {
 	start, size uint64
 	mapping     code.Mapping
 	boots       string // only for code that has no build ID to tell it by
+	source      string // only for a function that has only lines
 	isHost      bool   // the function is inlined here
 }
 
@@ -86,11 +89,18 @@ func (s *Search) Tagger(p *profile.Profile) func(*profile.Sample, []*profile.Loc
 	for _, function := range p.Function {
 		s.names[text.Printable(function.Name)] = true
 	}
-	places := map[*profile.Location]*place{}
+	// The frames of a visit here count from the location's first.
+	places := map[*profile.Location][]visit{}
 	in := newProfileInfo(p)
 	for _, location := range p.Location {
-		if found := s.place(in, location); found != nil {
-			places[location] = found
+		if location.Mapping != nil && schema.IsRuntimeMapping(location.Mapping.File) {
+			for i, line := range location.Line {
+				if s.matches(line.Function) {
+					places[location] = append(places[location], visit{place: s.placeOnLine(location, i), first: i, end: i + 1})
+				}
+			}
+		} else if found := s.place(in, location); found != nil {
+			places[location] = []visit{{place: found, end: len(location.Line)}}
 		}
 	}
 	var visits []visit
@@ -101,10 +111,11 @@ func (s *Search) Tagger(p *profile.Profile) func(*profile.Sample, []*profile.Loc
 		clear(repeats)
 		for i, frame := 0, 0; i < len(own); i++ {
 			end := frame + max(len(own[i].Line), 1)
-			if at := places[own[i]]; at != nil {
-				v := visit{at, frame, end, i > 0 && followsCall(sample, own[:i], own[i])}
+			for _, at := range places[own[i]] {
+				isReturn := i > 0 && !schema.IsRuntimeMapping(at.mapping.File) && followsCall(sample, own[:i], own[i])
+				v := visit{at.place, frame + at.first, frame + at.end, isReturn}
 				// One visit may be the leaf and the next a call. A deep recursion's others add nothing.
-				here := spot{at, v.isReturn}
+				here := spot{at.place, v.isReturn}
 				repeats[here]++
 				if repeats[here] <= 2 {
 					visits, key = append(visits, v), v.appendKey(key)

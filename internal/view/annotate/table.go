@@ -33,12 +33,6 @@ func (p printer) rows(f *Function, part *Part) {
 	cells := func(self, calls, offset, rest string) string {
 		return strings.TrimRight(fmt.Sprintf("%6s %6s  %*s %s", self, calls, width, offset, rest), " ")
 	}
-	percent := func(share float64) string {
-		if share == 0 {
-			return ""
-		}
-		return wording.Percent(share)
-	}
 	p.line(bold, cells("SELF", "CALLS", "OFFSET", "  INSTRUCTION"))
 	var last *Row
 	for i := range part.Rows {
@@ -52,19 +46,31 @@ func (p printer) rows(f *Function, part *Part) {
 		if len(row.Lines) > 0 && (last == nil || len(last.Lines) != len(row.Lines) || last.Lines[0] != row.Lines[0]) {
 			p.line(faint, cells("", "", "", "; "+sourceLine(row.Lines, row.Source)))
 		}
-		self, calls, style := shareOf(row.Self, p.Value.Of(f.Self)), shareOf(row.Calls, p.Value.Of(f.Total)), ""
-		if share := max(self, calls); share >= hotShare {
-			style = red
-		} else if share >= warmShare {
-			style = green
-		}
+		self, calls, style := p.shares(f, row)
 		mark := "  "
 		if row.IsJumpedTo {
 			mark = "> "
 		}
-		p.line(style, cells(percent(self), percent(calls), part.offset(row.Address), mark+part.instruction(row)))
+		p.line(style, cells(self, calls, part.offset(row.Address), mark+part.instruction(row)))
 		last = row
 	}
+}
+
+// shares returns a row's first two cells, and its style.
+func (p printer) shares(f *Function, row *Row) (selfCell, callsCell, style string) {
+	percent := func(share float64) string {
+		if share == 0 {
+			return ""
+		}
+		return wording.Percent(share)
+	}
+	self, calls := shareOf(row.Self, p.Value.Of(f.Self)), shareOf(row.Calls, p.Value.Of(f.Total))
+	if share := max(self, calls); share >= hotShare {
+		style = red
+	} else if share >= warmShare {
+		style = green
+	}
+	return percent(self), percent(calls), style
 }
 
 // sourceLine names the innermost line, and for inlined code also the line of the function itself that it came from.

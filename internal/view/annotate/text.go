@@ -113,6 +113,10 @@ func (p printer) function(f *Function) {
 		if i > 0 {
 			fmt.Fprintln(p.out)
 		}
+		if part.hasOnlyLines() {
+			p.lines(f, part)
+			continue
+		}
 		p.wrap(" · ", part.describe()...)
 		if part.Missing != nil {
 			p.say("No code: " + text.Printable(part.Missing.Error()) + ".")
@@ -134,9 +138,13 @@ func (p printer) hottest(f *Function) string {
 	var entries []entry
 	for i, part := range f.Parts {
 		for _, row := range part.Rows {
-			if row.Self > 0 && i == 0 {
+			switch {
+			case row.Self <= 0:
+			case part.hasOnlyLines():
+				entries = append(entries, entry{part.fileAndLine(row.Address), row.Self})
+			case i == 0:
 				entries = append(entries, entry{part.offset(row.Address), row.Self})
-			} else if row.Self > 0 {
+			default:
 				entries = append(entries, entry{".cold" + part.offset(row.Address), row.Self})
 			}
 		}

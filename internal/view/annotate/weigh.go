@@ -31,6 +31,7 @@ type Part struct {
 	Notes   []string
 	Rows    []Row
 
+	source  string // the file of a function that has only lines
 	amounts map[spot]*Amounts
 }
 
@@ -112,7 +113,8 @@ func (s *Search) Weigh(set *stacks.Set, value stacks.Value, home string) ([]*Fun
 	slices.SortFunc(functions, func(a, b *Function) int {
 		x, y := a.Parts[0], b.Parts[0]
 		return cmp.Or(cmp.Compare(value.Of(b.Self), value.Of(a.Self)), cmp.Compare(value.Of(b.Total), value.Of(a.Total)),
-			strings.Compare(x.Mapping.File, y.Mapping.File), strings.Compare(x.Mapping.BuildID, y.Mapping.BuildID), cmp.Compare(x.Start, y.Start))
+			strings.Compare(x.Mapping.File, y.Mapping.File), strings.Compare(x.Mapping.BuildID, y.Mapping.BuildID), cmp.Compare(x.Start, y.Start),
+			strings.Compare(x.source, y.source))
 	})
 	return functions, nil
 }
@@ -150,7 +152,7 @@ func (s *Search) group() (map[*part]*Function, map[*part]*Part) {
 			}
 			heads[key] = append(heads[key], owners[p])
 		}
-		parts[p] = &Part{Function: p.function, amounts: map[spot]*Amounts{}}
+		parts[p] = &Part{Function: p.function, source: p.source, amounts: map[spot]*Amounts{}}
 		owners[p].Parts = append(owners[p].Parts, parts[p])
 	}
 	return owners, parts

@@ -27,6 +27,8 @@ type Builder struct {
 	Keep func(label string) bool
 	// Tagger, if it is set, gives each sample of a profile its Stack.Tag, from the locations of its own thread and its cause.
 	Tagger func(*profile.Profile) func(sample *profile.Sample, own []*profile.Location) int
+	// TagsLines, if it is set, says that the Tagger wants the lines of a runtime's functions, and not the interpreter's instructions.
+	TagsLines func() bool
 
 	set    Set
 	frames map[Frame]*Frame

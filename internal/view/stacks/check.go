@@ -56,6 +56,9 @@ func (f *Filter) Check(sets ...*Set) (warnings []string, err error) {
 			continue
 		}
 		complaint := fmt.Sprintf("no function matches %s; kprof report --by function lists them", clean(pattern.String()))
+		if slices.ContainsFunc(sets, func(set *Set) bool { return set.folded }) {
+			complaint += ", and --native adds those of Python's interpreter"
+		}
 		if i < len(f.Focus) {
 			return nil, errors.New(complaint)
 		}

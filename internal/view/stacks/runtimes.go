@@ -32,10 +32,11 @@ func (n *namer) shown(locations []*profile.Location) []*profile.Location {
 	}
 	n.arranged = append(n.arranged[:0], locations...)
 	switch b := n.builder; {
-	case n.tag != nil || n.addresses != nil:
+	case n.tag != nil && (b.TagsLines == nil || !b.TagsLines()) || n.addresses != nil:
 		putInstructionFirst(n.arranged)
 	case b.Keep == nil || !b.Keep(NativeFrames):
 		n.arranged = slices.DeleteFunc(n.arranged, n.inInterpreter)
+		b.set.folded = true
 	}
 	return n.arranged
 }

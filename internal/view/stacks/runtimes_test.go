@@ -1,6 +1,7 @@
 package stacks_test
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -46,6 +47,19 @@ func TestInterpreterIsFoldedAway(t *testing.T) {
 		}
 		if got := strings.Join(names, " "); got != c.want {
 			t.Errorf("%s, keeping %q, is %s; want %s", c.stack, c.keep, got, c.want)
+		}
+	}
+}
+
+func TestFocusOnAFoldedFunctionNamesTheFlag(t *testing.T) {
+	for stack, want := range map[string]bool{"[python]:save python3:PyEval": true, "app:main": false} {
+		set, err := stacks.From(profileOf(stack))
+		if err != nil {
+			t.Fatal(err)
+		}
+		filter := stacks.Filter{Focus: []*regexp.Regexp{regexp.MustCompile("PyEval")}}
+		if _, err = filter.Check(set); err == nil || strings.Contains(err.Error(), "--native") != want {
+			t.Errorf("%s: %v", stack, err)
 		}
 	}
 }

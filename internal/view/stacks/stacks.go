@@ -26,6 +26,7 @@ type Set struct {
 	Modules  map[string]schema.Module // by name
 	About
 	placed bool // some kernel frame has a Subsystem
+	folded bool // the frames of Python's interpreter were left out
 }
 
 // About describes the recordings behind a Set.
