@@ -100,14 +100,20 @@ INLINE bool is_outlier(struct waiter *waiter, u64 length)
 	return length > shortest_outlier() && length > 8 * waiter->typical_wait;
 }
 
+// As a function of its own, this keeps a large variable off the stack beneath the unwinders.
+VERIFIED_ONCE int add_waiter(u32 key)
+{
+	struct waiter fresh = {};
+	return bpf_map_update_elem(&waiters, &key, &fresh, BPF_NOEXIST);
+}
+
 INLINE struct waiter *waiter_for(u32 key)
 {
 	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
 	if (waiter)
 		return waiter;
 
-	struct waiter fresh = {};
-	bpf_map_update_elem(&waiters, &key, &fresh, BPF_NOEXIST);
+	add_waiter(key);
 	waiter = bpf_map_lookup_elem(&waiters, &key);
 	if (!waiter)
 		COUNT_LOST(waits, 1);
