@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"os"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -65,6 +66,25 @@ func (h *Live) compareText(l Lineage, anonymous, from Mapping) (shift uint64, sa
 	if err != nil {
 		return 0, false
 	}
+	// A program that fills the memory in place may still be at it, since its own callers lie there.
+	const patience, pause = 1500 * time.Millisecond, 20 * time.Millisecond
+	for began := time.Now(); ; time.Sleep(pause) {
+		if shift, found := h.findText(l.PID, file, anonymous, from); found != unfinished || time.Since(began) > patience {
+			return shift, found == copied
+		}
+	}
+}
+
+// likeness is how memory compares with a file.
+type likeness int
+
+const (
+	different likeness = iota
+	unfinished
+	copied
+)
+
+func (h *Live) findText(pid uint32, file *File, anonymous, from Mapping) (shift uint64, best likeness) {
 	page := uint64(os.Getpagesize())
 	// Segments may share a page of the file, so each that the known mapping may show is tried.
 	for _, known := range file.Segments {
@@ -74,18 +94,21 @@ func (h *Live) compareText(l Lineage, anonymous, from Mapping) (shift uint64, sa
 		bias := from.Start - (known.Vaddr - known.Off + from.Offset)
 		for _, text := range file.Segments {
 			start, end := max(anonymous.Start, bias+text.Vaddr), min(anonymous.End, bias+text.Vaddr+text.Filesz)
-			if text.Type == elf.PT_LOAD && text.Flags&elf.PF_X != 0 && start < end && h.holdsCode(l.PID, file, start, end, bias) {
-				return text.Off - text.Vaddr - bias, true
+			if text.Type != elf.PT_LOAD || text.Flags&elf.PF_X == 0 || start >= end {
+				continue
+			}
+			if best = max(best, h.compareCode(pid, file, start, end, bias)); best == copied {
+				return text.Off - text.Vaddr - bias, best
 			}
 		}
 	}
-	return 0, false
+	return 0, best
 }
 
-// holdsCode compares pieces from all over a range of a process with a file. One may differ, as a breakpoint makes it.
-func (h *Live) holdsCode(pid uint32, file *File, start, end, bias uint64) bool {
+// compareCode compares pieces from all over a range of a process with a file. One may differ, as a breakpoint makes it.
+func (h *Live) compareCode(pid uint32, file *File, start, end, bias uint64) likeness {
 	const pieces, pieceSize = 8, 256
-	size, equal := min(end-start, pieceSize), 0
+	size, equal, empty := min(end-start, pieceSize), 0, 0
 	for i := range uint64(pieces) {
 		address := start + (end-start-size)*i/(pieces-1)
 		piece, err := deadline.Run(h.guard, deadline.Subject{Process: pid}, func() ([]byte, error) {
@@ -96,9 +119,17 @@ func (h *Live) holdsCode(pid uint32, file *File, start, end, bias uint64) bool {
 		_ = file.Guard(func() error { // a file that has shrunk is not equal
 			if err == nil && bytes.HasPrefix(file.Memory(address-bias), piece) {
 				equal++
+			} else if err == nil && len(bytes.Trim(piece, "\x00")) == 0 {
+				empty++
 			}
 			return nil
 		})
 	}
-	return equal >= pieces-1
+	switch {
+	case equal >= pieces-1:
+		return copied
+	case empty == pieces, equal > 0 && equal+empty >= pieces-1:
+		return unfinished
+	}
+	return different
 }

@@ -17,6 +17,7 @@ func TestTextMovedToAnonymousMemory(t *testing.T) {
 	t.Parallel()
 	program := h.Workload(t, "placed.c", "-Wl,-z,separate-code")
 	h.Record(t, "--", program, "moved", "0.4").Profile().ExpectMostly(t, fromMain+`leaf`, 0.8)
+	h.Record(t, "--", h.Workload(t, "placed.c", "-DREFILLED"), "refilled", "0.4").Profile().ExpectMostly(t, fromMain+`movable;leaf`, 0.7)
 
 	running := h.Command(t, program, "moved", "30").Begin()
 	awaitOutput(t, running, "ready")

@@ -1,5 +1,6 @@
 // Runs code that the loader did not put where it is.
 // usage: placed moved SECONDS | placed stored FILE OFFSET...
+// Built with -DREFILLED, it takes "refilled SECONDS".
 // Built with -DMEMBER=NAME, it is a library with no relocations whose entry point is NAME.
 #include "burn.h"
 
@@ -33,6 +34,28 @@ static void move_text(long page)
 	check(!mprotect(start, size, PROT_READ | PROT_EXEC), "mprotect");
 }
 
+#ifdef REFILLED
+static void refill(char *start, long size);
+
+// It has the last page of the text to itself.
+FRAME __attribute__((section("last_text"), aligned(65536))) static void movable(long page, double seconds)
+{
+	refill((char *)movable, page);
+	FOR_CPU_SECONDS(seconds) leaf();
+}
+
+// Does the same in place, as Node.js does, so that for a while the stack returns into empty memory.
+FRAME static void refill(char *start, long size)
+{
+	char *copy = memcpy(malloc(size), start, size);
+	check(mmap(start, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == start, "mmap");
+	FOR_CPU_SECONDS(0.05) leaf();
+	usleep(200000);
+	memcpy(start, copy, size);
+	__builtin___clear_cache(start, start + size);
+}
+#endif
+
 // Maps the code of the library at an offset of a file, and returns its entry point.
 static void *load(int file, long offset, long page)
 {
@@ -56,6 +79,9 @@ int main(int count, char **args)
 		fflush(stdout);
 		FOR_CPU_SECONDS(atof(args[2])) leaf();
 	}
+#ifdef REFILLED
+	movable(page, atof(args[2]));
+#endif
 	for (int i = 3; i < count; i++) {
 		void (*entry)(void) = load(open(args[2], O_RDONLY), atol(args[i]), page);
 		FOR_CPU_SECONDS(0.2) entry();
