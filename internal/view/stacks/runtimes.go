@@ -62,7 +62,8 @@ func (n *namer) inInterpreter(location *profile.Location) bool {
 	if known || location.Mapping == nil || location.Mapping.Start >= schema.KernelSpace || schema.IsRuntimeMapping(location.Mapping.File) {
 		return is
 	}
-	is = schema.IsPythonBinary(path.Base(location.Mapping.File)) ||
+	// The program's entry point stays, so that stacks with and without Python's frames have one root.
+	is = schema.IsPythonBinary(path.Base(location.Mapping.File)) && outerName(location) != "_start" ||
 		n.embedders[location.Mapping] && strings.HasPrefix(strings.TrimPrefix(outerName(location), "_"), "Py")
 	n.interpreter[location] = is
 	return is

@@ -34,6 +34,7 @@ func TestInterpreterIsFoldedAway(t *testing.T) {
 		{script, "", "write save callback"},
 		{script, stacks.NativeFrames, "write os_write save _PyEval_EvalFrameDefault callback"},
 		{"libpython3.9.so.1.0:Py_Initialize app:main", "", "Py_Initialize main"},
+		{"[python]:save python3:Py_BytesMain libc.so.6:__libc_start_main python3:_start", "", "save __libc_start_main _start"},
 		{"[python]:handle app:_PyEval_EvalFrameDefault app:PyObject_Call lib.so:PyLike app:main", "", "handle PyLike main"},
 		{"[python]:inner [python]:outer python3:evaluator python3:main", string(stacks.ByAddress), "evaluator inner outer main"},
 	} {
