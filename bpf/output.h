@@ -43,13 +43,15 @@ INLINE void *own_ring(void)
 
 INLINE u64 ring_used(void *ring) { return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA); }
 
+enum { MARK_BITS = 7 };
+
 // A task that is inside one of kprof's programs, and how deep its stack was as it entered.
 struct mark {
 	u64 task, sp;
 };
 
 struct cpu_state {
-	struct mark mark;
+	struct mark marks[1 << MARK_BITS]; // by a hash of the task, so that one which is preempted keeps its own
 	u64 woke_reader_at, holder_due;
 	u64 hurried_at, hurry_due;
 	u64 repaid_at; // when the time that samples of events have taken will be within its share again

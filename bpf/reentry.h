@@ -5,14 +5,22 @@
 #pragma once
 #include "output.h"
 
+INLINE struct mark *mark_of(struct cpu_state *cpu, u64 task)
+{
+	u64 index = task * 0x9e3779b97f4a7c15 >> (64 - MARK_BITS);
+	OPAQUE(index);
+	return &cpu->marks[index % (1 << MARK_BITS)];
+}
+
 INLINE struct mark mark_cpu(void *ctx)
 {
 	struct cpu_state *cpu = settings.traces_events ? only_entry(&cpu_states) : 0;
 	if (!cpu)
 		return (struct mark){};
 
-	struct mark outer = cpu->mark;
-	cpu->mark = (struct mark){ bpf_get_current_task(), (u64)ctx };
+	u64 task = bpf_get_current_task();
+	struct mark *mark = mark_of(cpu, task), outer = *mark;
+	*mark = (struct mark){ task, (u64)ctx };
 	return outer;
 }
 
@@ -20,8 +28,11 @@ INLINE struct mark mark_cpu(void *ctx)
 INLINE void unmark_cpu(struct mark outer)
 {
 	struct cpu_state *cpu = settings.traces_events ? only_entry(&cpu_states) : 0;
-	if (cpu)
-		cpu->mark = outer.task == bpf_get_current_task() ? outer : (struct mark){};
+	if (!cpu)
+		return;
+
+	u64 task = bpf_get_current_task();
+	*mark_of(cpu, task) = outer.task == task ? outer : (struct mark){};
 }
 
 #define MARKED(ctx, statement)                     \
@@ -44,7 +55,10 @@ INLINE enum origin origin_of(void *ctx)
 	struct cpu_state *cpu = only_entry(&cpu_states);
 	if (!cpu)
 		return FROM_INTERRUPTION;
-	if (cpu->mark.task != bpf_get_current_task())
+
+	u64 task = bpf_get_current_task();
+	struct mark *mark = mark_of(cpu, task);
+	if (mark->task != task)
 		return cpu->ring_holders ? FROM_INTERRUPTION : FROM_KERNEL;
-	return cpu->mark.sp - address_of_arguments(ctx) < layout.stack_user_regs ? FROM_KPROF : FROM_INTERRUPTION;
+	return mark->sp - address_of_arguments(ctx) < layout.stack_user_regs ? FROM_KPROF : FROM_INTERRUPTION;
 }
