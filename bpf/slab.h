@@ -12,7 +12,7 @@ INLINE u64 head_page_of(u64 address)
 	u64 head = kernel_u64(page + layout.page_head);
 	if (!(head & 1))
 		return page;
-	// Since Linux 7.1 a tail page may hold a mask for its own address, in place of a pointer to the head.
+	// In newer kernels a tail page may hold a mask for its own address, in place of a pointer to the head.
 	return head > -(1ULL << 30) ? page & head : head - 1;
 }
 

@@ -107,7 +107,7 @@ func lockSource(config *Config, kernel *kernelSetup) *source {
 	if !kernel.settings.TracesLocks {
 		return s
 	}
-	// An end must never be missed, so those programs are attached first. Programs became preemptible after Linux 6.16.
+	// An end must never be missed, so those programs are attached first. No kernel that lacks sched_exit_tp can preempt one.
 	s.programs, s.maps = programsNamed(bpfProgEndContention), sharedEventMaps(config)
 	if kernel.settings.HasSchedExit {
 		s.programs = append(s.programs, program{name: bpfProgEndContentionAgain})
@@ -152,10 +152,7 @@ func lockInterval(header *bpfSample) event.Interval {
 	}
 	return event.Interval{
 		Span: span, From: detail.Since + detail.Delay, Until: header.Time, Weight: header.Value, Ended: detail.HasEnded,
-		Lock: event.LockWait{
-			Address: detail.Address, Spun: detail.Spun, HoldersFrom: holdersFrom, Free: detail.FreeTime,
-			Traced: true,
-		},
+		Lock: event.LockWait{Address: detail.Address, Spun: detail.Spun, HoldersFrom: holdersFrom, Free: detail.FreeTime, Traced: true},
 	}
 }
 
