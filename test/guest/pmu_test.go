@@ -20,7 +20,10 @@ var pmuChecks = []check{
 		all := r.profile(t, "cycles-switches")
 		all.Where("state", "").ExpectMostly(t, `;(quick_exchanges|echo)\b`, 0.8)
 		// On this kernel, a stall whose stack was not taken at switch-out has only its user leaf.
-		all.By("off_cpu").ExpectMostly(t, `;(quick_exchanges|slow_exchange|echo)\b|^\[truncated\];(poll|clock_nanosleep);`, 0.9)
+		// QEMU runs one CPU at a time, which makes stalls of some reads and writes too.
+		const complete = `;(quick_exchanges|slow_exchange|echo)\b`
+		all.By("off_cpu").ExpectMostly(t, complete+`|^\[truncated\];(poll|clock_nanosleep|read|write);`, 0.95)
+		all.By("off_cpu").Matching(`;pipe_read;`).ExpectMostly(t, complete, 0.5)
 	}},
 	{"no false warning of throttling", func(t *testing.T, r results) {
 		// The third recording is near the limit, and may truly be throttled.
