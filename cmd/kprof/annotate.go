@@ -3,13 +3,10 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kprof/kprof/internal/base/outfile"
-	"github.com/kprof/kprof/internal/base/text"
-	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/symtab/code"
 	"github.com/kprof/kprof/internal/view/annotate"
 )
@@ -18,7 +15,7 @@ type annotateFlags struct {
 	viewFlags
 	code          code.Options
 	sources       annotate.Sources
-	home, vmlinux string
+	home          string
 	limit, around uint
 	json          bool
 }
@@ -51,15 +48,13 @@ or from the running kernel in the same boot. Without code, offsets are shown.`,
 	flags.UintVar(&f.around, "around", 0, "show only `N` instructions on each side of those with a share (default: all)")
 	flags.BoolVar(&f.json, "json", false, "write JSON")
 	flags.StringArrayVar(&f.code.Files, "binary", nil, "a copy of a program, library or module, or its debug `FILE`; repeatable")
-	flags.StringVar(&f.vmlinux, "vmlinux", "", "the kernel's debug `FILE` (default: searched by build ID and release)")
-	flags.StringVar(&f.code.ModulesDir, "modules-dir", "", "look for loadable modules below `DIR`, beside /lib/modules/RELEASE")
-	flags.StringArrayVar(&f.code.DebugDirs, "debug-dir", nil, "look for binaries and debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
+	flags.Lookup("modules-dir").Usage = "look for loadable modules below `DIR`, beside /lib/modules/RELEASE"
 	flags.StringArrayVar(&f.sources.Dirs, "source-dir", nil, "take source text from the tree at `DIR`; repeatable")
 	return cmd
 }
 
 func (f *annotateFlags) run(cmd *cobra.Command, con *console, name string, paths []string) error {
-	finder, err := f.finder(cmd, con)
+	finder, err := f.finder(con)
 	if err != nil {
 		return err
 	}
@@ -96,22 +91,15 @@ func (f *annotateFlags) run(cmd *cobra.Command, con *console, name string, paths
 	return outfile.Write("-", func(w io.Writer) error { return listing.Write(w, style) })
 }
 
-func (f *annotateFlags) finder(cmd *cobra.Command, con *console) (*code.Finder, error) {
-	for flag, dirs := range map[string][]string{"debug-dir": f.code.DebugDirs, "source-dir": f.sources.Dirs, "modules-dir": {f.code.ModulesDir}} {
-		for _, dir := range dirs {
-			if info, err := os.Stat(dir); dir != "" && (err != nil || !info.IsDir()) {
-				con.warnf("--%s %s is not a folder", flag, dir)
-			}
-		}
+func (f *annotateFlags) finder(con *console) (*code.Finder, error) {
+	warnUnlessFolder(con, "modules-dir", f.kernel.modulesDir)
+	for _, dir := range f.sources.Dirs {
+		warnUnlessFolder(con, "source-dir", dir)
 	}
-	if f.vmlinux != "" {
-		f.code.Files = append(f.code.Files, f.vmlinux)
+	if f.kernel.vmlinux != "" {
+		f.code.Files = append(f.code.Files, f.kernel.vmlinux)
 	}
-	f.code.Warn = con.warnf
-	f.code.Servers = debugfile.ClientFromEnvironment(func(status string) {
-		if status != "" {
-			fmt.Fprintln(cmd.ErrOrStderr(), text.Printable(status))
-		}
-	})
+	f.code.ModulesDir, f.code.DebugDirs = f.kernel.modulesDir, f.debugDirs
+	f.code.Warn, f.code.Servers = con.warnf, debugServers()
 	return code.NewFinder(f.code)
 }

@@ -28,6 +28,7 @@ With no command, kprof records.`
 		newFlameCommand(con),
 		newDiffCommand(con),
 		newAnnotateCommand(con),
+		newConvertCommand(con),
 		newTopCommand(con),
 		newServeCommand(con),
 		newEventsCommand(con),

@@ -3,13 +3,11 @@ package main
 import (
 	"os"
 	"strconv"
-	"time"
 
 	"github.com/google/pprof/profile"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
-	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
@@ -17,18 +15,17 @@ import (
 // viewFlags choose what to look at, alike in every view of saved profiles.
 type viewFlags struct {
 	filterFlags
-	value        choiceFlag[stacks.Value]
-	since, until string
-	tagger       func(*profile.Profile) func(*profile.Sample, []*profile.Location) int // for stacks.Builder; may be nil
-	tagsLines    func() bool
+	inputFlags
+	value     choiceFlag[stacks.Value]
+	tagger    func(*profile.Profile) func(*profile.Sample, []*profile.Location) int // for stacks.Builder; may be nil
+	tagsLines func() bool
 }
 
 func (f *viewFlags) register(flags *pflag.FlagSet) {
 	registerValue(flags, &f.value)
 	f.filterFlags.register(flags)
 	f.registerRange(flags)
-	flags.StringVar(&f.since, "since", "", "keep only profiles that reach past a `TIME`: 03:00, 2026-01-31, \"2026-01-31 03:00\", or 10m for that long ago")
-	flags.StringVar(&f.until, "until", "", "keep only profiles that begin before a `TIME`")
+	f.inputFlags.register(flags)
 }
 
 func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
@@ -38,23 +35,10 @@ func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
 
 // load adds up the profiles, and returns them unfiltered. They have the labels that the filter needs, and those that keep accepts.
 func (f *viewFlags) load(con *console, paths []string, keep func(label string) bool) (*stacks.Set, error) {
-	during, err := pprof.ParseRange(f.since, f.until, time.Now())
-	if err != nil {
-		return nil, usageError{err}
-	}
-	if len(paths) == 0 {
-		paths = []string{"cpu.pb.gz"}
-	}
 	sum := stacks.NewBuilder()
 	sum.Tagger, sum.TagsLines = f.tagger, f.tagsLines
 	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
-	var size int
-	add := func(p pprof.Stream) error {
-		size += p.FileSize
-		limitMemoryOfView(size)
-		return sum.AddStream(p)
-	}
-	if err := pprof.Load(paths, during, add, con.warnf); err != nil {
+	if err := f.read(con, paths, sum.AddStream); err != nil {
 		return nil, err
 	}
 	return sum.Set(), nil

@@ -21,7 +21,7 @@ import (
 
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/base/testenv"
-	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/formats/input"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 	"github.com/kprof/kprof/internal/view/wording"
@@ -86,7 +86,7 @@ func viewJSON[T any](t *testing.T, args ...string) (out T) {
 func totalsOf(t *testing.T, paths ...string) (total stacks.Weight, seconds float64) {
 	t.Helper()
 	for _, path := range paths {
-		p, err := pprof.Open(path)
+		p, err := input.Open(path, input.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,14 +1,11 @@
-// Package pprof writes pprof files, and reads them and folders of them. It reads within limits, and its errors say
+// Package pprof writes pprof files, and reads them. It reads within limits, and its errors say
 // what is wrong with a bad file.
 package pprof
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 
 	"github.com/google/pprof/profile"
 )
@@ -20,34 +17,6 @@ const (
 	// past the first megabyte. That is many times what a real profile needs.
 	tableMemory, tableMemoryPerByte = 256 << 20, 256
 )
-
-// Open reads a pprof file, gzipped or not. The path "-" is standard input.
-func Open(path string) (Stream, error) {
-	file := os.Stdin
-	if path != "-" {
-		var err error
-		if file, err = os.Open(path); err != nil {
-			return Stream{}, explainOpen(err)
-		}
-		defer file.Close()
-	}
-	s, err := Decode(file)
-	if err != nil {
-		return Stream{}, fmt.Errorf("%s: %w", path, err)
-	}
-	return s, nil
-}
-
-func explainOpen(err error) error {
-	failure, ok := errors.AsType[*fs.PathError](err)
-	switch {
-	case ok && errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s: %w; check the name, or make a profile with kprof record", failure.Path, failure.Err)
-	case ok && errors.Is(err, fs.ErrPermission):
-		return fmt.Errorf("%s: %w; profiles are private to whoever recorded them, so use sudo or change its owner", failure.Path, failure.Err)
-	}
-	return err
-}
 
 // Decode reads and checks all of a profile. It keeps the samples packed, and unpacks them each time that they are ranged over.
 func Decode(r io.Reader) (Stream, error) {

@@ -64,3 +64,8 @@ func (s Stream) Tables() *profile.Profile {
 		DropFrames: s.DropFrames, KeepFrames: s.KeepFrames, TimeNanos: s.TimeNanos, DurationNanos: s.DurationNanos,
 	}
 }
+
+// Fatal is an error in adding a profile, a part of which has been added.
+type Fatal struct{ Err error }
+
+func (f Fatal) Error() string { return f.Err.Error() }

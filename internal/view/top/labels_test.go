@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/formats/input"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
 )
@@ -30,7 +30,7 @@ func TestSaveAddsUpKworkerTime(t *testing.T) {
 	s.press("w")
 	paths, _ := filepath.Glob("*")
 	sum := stacks.NewBuilder()
-	if err := pprof.Load(paths, pprof.Range{}, sum.AddStream, t.Errorf); err != nil {
+	if err := input.Load(paths, input.Range{}, input.Options{Warn: t.Errorf}, sum.AddStream); err != nil {
 		t.Fatal(err)
 	}
 	if set := sum.Set(); set.Kworkers.Time != time.Second || set.Kworkers.Caused != 900*time.Millisecond || set.Total.Waits != 8150 {

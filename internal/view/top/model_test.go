@@ -13,7 +13,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/base/text"
-	"github.com/kprof/kprof/internal/formats/pprof"
+	"github.com/kprof/kprof/internal/formats/input"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
 	"github.com/kprof/kprof/internal/view/stacks/stackstest"
@@ -146,7 +146,7 @@ func TestSaveKeepsCallSitesAndLosses(t *testing.T) {
 	s.expect("Saved kprof-20260131T030000.000Z.pb.gz")
 	paths, _ := filepath.Glob("*")
 	sum := stacks.NewBuilder()
-	err := pprof.Load(paths, pprof.Range{}, sum.AddStream, t.Errorf)
+	err := input.Load(paths, input.Range{}, input.Options{Warn: t.Errorf}, sum.AddStream)
 	set := sum.Set()
 	if err != nil {
 		t.Fatal(err)

@@ -1,4 +1,4 @@
-package pprof
+package input
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -19,9 +20,9 @@ const maxLeftOut = 8
 
 // Load calls add with each profile, in files and in folders, that overlaps a range of time. It fails if there is none.
 // A named file that is bad, or that add refuses, is an error. One that was found in a folder is passed over with a warning,
-// unless add returns a Fatal.
-func Load(paths []string, during Range, add func(Stream) error, warn func(format string, args ...any)) error {
-	l := &loader{use: add, during: during, warn: warn, types: map[string]bool{}}
+// unless add returns a pprof.Fatal.
+func Load(paths []string, during Range, options Options, add func(pprof.Stream) error) error {
+	l := &loader{use: add, during: during, options: options, types: map[string]bool{}}
 	for _, path := range paths {
 		load := l.addFolder
 		if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
@@ -32,7 +33,7 @@ func Load(paths []string, during Range, add func(Stream) error, warn func(format
 		}
 	}
 	if l.leftOut > maxLeftOut {
-		warn("left out %d more files", l.leftOut-maxLeftOut)
+		options.Warn("left out %d more files", l.leftOut-maxLeftOut)
 	}
 	switch names := strings.Join(paths, ", "); {
 	case l.used > 0:
@@ -44,14 +45,9 @@ func Load(paths []string, during Range, add func(Stream) error, warn func(format
 	}
 }
 
-// Fatal is an error in adding a profile, a part of which has been added.
-type Fatal struct{ Err error }
-
-func (f Fatal) Error() string { return f.Err.Error() }
-
 type loader struct {
-	use           func(Stream) error
-	warn          func(format string, args ...any)
+	use           func(pprof.Stream) error
+	options       Options
 	during        Range
 	used, leftOut int
 	types         map[string]bool // the sample types of the profiles that were used
@@ -59,7 +55,7 @@ type loader struct {
 }
 
 func (l *loader) addFile(path string) error {
-	p, err := Open(path)
+	p, err := Open(path, l.options)
 	if err != nil {
 		return err
 	}
@@ -75,7 +71,7 @@ const (
 	turns
 )
 
-func turnOf(f file, p Stream) int {
+func turnOf(f file, p pprof.Stream) int {
 	notes := schema.ParseComments(p.Comments)
 	switch {
 	case !f.start.IsZero() || slices.ContainsFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == schema.TypeCPU }):
@@ -97,7 +93,7 @@ func (l *loader) addFolder(dir string) error {
 	queues := [turns][]file{candidates(files, l.during)}
 	for turn := range turns {
 		for _, f := range queues[turn] {
-			p, err := Open(f.path)
+			p, err := Open(f.path, l.options)
 			if err == nil {
 				if own := turnOf(f, p); own > turn {
 					queues[own] = append(queues[own], f)
@@ -109,13 +105,13 @@ func (l *loader) addFolder(dir string) error {
 					err = l.add(f.path, p)
 				}
 			}
-			if errors.As(err, new(Fatal)) {
+			if errors.As(err, new(pprof.Fatal)) {
 				return err
 			}
 			// kprof serve deletes old files as it goes.
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				if l.leftOut++; l.leftOut <= maxLeftOut {
-					l.warn("left out %v", err)
+					l.options.Warn("left out %v", err)
 				}
 			}
 		}
@@ -124,7 +120,7 @@ func (l *loader) addFolder(dir string) error {
 }
 
 // mainType is a profile's default sample type, or else its last, as in pprof.
-func mainType(p Stream) string {
+func mainType(p pprof.Stream) string {
 	if p.DefaultSampleType != "" || len(p.SampleType) == 0 {
 		return p.DefaultSampleType
 	}
@@ -132,7 +128,7 @@ func mainType(p Stream) string {
 }
 
 // add adds a profile if it is in range.
-func (l *loader) add(path string, p Stream) error {
+func (l *loader) add(path string, p pprof.Stream) error {
 	if l.during != (Range{}) {
 		if p.TimeNanos == 0 {
 			return fmt.Errorf("%s: it does not say when it was recorded; view it with no range of time", path)

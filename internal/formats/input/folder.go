@@ -1,4 +1,4 @@
-package pprof
+package input
 
 import (
 	"fmt"
@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/kprof/kprof/internal/formats/pprof"
 )
 
 // nameSlack is how far outside a range a file's name must put it for the file to be skipped unread.
@@ -35,7 +37,7 @@ func listFolder(dir string) ([]file, error) {
 		path := filepath.Join(dir, name)
 		// Only regular files are listed, because opening a pipe would wait for ever.
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			start, _ := ParseName(name)
+			start, _ := pprof.ParseName(name)
 			files = append(files, file{path, start})
 		}
 	}
