@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -28,8 +29,8 @@ const (
 
 // Client fetches debug files from debuginfod servers, into the cache that elfutils and gdb use.
 type Client struct {
-	urls           []string
-	cache          string
+	servers        []server
+	cache          string // the one that is shared
 	stall, maxTime time.Duration
 	maxSize        int64
 	progress       func(status string)
@@ -38,15 +39,36 @@ type Client struct {
 	failedAt map[string]time.Time
 }
 
+// server is a debuginfod server, and the cache that its files go into.
+type server struct{ url, cache string }
+
+// parseServers reads DEBUGINFOD_URLS, in which a word such as ima:enforcing sets the policy of the servers after it.
+// kprof checks no IMA signature, and gdb trusts whatever is in the shared cache. So files that need one go into a private cache.
+func parseServers(words, shared, private string) (servers []server) {
+	cache := shared
+	for word := range strings.FieldsSeq(words) {
+		switch {
+		case word == "ima:ignore":
+			cache = shared
+		case strings.HasPrefix(word, "ima:"):
+			cache = private
+		default:
+			servers = append(servers, server{word, cache})
+		}
+	}
+	return servers
+}
+
 // ClientFromEnvironment reads elfutils' DEBUGINFOD_ variables, and returns nil if they name no server.
 // progress gets a line now and then during a download, and "" at its end.
 func ClientFromEnvironment(progress func(status string)) *Client {
-	urls := strings.Fields(os.Getenv("DEBUGINFOD_URLS"))
 	userCache, _ := os.UserCacheDir()
 	if userCache == "" {
 		userCache = "/var/cache"
 	}
-	if len(urls) == 0 {
+	shared := cmp.Or(os.Getenv("DEBUGINFOD_CACHE_PATH"), filepath.Join(userCache, "debuginfod_client"))
+	servers := parseServers(os.Getenv("DEBUGINFOD_URLS"), shared, filepath.Join(userCache, "kprof", "debuginfod"))
+	if len(servers) == 0 {
 		return nil
 	}
 	setting := func(name string, unit, fallback int64) int64 {
@@ -56,8 +78,8 @@ func ClientFromEnvironment(progress func(status string)) *Client {
 		return fallback
 	}
 	return &Client{
-		urls:     urls,
-		cache:    cmp.Or(os.Getenv("DEBUGINFOD_CACHE_PATH"), filepath.Join(userCache, "debuginfod_client")),
+		servers:  servers,
+		cache:    shared,
 		stall:    time.Duration(setting("DEBUGINFOD_TIMEOUT", int64(time.Second), int64(defaultStall))),
 		maxTime:  time.Duration(setting("DEBUGINFOD_MAXTIME", int64(time.Second), int64(defaultMaxTime))),
 		maxSize:  setting("DEBUGINFOD_MAXSIZE", 1, defaultMaxSize),
@@ -78,37 +100,57 @@ func (c *Client) fetch(id, kind string) (string, error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 
-	// An empty file in the cache records a miss.
-	path := filepath.Join(c.cache, id, kind)
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+	if path, known := c.cached(id, kind); known {
 		return path, nil
-	} else if err == nil && time.Since(info.ModTime()) < retryAfter {
-		return "", nil
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return "", fmt.Errorf("debuginfod's cache cannot be written: %w; set DEBUGINFOD_CACHE_PATH", err)
 	}
 
 	var failure error
+	var path string
 	misses := 0
-	for _, server := range c.urls {
-		if time.Since(c.failedAt[server]) < retryAfter {
+	for _, server := range c.servers {
+		if time.Since(c.failedAt[server.url]) < retryAfter {
 			continue
 		}
-		switch err := c.download(server, id, path); {
+		path = filepath.Join(server.cache, id, kind)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			variable := "XDG_CACHE_HOME"
+			if server.cache == c.cache {
+				variable = "DEBUGINFOD_CACHE_PATH"
+			}
+			failure = fmt.Errorf("debuginfod's cache cannot be written: %w; set %s", err, variable)
+			continue
+		}
+		switch err := c.download(server.url, id, path); {
 		case err == nil:
 			return path, nil
 		case errors.Is(err, errNotOnServer):
 			misses++
 		default:
-			c.failedAt[server] = time.Now()
-			failure = fmt.Errorf("debuginfod at %s failed: %w; check DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT", redacted(server), err)
+			c.failedAt[server.url] = time.Now()
+			failure = fmt.Errorf("debuginfod at %s failed: %w; check DEBUGINFOD_URLS, or raise DEBUGINFOD_TIMEOUT", redacted(server.url), err)
 		}
 	}
-	if misses == len(c.urls) {
+	if misses == len(c.servers) {
 		_ = os.WriteFile(path, nil, 0o600)
 	}
 	return "", failure
+}
+
+// cached returns a file that one of the caches holds. After a recent miss, which an empty file records, it returns "" and true.
+func (c *Client) cached(id, kind string) (path string, known bool) {
+	caches := []string{c.cache}
+	for _, server := range c.servers {
+		caches = append(caches, server.cache)
+	}
+	for _, cache := range slices.Compact(caches) {
+		path := filepath.Join(cache, id, kind)
+		info, err := os.Stat(path)
+		if err == nil && info.Size() > 0 {
+			return path, true
+		}
+		known = known || err == nil && time.Since(info.ModTime()) < retryAfter
+	}
+	return "", known
 }
 
 func (c *Client) download(server, id, path string) error {

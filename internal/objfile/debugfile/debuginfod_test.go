@@ -99,3 +99,36 @@ func TestFailingServers(t *testing.T) {
 		})
 	}
 }
+
+func TestPolicyWordsAreNotServers(t *testing.T) {
+	if clientOf(t, "ima:enforcing", "ima:ignore") != nil {
+		t.Error("there is a client")
+	}
+	contents := debugFileOf(t, testID)
+	url, requests := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if !strings.Contains(r.URL.Path, testID) {
+			http.NotFound(w, r)
+			return
+		}
+		_, _ = w.Write(contents)
+	})
+	for words, wantShared := range map[string]bool{
+		"ima:enforcing URL ima:ignore": false, "ima:new URL": false, "ima:enforcing ima:ignore URL": true, "URL ima:enforcing": true,
+	} {
+		t.Setenv("XDG_CACHE_HOME", t.TempDir())
+		requests.Store(0)
+		client := clientOf(t, strings.Replace(words, "URL", url, 1))
+		for range 2 {
+			if path, err := client.Fetch(testID); path == "" || err != nil {
+				t.Errorf("%s: got %q, %v", words, path, err)
+			}
+			if path, err := client.Fetch(otherID); path != "" || err != nil {
+				t.Errorf("%s: a miss gave %q, %v", words, path, err)
+			}
+		}
+		shared, _ := filepath.Glob(os.Getenv("DEBUGINFOD_CACHE_PATH") + "/*/*")
+		if len(shared) > 0 != wantShared || requests.Load() != 2 {
+			t.Errorf("%s: after %d requests the shared cache holds %v", words, requests.Load(), shared)
+		}
+	}
+}
