@@ -59,6 +59,7 @@ spec:
                 - SYS_PTRACE
                 - DAC_READ_SEARCH
                 - CHECKPOINT_RESTORE
+                - SYS_NICE
                 - IPC_LOCK
                 - SYS_RESOURCE # only for Linux 5.10
                 - SYS_ADMIN # only where kernel.perf_event_paranoid is above 2, as on Debian and Ubuntu

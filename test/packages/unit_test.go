@@ -28,7 +28,8 @@ func TestUnit(t *testing.T) {
 	harness.Must(t, err)
 	for _, pattern := range []string{
 		`paranoid 3: active`, `paranoid 2 without CAP_SYS_ADMIN: active`,
-		`(?s)CapEff:\s+000001c400280004.*CapEff:\s+000001c400080004`,
+		`(?s)CapEff:\s+000001c400a80004.*CapEff:\s+000001c400880004`,
+		`(?s)(niceness -10.*){2}`,
 		// Twice: another user's binary in a private folder, its JIT map, kernel code, and its unit.
 		`(?s)(paranoid .*main;split;seventy.*jitted.*do_syscall_64.*check.service.*Result=success.*){2}`,
 	} {
