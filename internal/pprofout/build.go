@@ -124,6 +124,9 @@ func (b *builder) mapping(frame *Frame) *profile.Mapping {
 		}
 		b.mappings[from] = mapping
 		b.profile.Mapping = append(b.profile.Mapping, mapping)
+		if from.Binary != nil && !slices.Contains(b.notes.Binaries, *from.Binary) {
+			b.notes.Binaries = append(b.notes.Binaries, *from.Binary)
+		}
 		for _, module := range from.Modules {
 			if !slices.Contains(b.notes.Modules, module) {
 				b.notes.Modules = append(b.notes.Modules, module)

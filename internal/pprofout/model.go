@@ -99,6 +99,7 @@ type Mapping struct {
 	File, BuildID        string
 	Start, Limit, Offset uint64
 	IsProgram            bool
+	Binary               *schema.Binary // nil unless its file was read
 
 	Module, Kind string // the values of schema.LabelModule and schema.LabelModuleKind for its code
 	Modules      []schema.Module

@@ -33,6 +33,7 @@ type binary struct {
 
 	// A worker sets these, and nothing reads them until loaded is set.
 	goFunctions *gopcln.Table
+	identity    *schema.Binary
 	table       *cfi.Table      // nil if it cannot be unwound
 	guard       rulecache.Guard // a word of the build ID, at its address in the file
 	// keepsFramePointers marks a runtime whose generated code does.
@@ -68,6 +69,10 @@ func (u *userCode) newBinary(file *process.File) *binary {
 func (b *binary) load(finder *debugfile.Finder, arch *unwind.Arch) {
 	file := b.file
 	b.goFunctions = gopcln.New(file.File)
+	b.identity = &schema.Binary{File: file.Name, BuildID: file.BuildID, Hash: elffile.HeadTailHash(file.Bytes())}
+	if b.goFunctions != nil {
+		b.identity.GoStart, b.identity.GoEnd = b.goFunctions.Extent()
+	}
 	if id := file.Memory(file.BuildIDAddress); file.BuildIDAddress != 0 && len(id) >= 8 {
 		b.guard = rulecache.Guard{Address: file.BuildIDAddress, Value: endian.LittleEndian.Uint64(id)}
 	}
@@ -119,7 +124,7 @@ func (b *binary) mapping(segment *elf.ProgHeader) *pprofout.Mapping {
 	if b.mappings[segment] == nil {
 		file := b.file
 		b.mappings[segment] = &pprofout.Mapping{
-			File: file.Name, BuildID: file.BuildID, Module: schema.ModuleUser, Kind: schema.KindUser,
+			File: file.Name, BuildID: file.BuildID, Binary: b.identity, Module: schema.ModuleUser, Kind: schema.KindUser,
 			Start: segment.Vaddr, Limit: segment.Vaddr + segment.Filesz, Offset: segment.Off,
 			IsProgram: file.Entry != 0 && !strings.Contains(filepath.Base(file.Name), ".so"),
 		}

@@ -38,6 +38,7 @@ type Notes struct {
 	Metadata  []Property
 	Modules   []Module
 	Functions []Function
+	Binaries  []Binary
 }
 
 // Property is one item of a profile's metadata: a "key: value" comment, which go tool pprof prints.
@@ -51,6 +52,16 @@ type Module struct{ Name, Kind, Description string }
 type Function struct {
 	Start, Size uint64
 	SystemName  string
+}
+
+// Binary says what a mapping does not say of the program or library that it holds.
+type Binary struct {
+	// File and BuildID are those of its mappings.
+	File, BuildID string
+	// Hash is the file's htlhash, OpenTelemetry's build ID that any file has, in hex.
+	Hash string
+	// GoStart and GoEnd bound the addresses of its Go functions. They are zero if it has none.
+	GoStart, GoEnd uint64
 }
 
 // Value returns the first value of a key, or "".
@@ -75,6 +86,9 @@ func (n *Notes) Comments() []string {
 	for _, function := range n.Functions {
 		comments = append(comments, fmt.Sprintf("#function %#x %#x %s", function.Start, function.Size, function.SystemName))
 	}
+	for _, b := range n.Binaries {
+		comments = append(comments, fmt.Sprintf("#binary %s/%s %#x-%#x %s", b.Hash, b.BuildID, b.GoStart, b.GoEnd, b.File))
+	}
 	return comments
 }
 
@@ -93,6 +107,12 @@ func ParseComments(comments []string) Notes {
 		switch fields[0] {
 		case "#module":
 			notes.Modules = append(notes.Modules, Module{fields[1], fields[2], fields[3]})
+		case "#binary":
+			b := Binary{File: fields[3]}
+			b.Hash, b.BuildID, _ = strings.Cut(fields[1], "/")
+			if _, err := fmt.Sscanf(fields[2], "0x%x-0x%x", &b.GoStart, &b.GoEnd); err == nil {
+				notes.Binaries = append(notes.Binaries, b)
+			}
 		case "#function":
 			start, startErr := strconv.ParseUint(fields[1], 0, 64)
 			size, sizeErr := strconv.ParseUint(fields[2], 0, 64)

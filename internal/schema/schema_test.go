@@ -11,8 +11,9 @@ func TestNotesSurviveComments(t *testing.T) {
 		Metadata:  []Property{{KeyHost, "a: b"}, {KeyLostSamples, "0"}},
 		Modules:   []Module{{"ext4", KindBuiltin, "Fourth Extended Filesystem"}, {"jbd2", KindBuiltin, ""}},
 		Functions: []Function{{0xffffffff81000000, 0xb0, "a name with spaces"}},
+		Binaries:  []Binary{{"/opt/my app", "ab12", "600d", 0x401000, 0x4a0000}, {"/bin/bare", "", "cafe", 0, 0}},
 	}
-	comments := append(notes.Comments(), "free text", "#function nonsense", "#")
+	comments := append(notes.Comments(), "free text", "#function nonsense", "#binary nonsense", "#")
 	if diff := cmp.Diff(notes, ParseComments(comments)); diff != "" {
 		t.Error(diff)
 	}

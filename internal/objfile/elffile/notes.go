@@ -1,7 +1,9 @@
 package elffile
 
 import (
+	"crypto/sha256"
 	"debug/elf"
+	"encoding/binary"
 	"encoding/hex"
 )
 
@@ -56,6 +58,15 @@ func BuildIDInNotes(notes []byte, align uint64) (id string, offset uint64) {
 		at = roundUp(start + size)
 	}
 	return "", 0
+}
+
+// HeadTailHash returns a file's htlhash in hex. That is OpenTelemetry's build ID for any file: a digest of its two ends and its length.
+func HeadTailHash(contents []byte) string {
+	page, digest := min(len(contents), 4096), sha256.New()
+	digest.Write(contents[:page])
+	digest.Write(contents[len(contents)-page:])
+	digest.Write(binary.BigEndian.AppendUint64(nil, uint64(len(contents))))
+	return hex.EncodeToString(digest.Sum(nil)[:16])
 }
 
 const maxLinkName = 4096

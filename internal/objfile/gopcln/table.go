@@ -151,6 +151,9 @@ func (t *Table) Find(address uint64) (Func, bool) {
 	return f, f.word(fieldFrameSizes) != 0
 }
 
+// Extent returns the range of addresses that holds all the functions.
+func (t *Table) Extent() (start, end uint64) { return t.start(0), t.start(t.count) }
+
 func (t *Table) start(i int) uint64 { return t.text + uint64(uint32At(t.functions, uint64(8*i))) }
 
 func (t *Table) function(i int) Func {
