@@ -6,7 +6,7 @@ struct pid_page {
 	u8 states[PIDS_PER_PAGE];
 };
 
-// An enum pid_state for each PID. Go sets those that were asked for, and follow_fork and follow_exit keep them true.
+// An enum pid_state for each PID and TID. Go sets those that were asked for, and follow_fork and follow_exit keep them true.
 struct {
 	MAP_NUMBER(type, BPF_MAP_TYPE_ARRAY);
 	MAP_NUMBER(max_entries, 1);
@@ -44,6 +44,33 @@ INLINE bool wants_process(u32 pid, u64 task)
 	return state && (*state == PID_WANTED || (*state == PID_EXITED && task_flags(task) & PF_EXITING));
 }
 
+// This and wants_user are functions of their own, so that they add nothing to their callers' stacks.
+VERIFIED_ONCE int wants_thread(u32 tid, u64 task)
+{
+	u8 *state = state_of_pid(tid);
+	return state && (*state == THREAD_WANTED || (*state == THREAD_EXITED && task_flags(task) & PF_EXITING));
+}
+
+// The effective user is read from real_cred, since overlayfs and io_uring borrow other credentials during a call.
+VERIFIED_ONCE int wants_user(u64 task)
+{
+	u32 user = kernel_u32(kernel_u64(task + layout.task_cred) + layout.cred_user);
+
+	for (u32 i = 0; i < MAX_USERS && i < settings.user_count; i++) {
+		if (settings.users[i] == user)
+			return true;
+	}
+	return false;
+}
+
+// The idle task, and any task outside kprof's PID namespace, has PID 0 and belongs to no user.
+INLINE bool wants_task(struct ids ids, u64 task)
+{
+	if (settings.user_count && !(ids.pid && wants_user(task)))
+		return false;
+	return wants_process(ids.pid, task) || (settings.filter_threads && wants_thread(ids.tid, task));
+}
+
 INLINE bool wants_cpu(u32 cpu)
 {
 	if (!settings.filter_cpus)
@@ -55,11 +82,11 @@ INLINE bool wants_cpu(u32 cpu)
 
 INLINE bool wants_current(struct ids ids)
 {
-	return wants_process(ids.pid, bpf_get_current_task()) &&
+	return wants_task(ids, bpf_get_current_task()) &&
 	       (!settings.filter_cgroup || bpf_current_task_under_cgroup(&wanted_cgroup, 0) == 1);
 }
 
-// A new process is wanted exactly when its parent is, whoever had its PID before.
+// A new process is wanted exactly when its parent is, whoever had its PID before. What a chosen thread starts is not.
 INLINE int inherit(u64 *args)
 {
 	struct ids child = task_ids(args[1]);
@@ -84,8 +111,12 @@ int follow_fork_again(u64 *args) { return inherit(args); }
 SEC("raw_tp/sched_process_exit")
 int follow_exit(void *ctx)
 {
-	u8 *state = state_of_pid(current_ids().pid);
+	struct ids ids = current_ids();
+	u8 *state = state_of_pid(ids.pid), *thread = state_of_pid(ids.tid);
 
+	// A thread that calls exec takes over the TID of the first thread, with no fork.
+	if (thread && *thread == THREAD_WANTED)
+		*thread = THREAD_EXITED;
 	if (state && *state == PID_WANTED && !kernel_u32(kernel_u64(bpf_get_current_task() + layout.task_signal) + layout.signal_live))
 		*state = PID_EXITED;
 	return 0;

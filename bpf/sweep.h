@@ -22,9 +22,9 @@ INLINE bool is_running_or_dead(u64 task) { return (u8)kernel_u32(task + layout.t
 // Starts the clock for a thread that was already waiting when kprof began. Go checks its cgroup.
 INLINE struct waiter *adopt(u64 task, u32 key, u64 now)
 {
-	u32 pid = task_ids(task).pid;
+	struct ids ids = task_ids(task);
 	u32 state = wait_state_of(task, read_task_state(task));
-	if (!is_followed(key, state) || pid == settings.own_pid || !wants_process(pid, task) || !wants_cpu(kernel_u32(task + layout.task_cpu)))
+	if (!is_followed(key, state) || ids.pid == settings.own_pid || !wants_task(ids, task) || !wants_cpu(kernel_u32(task + layout.task_cpu)))
 		return 0;
 
 	struct waiter *waiter = waiter_for(key);

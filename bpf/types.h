@@ -8,6 +8,7 @@ enum limit {
 	MAX_STACK_COPY = 320 * 1024,
 	STACK_TOP_COPY = 96 * 1024, // thread-local variables take up part of it
 	PIDS_PER_PAGE = 4096,
+	MAX_USERS = 32,
 	QUEUED_WORK_BITS = 15,
 	RUNNING_WORK_BITS = 13,
 	DIRTY_FILE_BITS = 17,
@@ -31,6 +32,7 @@ struct layout {
 	u32 task_state, task_stack, task_flags, task_on_cpu, task_cpu, task_mm, task_tid, task_tgid;
 	u32 task_leader, task_pid, task_start_time, task_exec_id, task_comm, task_cgroups, task_tls;
 	u32 task_signal, signal_live;
+	u32 task_cred, cred_user;
 	u32 task_load_bit; // of sched_contributes_to_load, counted in bits
 	u32 task_preempt_count; // on arm64
 	u32 task_status; // the word that tells a 32-bit system call
@@ -90,17 +92,18 @@ struct settings {
 	u32 block_bits; // how many bits of a hash pick a block's first place
 	u32 page_shift;
 	u32 lock_event;
+	u32 user_count, users[MAX_USERS]; // with none, every user is wanted
 	bool clock_skips_user, clock_skips_kernel;
 	bool traces_events, traces_locks, follows_holders, holders_wake;
 	bool only_lock_waits; // waits off the CPU are followed only for the locks that fire no tracepoint
 	bool has_layout, has_task_pt_regs, has_sched_exit, has_prev_state;
 	bool samples_in_nmi, knows_workers, follows_work, follows_io_uring;
 	bool may_read_user, walks_python, unwind_in_kernel;
-	bool keep_idle, filter_pids, filter_cgroup, filter_cpus, follow_own_children;
+	bool keep_idle, filter_pids, filter_threads, filter_cgroup, filter_cpus, follow_own_children;
 };
 
 // A process goes on using CPU time after its exit, to give back its memory and files.
-enum pid_state { PID_UNWANTED, PID_WANTED, PID_EXITED };
+enum pid_state { PID_UNWANTED, PID_WANTED, PID_EXITED, THREAD_WANTED, THREAD_EXITED };
 
 enum record_kind {
 	RECORD_SAMPLE = 1,

@@ -60,7 +60,7 @@ func (f *recordFlags) run(con *console, args []string) error {
 	if err != nil {
 		return err
 	}
-	config.Sampler.Children = len(args) > 0 && !f.all && config.Sampler.PIDs == nil && config.Sampler.CgroupDir == ""
+	config.Sampler.Children = len(args) > 0 && !f.namesTarget()
 	commandOutput := os.Stdout
 	if outputs.UsesStandardOutput() {
 		commandOutput = os.Stderr
@@ -114,6 +114,7 @@ func (f *recordFlags) record(con *console, config recorder.Config, child *comman
 	}
 	restore := raisePriority()
 	defer restore()
+	defer watchChildren(&config)()
 
 	started := time.Now()
 	var deadline, redraw <-chan time.Time

@@ -4,13 +4,10 @@ import (
 	"errors"
 	"os"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kprof/kprof/internal/objfile/debugfile"
-	"github.com/kprof/kprof/internal/process/cgroup"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/schema"
@@ -22,13 +19,13 @@ const minClockPeriod = 10000
 // samplingFlags choose what is sampled and how it is named, alike in record, top and serve.
 type samplingFlags struct {
 	kernelFlags
+	targetFlags
 	flags *pflag.FlagSet
 
-	frequency, count        uint64
-	pids, debugDirs, events []string
-	cgroup, cpus            string
+	frequency, count  uint64
+	debugDirs, events []string
 
-	offCPU, causes, idle, noLines, noRuntimes, all, copyStacks bool
+	offCPU, causes, idle, noLines, noRuntimes, copyStacks bool
 	// timeline has a flag only in the commands that call registerTimeline.
 	timeline bool
 }
@@ -36,9 +33,7 @@ type samplingFlags struct {
 func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	f.flags = flags
 	flags.Uint64VarP(&f.frequency, "frequency", "F", uint64(defaultFrequency), "take `N` samples a second on each CPU")
-	flags.StringArrayVarP(&f.pids, "pid", "p", nil, "only these `PIDS`, their threads and the children that they start")
-	flags.StringVar(&f.cgroup, "cgroup", "", "only this cgroup v2 `PATH` and all below it")
-	flags.StringVarP(&f.cpus, "cpu", "C", "", "only these `CPUS`, such as 0,2-5")
+	f.targetFlags.register(flags)
 	flags.BoolVar(&f.offCPU, "off-cpu", false, "also record time spent waiting")
 	flags.BoolVar(&f.causes, "causes", false, "charge the work of kworkers to who caused it; with --off-cpu, also record who ends each wait, and with -e locks who held each lock")
 	flags.StringArrayVarP(&f.events, "event", "e", nil, "the `EVENTS`, such as cpu-clock (the default), locks, allocs, pages, kmem:kmalloc or func:vfs_read; see kprof events; repeatable")
@@ -48,7 +43,6 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	flags.BoolVar(&f.noRuntimes, "no-runtimes", false, "do not name the functions of Python and Java: keep only native frames")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
 	flags.BoolVar(&f.copyStacks, "copy-stacks", false, "never unwind in the kernel: copy every user stack to kprof")
-	flags.BoolVarP(&f.all, "all-cpus", "a", false, "sample the whole machine, as is the default unless a command is given")
 	flags.BoolP("call-graph", "g", false, "accepted for perf's sake: stacks are always recorded")
 	f.kernelFlags.register(flags)
 }
@@ -78,7 +72,7 @@ func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 			con.warnf("--debug-dir %s is not a folder", dir)
 		}
 	}
-	return config, f.chooseTargets(&config.Sampler)
+	return config, f.chooseTargets(f.flags, &config.Sampler)
 }
 
 func (f *samplingFlags) chooseEvents(config *sampler.Config) (err error) {
@@ -103,33 +97,4 @@ func (f *samplingFlags) chooseEvents(config *sampler.Config) (err error) {
 	}
 	config.HoldFrequency = byFrequency && !hasClock
 	return nil
-}
-
-func (f *samplingFlags) chooseTargets(config *sampler.Config) (err error) {
-	// White space separates PIDs too, so that the output of pidof or pgrep can be given as it is.
-	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(f.pids, " "), ",", " ")) {
-		pid, err := strconv.ParseUint(word, 10, 31)
-		if err != nil || pid == 0 {
-			return usageErrorf("-p: %q is not a PID; give numbers such as 12,34", word)
-		}
-		config.PIDs = append(config.PIDs, uint32(pid))
-	}
-	if len(f.pids) > 0 && len(config.PIDs) == 0 {
-		return usageErrorf("-p is empty; give PIDs such as 12,34")
-	}
-	if f.all && len(config.PIDs) > 0 {
-		return usageErrorf("-a is the whole machine and -p some processes; give one of them")
-	}
-	if f.flags.Changed("cpu") {
-		if config.CPUs, err = sampler.ParseCPUList(f.cpus); err != nil {
-			return usageErrorf("-C: %w", err)
-		}
-	}
-	if f.flags.Changed("cgroup") {
-		if f.cgroup == "" {
-			return usageErrorf("--cgroup is empty; give a path such as /system.slice/nginx.service")
-		}
-		config.CgroupDir, err = cgroup.Dir(f.cgroup)
-	}
-	return err
 }

@@ -95,6 +95,7 @@ func (f *serveFlags) run(con *console) error {
 	f.announce(config)
 	restore := raisePriority()
 	defer restore()
+	defer watchChildren(&sampling)()
 	return serve.Run(rec, config, stop)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 	"time"
 
@@ -116,7 +117,10 @@ func (f *topFlags) run(con *console) error {
 		}
 	}
 	var warnings []string
+	var warning sync.Mutex
 	config.Warn = func(format string, args ...any) {
+		warning.Lock()
+		defer warning.Unlock()
 		warnings = append(warnings, fmt.Sprintf(format, args...))
 		show("Warning: " + warnings[len(warnings)-1])
 	}
@@ -176,6 +180,7 @@ func (f *topFlags) sample(config recorder.Config, view func(context.Context, top
 	}
 	restore := raisePriority()
 	defer restore()
+	defer watchChildren(&config)()
 	if f.duration > 0 {
 		defer time.AfterFunc(time.Duration(f.duration), stop).Stop()
 	}

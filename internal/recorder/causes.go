@@ -70,7 +70,7 @@ func (c *collector) causeOf(sample *event.Sample) *future[*submitter] {
 func (c *collector) addSubmitter(sample *event.Sample) {
 	added, kind, cause := new(future[*submitter]), sample.Cause.Kind, c.causeOf(sample)
 	c.causes.put(sample.ID, added)
-	if !c.targets.wants(sample.PID) || c.resolver.Interruption(sample).Context != "" {
+	if !c.targets.wants(sample) || c.resolver.Interruption(sample).Context != "" {
 		added.set(nil)
 		return
 	}

@@ -120,7 +120,7 @@ func (c *collector) Sample(sample *event.Sample) {
 
 func (c *collector) wants(sample *event.Sample) bool {
 	// The idle task has work of its own only in interrupts.
-	if !c.targets.wants(sample.PID) || sample.Idle && !c.config.Sampler.Idle && c.resolver.Interruption(sample).Context == "" {
+	if !c.targets.wants(sample) || sample.Idle && !c.config.Sampler.Idle && c.resolver.Interruption(sample).Context == "" {
 		return false
 	}
 	dir := c.config.Sampler.CgroupDir

@@ -14,7 +14,7 @@ import (
 // Open returns a Recorder of the running machine. It does everything that can fail, and takes no sample yet.
 func Open(config Config) (*Recorder, error) {
 	r := newRecorder(config)
-	targets, err := process.WatchTargets(config.Sampler.PIDs)
+	targets, err := process.WatchTargets(config.Sampler.PIDs, config.Sampler.TIDs)
 	if err != nil {
 		return nil, err
 	}

@@ -189,7 +189,7 @@ func (r *Recorder) warnOpenWindows(format string, args ...any) {
 	r.log.Into(sets...)(format, args...)
 }
 
-// Done is closed when all the processes in Config.Sampler.PIDs have ended. With none, it never is.
+// Done is closed when all of Config.Sampler.PIDs and TIDs have ended. With none, it never is.
 func (r *Recorder) Done() <-chan struct{} {
 	if r.targets == nil {
 		return nil

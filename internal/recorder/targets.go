@@ -1,6 +1,8 @@
 package recorder
 
 import (
+	"slices"
+
 	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/sampler/event"
 )
@@ -13,6 +15,8 @@ type targets struct {
 	launching map[uint32]bool
 	// wanted is nil where the stream holds no others.
 	wanted map[uint32]bool
+	// threads are wanted beside those processes.
+	threads []uint32
 }
 
 func newTargets(config *sampler.Config, machine event.Machine) targets {
@@ -21,8 +25,8 @@ func newTargets(config *sampler.Config, machine event.Machine) targets {
 		t.parent = machine.OwnPID
 	}
 	if config.ChoosesProcesses() && !machine.FiltersPIDs {
-		t.wanted = map[uint32]bool{}
-		for _, pid := range config.PIDs {
+		t.wanted, t.threads = map[uint32]bool{}, config.TIDs
+		for _, pid := range config.WantedPIDs() {
 			t.wanted[pid] = true
 		}
 	}
@@ -44,8 +48,8 @@ func (t *targets) apply(e *event.SideBand) {
 	}
 }
 
-func (t *targets) wants(pid uint32) bool {
-	return !t.launching[pid] && (t.wanted == nil || t.wanted[pid])
+func (t *targets) wants(sample *event.Sample) bool {
+	return !t.launching[sample.PID] && (t.wanted == nil || t.wanted[sample.PID] || slices.Contains(t.threads, sample.TID))
 }
 
 func setOrDelete(set map[uint32]bool, key uint32, member bool) {

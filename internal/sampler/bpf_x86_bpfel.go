@@ -74,6 +74,8 @@ type bpfLayout struct {
 	TaskTls           uint32
 	TaskSignal        uint32
 	SignalLive        uint32
+	TaskCred          uint32
+	CredUser          uint32
 	TaskLoadBit       uint32
 	TaskPreemptCount  uint32
 	TaskStatus        uint32
@@ -135,6 +137,7 @@ const (
 	bpfLimitMAX_STACK_COPY    bpfLimit = 327680
 	bpfLimitSTACK_TOP_COPY    bpfLimit = 98304
 	bpfLimitPIDS_PER_PAGE     bpfLimit = 4096
+	bpfLimitMAX_USERS         bpfLimit = 32
 	bpfLimitQUEUED_WORK_BITS  bpfLimit = 15
 	bpfLimitRUNNING_WORK_BITS bpfLimit = 13
 	bpfLimitDIRTY_FILE_BITS   bpfLimit = 17
@@ -208,9 +211,11 @@ type bpfPidPage struct {
 type bpfPidState uint32
 
 const (
-	bpfPidStatePID_UNWANTED bpfPidState = 0
-	bpfPidStatePID_WANTED   bpfPidState = 1
-	bpfPidStatePID_EXITED   bpfPidState = 2
+	bpfPidStatePID_UNWANTED  bpfPidState = 0
+	bpfPidStatePID_WANTED    bpfPidState = 1
+	bpfPidStatePID_EXITED    bpfPidState = 2
+	bpfPidStateTHREAD_WANTED bpfPidState = 3
+	bpfPidStateTHREAD_EXITED bpfPidState = 4
 )
 
 type bpfPlaceholder uint64
@@ -435,6 +440,8 @@ type bpfSettings struct {
 	BlockBits         uint32
 	PageShift         uint32
 	LockEvent         uint32
+	UserCount         uint32
+	Users             [32]uint32
 	ClockSkipsUser    bool
 	ClockSkipsKernel  bool
 	TracesEvents      bool
@@ -455,10 +462,11 @@ type bpfSettings struct {
 	UnwindInKernel    bool
 	KeepIdle          bool
 	FilterPids        bool
+	FilterThreads     bool
 	FilterCgroup      bool
 	FilterCpus        bool
 	FollowOwnChildren bool
-	_                 [1]byte
+	_                 [4]byte
 }
 
 type bpfSlabMap struct {

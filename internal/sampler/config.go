@@ -23,10 +23,14 @@ type Config struct {
 
 	CPUs      []int    // nil for all, including those that come online later
 	PIDs      []uint32 // with the children that they start
+	TIDs      []uint32 // beside PIDs, and without what they start
+	Users     []uint32 // at most MaxUsers effective UIDs, one of which a task must have when it is sampled
 	Children  bool     // the processes that kprof itself starts
 	CgroupDir string
 	Idle      bool
 	OffCPU    bool
+	// Descendants may be nil. It lists the processes below PIDs, and is called just before forks are first followed.
+	Descendants func() []uint32
 	// Causes follows work from who asked for it to who did it, and with OffCPU waits to their wakers.
 	Causes bool
 
@@ -37,8 +41,16 @@ type Config struct {
 	Warn       func(format string, args ...any)
 }
 
-// ChoosesProcesses reports whether only some processes are wanted.
-func (c *Config) ChoosesProcesses() bool { return len(c.PIDs) > 0 || c.Children }
+// ChoosesProcesses reports whether only some processes or threads are wanted.
+func (c *Config) ChoosesProcesses() bool { return len(c.PIDs) > 0 || len(c.TIDs) > 0 || c.Children }
+
+// WantedPIDs returns PIDs, and their present descendants if those are wanted.
+func (c *Config) WantedPIDs() []uint32 {
+	if c.Descendants == nil {
+		return c.PIDs
+	}
+	return slices.Concat(c.PIDs, c.Descendants())
+}
 
 // Has reports whether one of the events is of a kind.
 func (c *Config) Has(kind EventKind) bool {

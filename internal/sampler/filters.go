@@ -10,6 +10,16 @@ const (
 	pidsPerPage = uint32(bpfLimitPIDS_PER_PAGE)
 )
 
+// MaxUsers is how many users a recording can choose.
+const MaxUsers = int(bpfLimitMAX_USERS)
+
+// setTargets turns on the filters that need the kernel's BTF.
+func (k *kernelSetup) setTargets(config *Config) {
+	k.settings.FilterPids, k.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
+	k.settings.FilterThreads = len(config.TIDs) > 0
+	k.settings.UserCount = uint32(copy(k.settings.Users[:], config.Users))
+}
+
 // forkSource sends no records. Its programs keep the kernel's filter of processes true as processes come and go.
 func forkSource(_ *Config, kernel *kernelSetup) *source {
 	if !kernel.settings.FilterPids {
@@ -21,14 +31,20 @@ func forkSource(_ *Config, kernel *kernelSetup) *source {
 	}
 }
 
-// fillFilters tells the BPF programs which processes, CPUs and cgroup are wanted.
+// fillFilters tells the BPF programs which processes, threads, CPUs and cgroup are wanted.
 func (s *Sampler) fillFilters() (err error) {
 	pages, words := map[uint32]*bpfPidPage{}, map[uint32]uint64{}
-	for _, pid := range s.config.PIDs {
+	mark := func(pid uint32, state bpfPidState) {
 		if pages[pid/pidsPerPage] == nil {
 			pages[pid/pidsPerPage] = new(bpfPidPage)
 		}
-		pages[pid/pidsPerPage].States[pid%pidsPerPage] = uint8(bpfPidStatePID_WANTED)
+		pages[pid/pidsPerPage].States[pid%pidsPerPage] = uint8(state)
+	}
+	for _, tid := range s.config.TIDs {
+		mark(tid, bpfPidStateTHREAD_WANTED)
+	}
+	for _, pid := range s.config.WantedPIDs() {
+		mark(pid, bpfPidStatePID_WANTED)
 	}
 	for _, cpu := range s.config.CPUs {
 		words[uint32(cpu/64)] |= 1 << (cpu % 64)

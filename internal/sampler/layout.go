@@ -23,6 +23,7 @@ func readLayout(kernel *btf.Spec) (bpfLayout, error) {
 		TaskStartTime: task("start_time"), TaskExecId: task("self_exec_id"), TaskComm: task("comm"),
 		TaskCgroups: task("cgroups"), TaskTls: task("thread.fsbase", "thread.uw.tp_value"),
 		TaskSignal: task("signal"), SignalLive: f.Offset("signal_struct", "live"), TaskLoadBit: f.Bit("task_struct", "sched_contributes_to_load"),
+		TaskCred: task("real_cred"), CredUser: f.Offset("cred", "euid"),
 		MmStartCode: f.Offset("mm_struct", "start_code"), MmEndCode: f.Offset("mm_struct", "end_code"), MmStartStack: f.Offset("mm_struct", "start_stack"),
 		PidLevel: f.Offset("pid", "level"), PidNumbers: f.Offset("pid", "numbers"), PidNamespaceInode: f.Offset("pid_namespace", "ns.inum"),
 		CssSetCgroup: f.Offset("css_set", "dfl_cgrp"), CgroupNode: f.Offset("cgroup", "kn"), NodeId: f.Offset("kernfs_node", "id"),

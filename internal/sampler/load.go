@@ -105,6 +105,8 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 		return explainBPFError("read the kernel's BTF", err)
 	case err != nil && config.OffCPU:
 		return needsBTF("--off-cpu", err)
+	case err != nil && len(config.Users) > 0:
+		return needsBTF("--user", err)
 	case err != nil && config.Causes:
 		return needsBTF("--causes", err)
 	case err != nil && s.settings.TracesEvents:
@@ -124,7 +126,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 		s.settings.Secret = rand.Uint64()
 		readPythonLayout(kernel, &s.layout)
 	}
-	s.settings.FilterPids, s.settings.FollowOwnChildren = config.ChoosesProcesses(), config.Children
+	s.setTargets(config)
 	workers := &inspect.Fields{Kernel: kernel}
 	readWorkerLayout(workers, &s.layout)
 	s.settings.KnowsWorkers = workers.Missing == nil

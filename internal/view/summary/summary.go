@@ -92,6 +92,10 @@ func WhyEmpty(config *sampler.Config, result recorder.Result) string {
 		subject = "the command"
 	case config.PIDs != nil:
 		subject = "the chosen processes"
+	case config.TIDs != nil:
+		subject = "the chosen threads"
+	case config.Users != nil:
+		subject = "the processes of the chosen users"
 	case config.CgroupDir != "":
 		subject = "the cgroup"
 	}
