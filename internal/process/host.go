@@ -28,6 +28,13 @@ type Host interface {
 	IsGone(pid uint32) bool
 }
 
+// SavedHost is the Host of a saved recording. Its side-band events report every mapping, so Mappings is never called.
+type SavedHost interface {
+	Host
+	// IsSaved only marks the type.
+	IsSaved()
+}
+
 // Lineage is the tasks through which a process's mappings and files may be reached.
 type Lineage struct {
 	PID       uint32

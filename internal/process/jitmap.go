@@ -23,6 +23,7 @@ type JITMap struct {
 	dir     *os.File // its /tmp, held because its mounts may end with it; nil for kprof's own
 	owner   uint32
 	started time.Time
+	ended   time.Time // zero while the process may still be writing
 	guard   *deadline.Guard
 	subject deadline.Subject
 
@@ -62,6 +63,18 @@ func (h *Live) JITMap(l Lineage) (*JITMap, error) {
 		m.dir = os.NewFile(uintptr(dir), "/tmp")
 	}
 	return m, nil
+}
+
+// PastJITMap is JITMap for a process of this boot that a saved recording saw between two times. Another process may have its
+// PID by now. If the process has ended, its map must belong to owner, and must have been last written between those times.
+func (h *Live) PastJITMap(pid, owner uint32, from, until time.Time) (*JITMap, error) {
+	if started, isRunning := startTime(pid); isRunning && started.Before(until) {
+		return h.JITMap(Lineage{PID: pid})
+	}
+	number := strconv.FormatUint(uint64(pid), 10)
+	return &JITMap{
+		Path: "/tmp/perf-" + number + ".map", PID: number, owner: owner, started: from, ended: until, guard: h.guard, subject: deadline.Subject{Folder: "/tmp"},
+	}, nil
 }
 
 // OpenGrowing is part of Host.
@@ -127,6 +140,8 @@ func (m *JITMap) check(stat *unix.Stat_t) error {
 		return errors.New("it is a hard link")
 	case time.Unix(stat.Mtim.Unix()).Before(m.started.Add(-time.Second)):
 		return errors.New("it is older than the process")
+	case !m.ended.IsZero() && time.Unix(stat.Mtim.Unix()).After(m.ended):
+		return errors.New("it was written after the recording, perhaps by another process")
 	}
 	return nil
 }

@@ -128,6 +128,11 @@ func (h *Live) openVDSO(mapping Mapping) (*File, error) {
 	if mapping.Start < 1<<32 {
 		return nil, errors.New("it is a 32-bit process's")
 	}
+	return h.OwnVDSO()
+}
+
+// OwnVDSO returns the running kernel's vDSO for 64-bit processes.
+func (h *Live) OwnVDSO() (*File, error) {
 	h.vdsoMutex.Lock()
 	defer h.vdsoMutex.Unlock()
 	if h.vdso != nil {

@@ -160,6 +160,11 @@ func (s *search) note(err error, byPath bool) {
 	}
 }
 
+// HasNumber reports whether an open file is the one that the kernel calls by this device and inode number in a mapping.
+func HasNumber(file *os.File, device, inode uint64) bool {
+	return (&located{file: file}).isFileOf(&Mapping{Backing: &Backing{Device: device, Inode: inode}})
+}
+
 func (l *located) isFileOf(mapping *Mapping) bool {
 	var system unix.Statfs_t
 	if unix.Fstat(int(l.file.Fd()), &l.stat) != nil || unix.Fstatfs(int(l.file.Fd()), &system) != nil {

@@ -45,6 +45,7 @@ type Hooks struct {
 // Tracker is for the goroutine that owns its pool of workers.
 type Tracker struct {
 	host      Host
+	isSaved   bool // host is a SavedHost
 	clock     event.Clock
 	pool      *workers.Pool
 	hooks     Hooks
@@ -61,7 +62,8 @@ type exit struct {
 
 // NewTracker returns a Tracker that knows no process yet.
 func NewTracker(host Host, clock event.Clock, pool *workers.Pool, hooks Hooks) *Tracker {
-	return &Tracker{host: host, clock: clock, pool: pool, hooks: hooks, processes: map[uint32]*Process{}, files: newFileCache()}
+	_, isSaved := host.(SavedHost)
+	return &Tracker{host: host, isSaved: isSaved, clock: clock, pool: pool, hooks: hooks, processes: map[uint32]*Process{}, files: newFileCache()}
 }
 
 // Apply takes side-band events in time order, and passes over those that are not about processes.
@@ -89,15 +91,17 @@ func (t *Tracker) Apply(e *event.SideBand) {
 	}
 }
 
-func newProcess(pid uint32) *Process {
+func (t *Tracker) newProcess(pid uint32) *Process {
 	p := &Process{Lineage: Lineage{PID: pid}}
-	p.earlier = &snapshot{of: p}
+	if !t.isSaved {
+		p.earlier = &snapshot{of: p}
+	}
 	return p
 }
 
 func (t *Tracker) fork(pid, parentPID uint32) *Process {
 	if parentPID == 0 {
-		return newProcess(pid)
+		return t.newProcess(pid)
 	}
 	child := *t.process(parentPID)
 	copy(child.Ancestors[1:], child.Ancestors[:])
@@ -121,7 +125,7 @@ func (t *Tracker) retire(p *Process) {
 func (t *Tracker) process(pid uint32) *Process {
 	p := t.processes[pid]
 	if p == nil {
-		p = newProcess(pid)
+		p = t.newProcess(pid)
 		t.processes[pid] = p
 	}
 	return p
@@ -168,7 +172,7 @@ func (t *Tracker) addMapping(p *Process, mapping Mapping) {
 		t.hooks.Replaced(p, mapping.Start, mapping.End)
 	}
 	p.mapped = p.mapped.replace(mapping.Start, mapping.End, &mapping)
-	if p.mapped.len() >= max(p.pruneAt, fewestToPrune) {
+	if p.mapped.len() >= max(p.pruneAt, fewestToPrune) && !t.isSaved {
 		p.doubtMappings()
 		t.read(p.earlier)
 	}

@@ -22,6 +22,16 @@ func (r *Recorder) build(w *Window) Result {
 		ValueTypes: types, Main: config.Events[0].ValueType(), Period: int64(config.PeriodOf(config.Events[0])), OfProgram: config.ChoosesProcesses(),
 	}
 	r.warnOfLosses(w)
+	// A fixed period of bytes or of waits is not what one sample is worth, since large ones are always taken.
+	if config.Events[0].Kind >= sampler.Locks {
+		recording.Period = 0
+	}
+	return r.fill(recording, w, r.samplingMetadata())
+}
+
+// fill gives a recording a window's rows, and makes its profile. If it has no Period, it gets the mean of its samples.
+func (r *Recorder) fill(recording *pprofout.Recording, w *Window, sampling []schema.Property) Result {
+	types := recording.ValueTypes
 	r.warnOfTimeline(w)
 	if w.timeline != nil {
 		w.timeline.end(&w.rows)
@@ -29,7 +39,7 @@ func (r *Recorder) build(w *Window) Result {
 	rows := w.rows
 	w.rows, rows.index = rowTable{}, nil
 	traces, warnings := r.name(rows.keys)
-	recording.Metadata = r.metadata(w, warnings)
+	recording.Metadata = r.metadata(w, sampling, warnings)
 
 	var total, samples int64
 	main := slices.Index(types, recording.Main)
@@ -44,8 +54,7 @@ func (r *Recorder) build(w *Window) Result {
 			total, samples = total+values[main], samples+values[0]
 		}
 	}
-	// A fixed period of bytes or of waits is not what one sample is worth, since large ones are always taken.
-	if recording.Period == 0 || config.Events[0].Kind >= sampler.Locks {
+	if recording.Period == 0 {
 		recording.Period = total / max(samples, 1)
 	}
 	result := Result{Profile: pprofout.Build(recording), Stats: w.stats}
@@ -55,7 +64,21 @@ func (r *Recorder) build(w *Window) Result {
 	return result
 }
 
-func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema.Property) {
+// samplingMetadata says which events the sampler was asked for, and how often.
+func (r *Recorder) samplingMetadata() []schema.Property {
+	config := &r.config.Sampler
+	var events []string
+	for _, e := range config.Events {
+		events = append(events, e.Name)
+	}
+	metadata := []schema.Property{{Key: schema.KeyEvent, Value: strings.Join(events, ",")}}
+	if config.FollowsFrequency() {
+		metadata = append(metadata, schema.Property{Key: schema.KeyFrequency, Value: strconv.FormatUint(config.Frequency, 10)})
+	}
+	return metadata
+}
+
+func (r *Recorder) metadata(w *Window, sampling []schema.Property, ofCode []*warning.Set) (metadata []schema.Property) {
 	add := func(key, value string) { metadata = append(metadata, schema.Property{Key: key, Value: value}) }
 	config, source := &r.config.Sampler, "none"
 	if r.kernel != nil {
@@ -66,14 +89,7 @@ func (r *Recorder) metadata(w *Window, ofCode []*warning.Set) (metadata []schema
 	if r.kernel != nil && r.kernel.BootID() != "" {
 		add(schema.KeyBootID, r.kernel.BootID())
 	}
-	var events []string
-	for _, e := range config.Events {
-		events = append(events, e.Name)
-	}
-	add(schema.KeyEvent, strings.Join(events, ","))
-	if config.FollowsFrequency() {
-		add(schema.KeyFrequency, strconv.FormatUint(config.Frequency, 10))
-	}
+	metadata = append(metadata, sampling...)
 	if w.timeline != nil {
 		add(schema.KeyTimeStep, w.timeline.step.String())
 	}

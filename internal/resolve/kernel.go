@@ -160,7 +160,10 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		symbol, found = k.table.Lookup(at.Instruction())
 	}
 	mapping := k.mapping(&symbol, inImage)
-	if !found {
+	if !found && symbol.Unlisted {
+		name := symtab.Unnamed(mapping.File, at.Address-symbol.Start)
+		return cache.put(at, kernelFrame{Location: k.locations.named(Kernel, name, at.Address, mapping)})
+	} else if !found {
 		// kallsyms can lack a BPF program, kprof's own included, if others were unloaded while it was read.
 		return cache.put(at, kernelFrame{Location: k.locations.named(Kernel, unknownName, at.Address, mapping), tracing: !inImage})
 	}
@@ -168,7 +171,7 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		Location:  k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
 		entryStub: schema.IsEntryStub(symbol.Name),
 		function:  symtab.FunctionName(symbol.Name),
-		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "__switch_to") || isProbe(symbol.Name),
+		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "perf_trace_", "__switch_to") || isProbe(symbol.Name),
 		role:      roleOf(&symbol, symtab.FunctionName(symbol.Name)),
 	})
 }

@@ -36,10 +36,15 @@ func (w *userWalk) run(p *processState, view *process.View, sample *event.Sample
 	w.process, w.view, w.mapping, w.waitFor = p, view, nil, nil
 	w.time = sample.Time
 	w.truncate(0)
-	if sample.UserStack == event.FramePointers {
+	switch sample.UserStack {
+	case event.FramePointers:
 		count, outcome := w.walker.Vet(sample.User, false, w.visit)
 		w.truncate(count)
 		return outcome
+	case event.SavedChain:
+		return w.followSavedChain(sample)
+	case event.SavedCalls, event.OnlyLeaf:
+		return w.followSavedCalls(sample.User)
 	}
 
 	isReturn := false

@@ -3,6 +3,8 @@ package schema
 // Context is what the kernel was doing at a sample, as far as its stack does not say.
 type Context struct {
 	Kthread bool
+	// Unknown says that the stack is too short, or has too few names, to show whether it is an interrupt's.
+	Unknown bool
 	// Each of these is a name, or "".
 	Syscall, Softirq, Workqueue string
 }
@@ -22,7 +24,7 @@ func ContextLabels[F Frame](frames []F, context *Context) Labels {
 	switch {
 	case context == nil && interruption.Context == "" && frames[len(frames)-1].Code().Module == ModuleUser:
 		return in(ContextTask)
-	case context == nil:
+	case context == nil, context.Unknown:
 		return in(interruption.Context)
 	case interruption.Context == ContextSoftirq, interruption.Context == "" && context.Softirq != "":
 		labels = in(ContextSoftirq).With(LabelSoftirq, context.Softirq)

@@ -19,6 +19,8 @@ const (
 	PythonUnread
 	BadJavaFrame
 	VirtualThread
+	BrokenChain
+	NotRecorded
 	// HandedOver is not an end: the walk has come to frames that a runtime has to follow.
 	HandedOver
 	// OutcomeCount is the number of outcomes, and not one itself.
@@ -42,6 +44,8 @@ func (o Outcome) String() string {
 		PythonUnread:  "Python frames that were too many or could not be read",
 		BadJavaFrame:  "a Java frame that could not be followed",
 		VirtualThread: "a virtual thread whose older frames were on the Java heap",
+		BrokenChain:   "a recording that follows frame pointers, in code that keeps none",
+		NotRecorded:   "a recording that holds no more of the stack",
 		HandedOver:    "frames of a runtime that were not followed",
 	}[o]
 }

@@ -12,14 +12,15 @@ func (w Walker) Vet(addresses []uint64, firstIsReturn bool, code Code) (int, Out
 		if outcome, ends := site.ends(); ends {
 			return i + 1, outcome
 		}
-		if !site.Rule.keepsRecord(w.Arch) {
+		if !site.Rule.KeepsRecord(w.Arch) {
 			return i + 1, NoMemory
 		}
 	}
 	return len(addresses), NoMemory
 }
 
-func (r *Rule) keepsRecord(arch *Arch) bool {
+// KeepsRecord reports whether the frame pointer leads to the caller of a frame with this rule.
+func (r *Rule) KeepsRecord(arch *Arch) bool {
 	simple := r.Simplify(arch)
 	if simple.Kind != Computed {
 		return simple.Kind == FrameRecord

@@ -12,7 +12,7 @@ const (
 	slots    = 8
 	slotTime = 20 * time.Millisecond
 
-	// Patience is how long a Job is waited for. It is a little longer than deadline.Guard's, whose error says more.
+	// Patience is how long a Job is usually waited for. It is a little longer than deadline.Guard's, whose error says more.
 	Patience = 2500 * time.Millisecond
 )
 
@@ -20,13 +20,17 @@ const (
 type Pool struct {
 	slots chan struct{}
 	ready chan struct{}
+	// Patience is how long its Jobs are waited for.
+	Patience time.Duration
 
 	mutex    sync.Mutex // guards finished
 	finished []func()
 }
 
 // NewPool returns a Pool with no work.
-func NewPool() *Pool { return &Pool{slots: make(chan struct{}, slots), ready: make(chan struct{}, 1)} }
+func NewPool() *Pool {
+	return &Pool{slots: make(chan struct{}, slots), ready: make(chan struct{}, 1), Patience: Patience}
+}
 
 // Job is a result that is being waited for.
 type Job struct {
@@ -39,7 +43,7 @@ type Job struct {
 // NewJob returns a Job that the owner settles, or that settles by itself after Patience.
 func (p *Pool) NewJob() *Job {
 	job := &Job{Started: time.Now()}
-	job.overdue = time.AfterFunc(Patience, func() { p.post(job.Settle) })
+	job.overdue = time.AfterFunc(p.Patience, func() { p.post(job.Settle) })
 	return job
 }
 

@@ -28,6 +28,8 @@ type Finder struct {
 	Servers *Client  // nil for none
 	Warn    func(format string, args ...any)
 	Mapper  *elffile.Mapper // nil for one of its own
+	// UsesPerfCache has perf's caches searched too.
+	UsesPerfCache bool
 
 	// MayRecover is set once a file could not be opened for a reason that may pass.
 	MayRecover bool
@@ -132,7 +134,13 @@ func (f *Finder) byBuildID(id string, root *os.File) []candidate {
 	if len(id) < 4 {
 		return nil
 	}
-	return f.underDirs(filepath.Join(".build-id", id[:2], id[2:]+".debug"), root)
+	candidates := f.underDirs(filepath.Join(".build-id", id[:2], id[2:]+".debug"), root)
+	if f.UsesPerfCache {
+		for _, path := range InPerfCache(f.Dirs, id, "debug") {
+			candidates = append(candidates, candidate{path: path})
+		}
+	}
+	return candidates
 }
 
 func (f *Finder) underDirs(path string, root *os.File) []candidate {

@@ -28,6 +28,13 @@ const (
 	FramePointers
 	// Only32BitLeaf means that User is the leaf of a 32-bit process.
 	Only32BitLeaf
+	// SavedChain means that User is the frame-pointer chain of a saved recording, so nothing better can be had.
+	// On arm64, Registers may have the link register.
+	SavedChain
+	// SavedCalls means that User is the leaf, and then the call instructions that the CPU had noted.
+	SavedCalls
+	// OnlyLeaf means that User is the leaf of a recording that was made without stacks.
+	OnlyLeaf
 )
 
 // Flags say what is unusual about a Sample.

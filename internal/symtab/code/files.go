@@ -42,6 +42,7 @@ func (f *Finder) search(id, kind, name string, paths []string) *build {
 	for _, dir := range append(slices.Clip(f.options.DebugDirs), debugfile.SystemDir, "/usr/lib") {
 		paths = append(paths, filepath.Join(dir, ".build-id", id[:2], id[2:]))
 	}
+	paths = append(paths, debugfile.InPerfCache(f.options.DebugDirs, id, "elf", "vdso", "debug")...)
 	for _, dir := range f.options.DebugDirs {
 		paths = append(paths, filepath.Join(dir, name))
 	}

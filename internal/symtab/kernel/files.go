@@ -43,12 +43,18 @@ func readModulesFile[T any](k *Table, name string, parse func(io.Reader) (T, err
 	return parseFile(filepath.Join(dir, name), parse)
 }
 
+// readSaved sets k.list to the symbols in a file.
+func (k *Table) readSaved(path string) (err error) {
+	k.list, err = parseFile(path, kallsyms.Parse)
+	if errors.Is(err, ErrHiddenAddresses) {
+		return fmt.Errorf("%w: they are all zero, as when it is saved without privilege or with kernel.kptr_restrict at 2; save it again with: sudo cat /proc/kallsyms", err)
+	}
+	return err
+}
+
 func (k *Table) readSymbols() (err error) {
 	if path := k.options.Kallsyms; path != "" {
-		k.list, err = parseFile(path, kallsyms.Parse)
-		if errors.Is(err, ErrHiddenAddresses) {
-			return fmt.Errorf("%w: they are all zero, as when it is saved without privilege or with kernel.kptr_restrict at 2; save it again with: sudo cat /proc/kallsyms", err)
-		} else if err != nil {
+		if err := k.readSaved(path); err != nil {
 			return err
 		}
 	}

@@ -65,6 +65,10 @@ func (h host) isOutOfTree(module string) bool {
 	return strings.Contains(h.read("sys/module/"+module+"/taint"), "O")
 }
 
+func (h host) moduleBuildID(module string) string {
+	return h.buildID("sys/module/" + module + "/notes/.note.gnu.build-id")
+}
+
 // buildID finds the GNU build ID in a file of ELF notes.
 func (h host) buildID(name string) string {
 	id, _ := elffile.BuildIDInNotes([]byte(h.read(name)), 4)

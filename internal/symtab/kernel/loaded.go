@@ -123,7 +123,7 @@ func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 			best = Symbol{Name: f.Name, Start: f.Addr, End: f.End, Modules: module.names, Kind: modules.Loadable}
 			if module.origins == nil {
 				module.origins = modules.FindLoadable(k.index, name, k.host.isOutOfTree(name))
-				module.build = &moduleBuild{name, k.host.buildID("sys/module/" + name + "/notes/.note.gnu.build-id"), functions}
+				module.build = &moduleBuild{name, k.moduleBuildID(name), functions}
 			}
 			best.loadable = module.build
 			best.setOrigin(module.origins.Origin(f.Name))

@@ -31,14 +31,17 @@ type Symbol struct {
 	File       string // that it was compiled from; "" if unknown
 	Subsystem  string // "" if unknown
 	Helper     bool   // its time is its caller's subsystem's
+	// Unlisted marks a place in a recorded kernel or module whose symbols are not at hand. Start is where that begins.
+	Unlisted bool
 
 	loadable *moduleBuild
 }
 
 // Table names the addresses of one kernel. Only Lines may be called concurrently with the other methods.
 type Table struct {
-	options Options
-	host    host // zero for a saved kernel
+	options  Options
+	host     host      // zero for a saved kernel
+	recorded *Recorded // nil unless LoadRecorded made it
 
 	list     *kallsyms.List
 	image    kallsyms.Table
@@ -78,6 +81,14 @@ func Load(options Options) (*Table, error) {
 
 // Lookup names the function at an address. In a hole it returns false, and still the modules if they are known.
 func (k *Table) Lookup(addr uint64) (Symbol, bool) {
+	symbol, found := k.lookupListed(addr)
+	if !found && k.recorded != nil {
+		return k.unlisted(addr, symbol), false
+	}
+	return symbol, found
+}
+
+func (k *Table) lookupListed(addr uint64) (Symbol, bool) {
 	f := k.image.Find(addr)
 	if f == nil && !k.list.Text.Contains(addr) {
 		return k.lookupLoaded(addr)
@@ -112,8 +123,13 @@ func (k *Table) Text() (start, end uint64, anchor string) {
 	return k.list.Text.Start, k.list.Text.End, k.list.Anchor
 }
 
-// BuildID returns the running kernel's build ID in hex, or "".
-func (k *Table) BuildID() string { return k.host.buildID("sys/kernel/notes") }
+// BuildID returns the running or recorded kernel's build ID in hex, or "".
+func (k *Table) BuildID() string {
+	if k.recorded != nil {
+		return k.recorded.BuildID
+	}
+	return k.host.buildID("sys/kernel/notes")
+}
 
 // BootID returns what tells this boot of the running kernel from every other, or "".
 func (k *Table) BootID() string { return k.host.bootID }

@@ -23,12 +23,12 @@ func (k *Table) findVmlinux() error {
 		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 			err = pathErr.Err
 		}
-		if err != nil && k.host.running() && !k.options.Live {
+		if err != nil && k.host.running() && !k.options.Live && k.recorded == nil {
 			return fmt.Errorf("%s: %w; give --vmlinux the running kernel's debug file, or give another kernel's symbols with --kallsyms", path, err)
 		} else if err != nil {
 			return fmt.Errorf("%s: %w; give --vmlinux the uncompressed debug file of this very build", path, err)
 		}
-	} else if k.host.running() && (!k.options.NoLines || k.options.Source == modules.DWARF) {
+	} else if (k.host.running() || k.recorded != nil) && (!k.options.NoLines || k.options.Source == modules.DWARF) {
 		k.searchVmlinux(nil, debuginfo.VmlinuxPaths(k.debugDirs(), k.host.release))
 	}
 	if k.debug.vmlinux != nil {

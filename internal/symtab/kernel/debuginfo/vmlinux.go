@@ -40,6 +40,13 @@ func OpenVmlinux(file *elffile.File, list *kallsyms.List, buildID string) (*Vmli
 	return v, nil
 }
 
+// ListVmlinux returns the functions of a kernel's file, at the addresses that it was linked at.
+func ListVmlinux(file *elffile.File) (*kallsyms.List, error) {
+	v := &Vmlinux{Source: Source{file: file}}
+	err := file.Guard(v.readSymbols)
+	return v.symbols, err
+}
+
 func (v *Vmlinux) readSymbols() error {
 	table, err := v.file.Symbols(elf.SHT_SYMTAB)
 	if err != nil {
@@ -57,6 +64,8 @@ func (v *Vmlinux) readSymbols() error {
 		switch name := table.Name(s, maxSymbolName); {
 		case isCode(v.file, s) && len(name) > 0 && name[0] != '$' || string(name) == "_stext":
 			symbols = append(symbols, kallsyms.Symbol{Name: string(name), Addr: s.Value, Size: uint32(min(s.Size, math.MaxUint32)), Type: 't'})
+		case string(name) == "_text" || string(name) == "_etext" || string(name) == "_edata":
+			symbols = append(symbols, kallsyms.Symbol{Name: string(name), Addr: s.Value, Type: 'd'})
 		case string(name) == "linux_banner":
 			if words := strings.Fields(string(elffile.CString(v.file.Memory(s.Value), 0, 128))); len(words) > 2 && !strings.Contains(words[2], "/") {
 				v.Release = words[2]

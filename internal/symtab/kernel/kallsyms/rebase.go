@@ -46,11 +46,16 @@ func (l *List) Rebase(live *List) error {
 	if err != nil {
 		return err
 	}
+	l.Move(slide)
+	return nil
+}
+
+// Move adds slide to the addresses of the kernel image, and drops all that was loaded after boot.
+func (l *List) Move(slide uint64) {
 	l.Symbols = slices.DeleteFunc(l.Symbols, func(s Symbol) bool { return l.Owner(&s) > BuiltIn || s.Addr < l.Text.Start })
 	for i := range l.Symbols {
 		l.Symbols[i].Addr += slide
 	}
 	l.sort()
 	l.findText()
-	return nil
 }

@@ -1,0 +1,208 @@
+package kernel
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/kprof/kprof/internal/objfile/debugfile"
+	"github.com/kprof/kprof/internal/objfile/elffile"
+	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/symtab/kernel/debuginfo"
+	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
+	"github.com/kprof/kprof/internal/symtab/kernel/modules"
+	"github.com/kprof/kprof/internal/symtab/kernel/srcindex"
+)
+
+// Recorded is what another tool's recording says of its kernel. Any of it may be unknown.
+type Recorded struct {
+	BuildID, Release string
+	// Anchor is the symbol, _text or _stext, that lay at Start. End is where _etext or _edata lay.
+	Anchor     string
+	Start, End uint64
+	Modules    []RecordedModule
+	// MayBeThisBoot says that the host's name and the times fit this boot of this machine.
+	MayBeThisBoot bool
+	// OwnKallsyms is a list that was saved along with the recording.
+	OwnKallsyms string
+
+	isUnlisted bool // no list of its symbols was found
+}
+
+// LoadRecorded returns the Table of a recorded kernel. Its symbols are those that the options give, or else the running kernel's,
+// those in perf's cache or those of a debug file, if they are of its build. With none, it warns, and knows only where modules lie.
+func LoadRecorded(options Options, recorded Recorded) (*Table, error) {
+	k := &Table{options: options, recorded: &recorded, index: srcindex.Embedded()}
+	if strings.Contains(recorded.Release, "/") || strings.HasPrefix(recorded.Release, ".") {
+		recorded.Release = "" // it is about to become part of paths
+	}
+	recorded.Modules = slices.SortedFunc(slices.Values(recorded.Modules), func(a, b RecordedModule) int { return cmp.Compare(a.Start, b.Start) })
+	k.host = host{release: recorded.Release}
+	if running := runningHost(options.root); recorded.BuildID != "" && running.buildID("sys/kernel/notes") == recorded.BuildID {
+		k.host = host{root: running.root, release: running.release}
+	}
+
+	origin, err := k.findRecordedSymbols()
+	if err != nil {
+		return nil, err
+	}
+	k.loaded = k.placeModules(origin)
+	if k.list == nil {
+		recorded.isUnlisted, k.source = true, modules.None
+		start := cmp.Or(recorded.Start, schema.KernelSpace)
+		k.list = &kallsyms.List{Text: kallsyms.Range{Start: start, End: max(recorded.End, start+1)}, Anchor: recorded.Anchor}
+		return k, nil
+	}
+	slide, _ := recorded.slideOf(k.list)
+	k.list.Move(slide)
+	k.image, _ = k.list.Functions()
+	if err := k.findVmlinux(); err != nil {
+		return nil, err
+	}
+	return k, k.findBuiltins()
+}
+
+// HasSymbols is false for a recorded kernel whose symbols were not found.
+func (k *Table) HasSymbols() bool { return k.recorded == nil || !k.recorded.isUnlisted }
+
+// listOrigin says how far a list's loadable modules can be trusted.
+type listOrigin uint8
+
+const (
+	fromElsewhere listOrigin = iota // they may have been rebuilt since
+	fromUser                        // they are said to be the recorded ones
+	fromRunning                     // their build IDs can be checked
+)
+
+// findRecordedSymbols sets k.list, unless no list is of the recorded build. Only a file that the user gave can cause an error.
+func (k *Table) findRecordedSymbols() (listOrigin, error) {
+	r := k.recorded
+	if path := cmp.Or(k.options.Kallsyms, r.OwnKallsyms); path != "" {
+		if err := k.readSaved(path); err != nil {
+			return 0, err
+		}
+		if _, err := r.slideOf(k.list); err != nil {
+			return 0, fmt.Errorf("%s is from another build than the recorded kernel: %w; give --kallsyms the recorded machine's /proc/kallsyms", path, err)
+		}
+		if r.Start == 0 {
+			k.options.Warn("the recording does not say where its kernel lay, so kernel names are right only if %s is of the same boot", path)
+		}
+		return fromUser, nil
+	}
+	if r.Start == 0 {
+		k.options.Warn("kernel frames have no names, because the recording does not say where its kernel lay; record as root, or give that boot's /proc/kallsyms with --kallsyms")
+		return fromElsewhere, nil
+	}
+	hidden := k.takeRunningSymbols()
+	if k.list != nil {
+		return fromRunning, nil
+	}
+	for _, path := range debugfile.InPerfCache(k.options.DebugDirs, r.BuildID, "kallsyms") {
+		if list, err := parseFile(path, kallsyms.Parse); err == nil && k.take(list) {
+			return fromElsewhere, nil
+		}
+	}
+	if err := k.takeVmlinuxSymbols(); err != nil || k.list != nil {
+		return fromElsewhere, err
+	}
+	const fix = "give the recorded machine's /proc/kallsyms with --kallsyms, or its debug file with --vmlinux"
+	switch {
+	case hidden != nil:
+		k.options.Warn("kernel frames have no names: %v", hidden)
+	case r.BuildID == "":
+		k.options.Warn("kernel frames have no names, because the recording has no build ID for its kernel and is not of this boot; " + fix)
+	default:
+		k.options.Warn("kernel frames have no names, because the recorded kernel, with build ID %s, is not the running one; "+fix, r.BuildID)
+	}
+	return fromElsewhere, nil
+}
+
+// take makes a list the table's, if it fits the recording.
+func (k *Table) take(list *kallsyms.List) bool {
+	_, err := k.recorded.slideOf(list)
+	if err == nil {
+		k.list = list
+	}
+	return err == nil
+}
+
+// takeRunningSymbols returns an error only if the running kernel may be the recorded one, and its symbols cannot be read.
+// With no build ID, it must be the same boot: at the same address, and of the same length.
+func (k *Table) takeRunningSymbols() error {
+	r, running := k.recorded, runningHost(k.options.root)
+	mayBeThisBoot := r.MayBeThisBoot && (r.Release == "" || r.Release == running.release)
+	if !k.host.running() && (r.BuildID != "" || r.End == 0 || !mayBeThisBoot) {
+		return nil
+	}
+	list, err := running.symbols()
+	if err != nil {
+		return err
+	}
+	slide, err := r.slideOf(list)
+	switch {
+	case err == nil && slide == 0 && mayBeThisBoot:
+		k.list, k.host, r.BuildID = list, running, running.buildID("sys/kernel/notes")
+	case err == nil && r.BuildID != "":
+		k.list = list
+	}
+	return nil
+}
+
+func (k *Table) takeVmlinuxSymbols() error {
+	r := k.recorded
+	if path := k.options.Vmlinux; path != "" {
+		file, err := elffile.Open(path)
+		if err == nil {
+			err = k.takeFromVmlinux(file)
+		}
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			err = pathErr.Err
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w; give --vmlinux the uncompressed debug file of the recorded kernel", path, err)
+		}
+	} else if r.BuildID != "" {
+		finder := debugfile.Finder{Dirs: k.options.DebugDirs, Servers: k.options.Servers, Warn: k.options.Warn}
+		paths := append(debugfile.InPerfCache(k.options.DebugDirs, r.BuildID, "elf"), debuginfo.VmlinuxPaths(k.debugDirs(), r.Release)...)
+		if file := finder.ByBuildID(r.BuildID, paths...); file != nil && k.takeFromVmlinux(file) == nil {
+			k.options.Vmlinux = file.Name
+		}
+	}
+	return nil
+}
+
+func (k *Table) takeFromVmlinux(file *elffile.File) error {
+	if id := k.recorded.BuildID; id != "" && file.BuildID != "" && file.BuildID != id {
+		return fmt.Errorf("from another build: its build ID is %s, and the kernel's is %s", file.BuildID, id)
+	}
+	list, err := debuginfo.ListVmlinux(file)
+	if err == nil && !k.take(list) {
+		err = errors.New("from another build: its code is not as long as the recorded kernel's")
+	}
+	return err
+}
+
+// slideOf returns what to add to a list's addresses to get the recorded ones, or why it cannot be of the recorded build.
+func (r *Recorded) slideOf(list *kallsyms.List) (uint64, error) {
+	const pageSize = 4096
+	if r.Start == 0 {
+		return 0, nil
+	}
+	anchor, ok := list.Address(r.Anchor)
+	if !ok {
+		return 0, fmt.Errorf("it has no %s to line the addresses up by", r.Anchor)
+	}
+	slide := r.Start - anchor
+	textEnd, hasTextEnd := list.Address("_etext")
+	dataEnd, _ := list.Address("_edata")
+	switch {
+	case slide%pageSize != 0:
+		return 0, fmt.Errorf("its %s is at another place in its page", r.Anchor)
+	case r.End != 0 && hasTextEnd && r.End != textEnd+slide && r.End != dataEnd+slide:
+		return 0, fmt.Errorf("its code has %d bytes, and the recorded kernel had %d", textEnd-anchor, r.End-r.Start)
+	}
+	return slide, nil
+}
