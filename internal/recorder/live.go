@@ -26,7 +26,7 @@ func Open(config Config) (*Recorder, error) {
 		return nil, err
 	}
 	runtime.GC() // the kernel's symbols can then have the room that its BTF took
-	symbols, err := r.loadKernel()
+	symbols, err := r.loadKernel(stream)
 	if err != nil {
 		stream.Close()
 		targets.Close()
@@ -42,10 +42,11 @@ func Open(config Config) (*Recorder, error) {
 }
 
 // loadKernel returns nil if the kernel hides its addresses, since the user frames are still worth having.
-func (r *Recorder) loadKernel() (*kernel.Table, error) {
+func (r *Recorder) loadKernel(stream *sampler.Sampler) (*kernel.Table, error) {
 	options := r.config.Kernel
 	options.Live, options.Warn = true, r.log.Into(&r.standing)
 	options.NoLines, options.DebugDirs, options.Servers = r.config.NoLines, r.config.DebugDirs, r.config.Servers
+	options.OnlyByAddress, options.NewerBPF = !r.config.Sampler.Has(sampler.Locks), stream.NewerBPFFunctions()
 	symbols, err := kernel.Load(options)
 	if errors.Is(err, kernel.ErrHiddenAddresses) {
 		options.Warn("kernel frames will have no names: %v", err)

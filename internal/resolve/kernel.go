@@ -155,7 +155,7 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		return frame
 	}
 	symbol, found := k.table.Lookup(at.Instruction())
-	if symbol.Kind == modules.BPF && k.bpfFunctions != nil {
+	if symbol.Kind == modules.BPF && symbol.Unsized && k.bpfFunctions != nil {
 		k.sizeBPF()
 		symbol, found = k.table.Lookup(at.Instruction())
 	}

@@ -8,9 +8,23 @@ import (
 
 // BPFFunctions yields the address and size of each function of each loaded BPF program, which kallsyms gives
 // no sizes for. Without CAP_SYS_ADMIN it yields nothing.
-func BPFFunctions() iter.Seq2[uint64, uint64] {
+func BPFFunctions() iter.Seq2[uint64, uint64] { return bpfFunctionsAfter(0) }
+
+// NewerBPFFunctions is BPFFunctions for the programs that were loaded after the sampler's own.
+func (s *Sampler) NewerBPFFunctions() iter.Seq2[uint64, uint64] {
+	var newest ebpf.ProgramID
+	for _, program := range s.objects.Programs {
+		if info, err := program.Info(); err == nil {
+			id, _ := info.ID()
+			newest = max(newest, id)
+		}
+	}
+	return bpfFunctionsAfter(newest)
+}
+
+func bpfFunctionsAfter(first ebpf.ProgramID) iter.Seq2[uint64, uint64] {
 	return func(yield func(address, size uint64) bool) {
-		for id, err := ebpf.ProgramGetNextID(0); err == nil; id, err = ebpf.ProgramGetNextID(id) {
+		for id, err := ebpf.ProgramGetNextID(first); err == nil; id, err = ebpf.ProgramGetNextID(id) {
 			program, err := ebpf.NewProgramFromID(id)
 			if err != nil {
 				continue

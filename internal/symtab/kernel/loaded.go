@@ -3,6 +3,7 @@ package kernel
 import (
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/kprof/kprof/internal/base/deadline"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
@@ -17,11 +18,15 @@ type loadedCode struct {
 	gone      map[string]bool // the modules that have been unloaded, even if they are back
 	unread    bool            // a module was loaded since kallsyms was read
 	generated []Symbol        // BPF programs and trampolines, in address order
+	// generatedUnread says that generated has only what events have announced. The cache does not keep the rest, which changes all the time.
+	generatedUnread bool
 }
 
 type loadedModule struct {
 	names     []string
+	bounds    kallsyms.Range
 	functions kallsyms.Table
+	read      func() kallsyms.Table // gives functions, if they are still in the cache
 
 	// Found when they are first needed:
 	origins *modules.LoadableModule
@@ -33,15 +38,17 @@ func newLoadedCode(list *kallsyms.List, functions kallsyms.Table) loadedCode {
 	for _, f := range functions {
 		tag := list.Tags[f.Tag]
 		if tag.Owner != kallsyms.Loadable {
-			code.generated = append(code.generated, generatedSymbol(f.Name, f.Addr, f.End, tag.Owner == kallsyms.BPF))
+			symbol := generatedSymbol(strings.Clone(f.Name), f.Addr, f.End, tag.Owner == kallsyms.BPF)
+			symbol.Unsized = true
+			code.generated = append(code.generated, symbol)
 			continue
 		}
 		module := code.modules[tag.Names[0]]
 		if module == nil {
-			module = &loadedModule{names: tag.Names}
+			module = &loadedModule{names: tag.Names, bounds: kallsyms.Range{Start: f.From}}
 			code.modules[tag.Names[0]] = module
 		}
-		module.functions = append(module.functions, f)
+		module.functions, module.bounds.End = append(module.functions, f), f.End
 	}
 	return code
 }
@@ -111,10 +118,13 @@ func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 	}
 	// A guessed end may reach into code that was loaded later, so the nearest start wins.
 	for name, module := range k.loaded.modules {
-		functions := module.functions
-		if len(functions) == 0 || addr < functions[0].From || addr >= functions[len(functions)-1].End {
+		if !module.bounds.Contains(addr) {
 			continue
 		}
+		if module.read != nil {
+			module.functions, module.read = module.read(), nil
+		}
+		functions := module.functions
 		switch f := functions.Find(addr); {
 		case f == nil || f.Addr < best.Start:
 		case f.Addr == best.Start:
@@ -129,7 +139,33 @@ func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 			best.setOrigin(module.origins.Origin(f.Name))
 		}
 	}
+	if best.Name == "" && k.loaded.generatedUnread {
+		k.readGenerated()
+		return k.lookupLoaded(addr)
+	}
 	return best, best.Name != ""
+}
+
+// readGenerated adds the generated code that was there before the table. What came later is left to its event,
+// which may not have been handled yet: the address may have been other code's when it was sampled.
+func (k *Table) readGenerated() {
+	k.loaded.generatedUnread = false
+	list, err := k.host.symbols()
+	if err != nil {
+		k.options.Warn("BPF programs that were loaded before the run stay unnamed: %v", err)
+		return
+	}
+	_, functions := list.Functions()
+	announced := k.loaded.generated
+	k.loaded.generated = newLoadedCode(list, functions).generated
+	if k.options.NewerBPF != nil {
+		for start := range k.options.NewerBPF {
+			k.RemoveCode(start)
+		}
+	}
+	for _, code := range announced {
+		k.AddCode(code.Name, code.Start, code.End-code.Start, code.Kind == modules.BPF)
+	}
 }
 
 // rereadModules reads kallsyms, which may be newer than the last event handled. It takes only the modules that events

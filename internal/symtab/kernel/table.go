@@ -2,6 +2,8 @@
 package kernel
 
 import (
+	"iter"
+
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 	"github.com/kprof/kprof/internal/symtab/kernel/modules"
@@ -17,7 +19,11 @@ type Options struct {
 	Servers                       *debugfile.Client // asked for lines only, so that no download delays the start; nil for none
 	// Live is for sampling: a Kallsyms file is rebased on the running kernel, and refused if it is another build's.
 	Live bool
-	Warn func(format string, args ...any)
+	// OnlyByAddress promises that the caller needs no variables and searches for no name, so the cache may serve.
+	OnlyByAddress bool
+	// NewerBPF yields the functions of the BPF programs that were loaded after the table. It may be nil.
+	NewerBPF iter.Seq2[uint64, uint64]
+	Warn     func(format string, args ...any)
 
 	root string // where /proc, /sys and /lib lie in tests
 }
@@ -31,6 +37,7 @@ type Symbol struct {
 	File       string // that it was compiled from; "" if unknown
 	Subsystem  string // "" if unknown
 	Helper     bool   // its time is its caller's subsystem's
+	Unsized    bool   // it is generated code, and End is a guess
 	// Unlisted marks a place in a recorded kernel or module whose symbols are not at hand. Start is where that begins.
 	Unlisted bool
 
@@ -48,6 +55,7 @@ type Table struct {
 	source   modules.Source
 	builtins modules.Map
 	loaded   loadedCode
+	snapshot *snapshot // unless it is nil, it takes the place of image and inference, and list has no symbols
 
 	index     *srcindex.Index
 	inference *modules.Inference // made when it is first needed
@@ -67,16 +75,24 @@ func Load(options Options) (*Table, error) {
 	if options.Live || options.Kallsyms == "" {
 		k.host = runningHost(options.root)
 	}
-	if err := k.readSymbols(); err != nil {
-		return nil, err
+	load := k.load
+	if k.mayUseCache() {
+		load = k.loadThroughCache
 	}
-	if err := k.findVmlinux(); err != nil {
-		return nil, err
-	}
-	if err := k.findBuiltins(); err != nil {
+	if err := load(); err != nil {
 		return nil, err
 	}
 	return k, nil
+}
+
+func (k *Table) load() error {
+	if err := k.readSymbols(); err != nil {
+		return err
+	}
+	if err := k.findVmlinux(); err != nil {
+		return err
+	}
+	return k.findBuiltins()
 }
 
 // Lookup names the function at an address. In a hole it returns false, and still the modules if they are known.
@@ -89,7 +105,7 @@ func (k *Table) Lookup(addr uint64) (Symbol, bool) {
 }
 
 func (k *Table) lookupListed(addr uint64) (Symbol, bool) {
-	f := k.image.Find(addr)
+	f, origin := k.findInImage(addr)
 	if f == nil && !k.list.Text.Contains(addr) {
 		return k.lookupLoaded(addr)
 	}
@@ -98,8 +114,18 @@ func (k *Table) lookupListed(addr uint64) (Symbol, bool) {
 	}
 	symbol := k.inImage(f.Addr)
 	symbol.Name, symbol.Start, symbol.End = f.Name, f.Addr, f.End
-	symbol.setOrigin(k.infer().Origin(f.Addr))
+	symbol.setOrigin(origin)
 	return symbol, true
+}
+
+func (k *Table) findInImage(addr uint64) (*kallsyms.Function, modules.Origin) {
+	if k.snapshot != nil {
+		return k.snapshot.find(addr)
+	}
+	if f := k.image.Find(addr); f != nil {
+		return f, k.infer().Origin(f.Addr)
+	}
+	return nil, modules.Origin{}
 }
 
 func (s *Symbol) setOrigin(origin modules.Origin) {
