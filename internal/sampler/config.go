@@ -75,6 +75,8 @@ func (c *Config) clocks() []Event {
 
 func (c *Config) onlyClocks() bool { return len(c.clocks()) == len(c.Events) }
 
+func (c *Config) onlyCPUTime() bool { return c.onlyClocks() && !c.OffCPU && !c.Causes }
+
 // FollowsFrequency reports whether Frequency is the rate of the clock, or without one that of the first event.
 func (c *Config) FollowsFrequency() bool {
 	if c.Has(Clock) {

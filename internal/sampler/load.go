@@ -48,19 +48,19 @@ func (s *Sampler) load(cpus []int) error {
 	for _, missing := range s.missingLinks {
 		s.config.Warn("%v", missing)
 	}
-	var err error
-	s.objects, err = s.loadObjects(types)
+	if err := s.openRings(); err != nil {
+		return explainBPFError("make the ring buffers", err)
+	}
+	err := s.loadObjects(types)
 	if _, refused := errors.AsType[*ebpf.VerifierError](err); refused && s.settings.UnwindInKernel {
+		s.objects.Close()
 		s.settings.UnwindInKernel = false
-		if s.objects, err = s.loadObjects(types); err == nil {
+		if err = s.loadObjects(types); err == nil {
 			s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")
 		}
 	}
 	if err != nil {
 		return explainBPFError("load the BPF programs", err)
-	}
-	if err := s.openRings(); err != nil {
-		return explainBPFError("make the ring buffers", err)
 	}
 	return s.fillFilters()
 }
@@ -92,11 +92,8 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 		s.settings.PidNamespaceInode = namespace.Ino
 	}
 
-	kernel, err := types.Kernel()
-	if err == nil {
-		s.layout, err = readLayout(kernel)
-	}
-	if runningRelease().userReadsMayDeadlock() && (kernel == nil || inspect.HasType(kernel, "__check_object_size")) {
+	facts, err := loadFacts(types)
+	if runningRelease().userReadsMayDeadlock() && facts.HardenedCopies {
 		s.settings.MayReadUser = false
 		config.Warn("reading stacks can hang this kernel, so user stacks follow frame pointers only; upgrade to Linux 6.1.36, 6.3.10 or later")
 	}
@@ -117,19 +114,20 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 		return nil
 	}
 
-	s.settings.HasLayout = true
-	s.settings.HasTaskPtRegs = inspect.HasType(kernel, "bpf_task_pt_regs")
-	s.settings.HasSchedExit = inspect.HasType(kernel, "btf_trace_sched_exit_tp")
-	s.settings.HasPrevState = len(inspect.TracepointArguments(kernel, "sched_switch")) > 3
+	s.layout, s.settings.HasLayout, s.settings.KnowsWorkers = facts.Layout, true, facts.KnowsWorkers
+	s.settings.HasTaskPtRegs, s.settings.HasSchedExit, s.settings.HasPrevState = facts.HasTaskPtRegs, facts.HasSchedExit, facts.HasPrevState
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
-	if s.settings.WalksPython = s.settings.MayReadUser && !config.NoRuntimes; s.settings.WalksPython {
-		s.settings.Secret = rand.Uint64()
-		readPythonLayout(kernel, &s.layout)
-	}
+	s.settings.WalksPython, s.settings.Secret = s.settings.MayReadUser && !config.NoRuntimes, rand.Uint64()
+	s.walker.isLeftOut = s.settings.WalksPython && config.onlyCPUTime() && facts.HasPerfLinks
 	s.setTargets(config)
-	workers := &inspect.Fields{Kernel: kernel}
-	readWorkerLayout(workers, &s.layout)
-	s.settings.KnowsWorkers = workers.Missing == nil
+	if !config.Causes && !config.Has(Allocs) && !config.Has(Locks) {
+		return nil
+	}
+
+	kernel, err := types.Kernel()
+	if err != nil {
+		return explainBPFError("read the kernel's BTF", err)
+	}
 	if config.Causes {
 		s.findLinks(kernel)
 	}
@@ -169,43 +167,4 @@ func userAddressMask() uint64 {
 		}
 	}
 	return ^uint64(0)
-}
-
-func (s *Sampler) loadObjects(types *btf.Cache) (*ebpf.Collection, error) {
-	spec, err := loadBpf()
-	if err != nil {
-		return nil, err
-	}
-	for name, value := range map[string]any{
-		bpfVarLayout: s.layout, bpfVarPositions: s.positions, bpfVarSettings: s.settings,
-		bpfVarEventSettings: s.events, bpfVarSyscallEvents: s.syscalls, bpfVarSlabMap: s.slabs,
-	} {
-		if err := spec.Variables[name].Set(value); err != nil {
-			return nil, err
-		}
-	}
-	possible, err := ebpf.PossibleCPU()
-	if err != nil {
-		return nil, err
-	}
-	spec.Maps[bpfMapRings].MaxEntries = uint32(possible+cpusPerRing-1) / cpusPerRing
-	spec.Maps[bpfMapRings].InnerMap.MaxEntries = s.settings.RingSize
-	spec.Maps[bpfMapWantedCpus].MaxEntries = maxCPUs / 64
-	if s.settings.UnwindInKernel {
-		spec.Maps[bpfMapBlocks].MaxEntries = 1<<s.settings.BlockBits + blockWays
-		s.slots = make([]slot, spec.Maps[bpfMapBlocks].MaxEntries)
-	}
-
-	all := spec.Programs
-	spec.Programs, s.programs = map[string]*ebpf.ProgramSpec{}, map[string]ebpf.ProgramSpec{}
-	for _, source := range s.sources {
-		for _, p := range source.programs {
-			copied := p.copyOf(all[p.name])
-			spec.Programs[p.key()], s.programs[p.key()] = copied, ebpf.ProgramSpec{Type: copied.Type, AttachType: copied.AttachType, AttachTo: copied.AttachTo}
-		}
-		for name, entries := range source.maps {
-			spec.Maps[name].MaxEntries = max(spec.Maps[name].MaxEntries, entries)
-		}
-	}
-	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: types})
 }

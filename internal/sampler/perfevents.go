@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/cilium/ebpf/link"
 	"github.com/kprof/kprof/internal/sampler/event"
 )
 
@@ -16,21 +17,33 @@ const perfBitKsymbol = 1 << 29
 // cpuEvents is one CPU's perf events. Mappings have a buffer of their own, so that a flood of them costs no fork or exec.
 type cpuEvents struct {
 	tasks, mappings perfBuffer
-	sampling        []int
+	sampling        []int         // the clock, if there is one, and then the counters
+	clock           *link.RawLink // nil unless the clock's program may be replaced
 	isSampled       bool
 	timeEnabled     uint64
 }
 
-func (s *Sampler) openCPU(cpu int) error {
+func (s *Sampler) openSideBand(cpu int) (*cpuEvents, error) {
 	events := &cpuEvents{isSampled: s.config.CPUs == nil || slices.Contains(s.config.CPUs, cpu)}
 	// Build IDs are not asked for: once one event has, the kernel marks every other tool's records as holding one too.
 	err := events.tasks.open(cpu, unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitTask|perfBitKsymbol, taskBufferSize, event.Gap, s.poller)
 	if err == nil {
 		err = events.mappings.open(cpu, unix.PerfBitMmap|unix.PerfBitMmap2, mapBufferSize(runtime.NumCPU()), event.MapGap, s.poller)
 	}
-	if err == nil && events.isSampled {
-		err = s.openSampling(cpu, events)
+	if err != nil {
+		events.close()
+		return nil, err
 	}
+	return events, nil
+}
+
+// openCPU takes in a CPU that has come online.
+func (s *Sampler) openCPU(cpu int) error {
+	events, err := s.openSideBand(cpu)
+	if err != nil {
+		return err
+	}
+	err = s.openSampling(cpu, events)
 	if err == nil && s.started {
 		err = events.start()
 	}
@@ -65,6 +78,9 @@ func openOrExcludeGuests(attr unix.PerfEventAttr, open func(*unix.PerfEventAttr)
 
 // openSampling opens a CPU's clock and counters, each with its program.
 func (s *Sampler) openSampling(cpu int, events *cpuEvents) error {
+	if !events.isSampled {
+		return nil
+	}
 	open := func(e Event, period uint64, p program) error {
 		attr := unix.PerfEventAttr{Type: e.perfType, Config: e.perfConfig, Bits: unix.PerfBitDisabled, Sample: period}
 		if period == 0 {
@@ -83,9 +99,13 @@ func (s *Sampler) openSampling(cpu int, events *cpuEvents) error {
 		}
 		events.sampling = append(events.sampling, fd)
 		// Samples go through BPF, so all that this event writes there is that it was throttled.
-		return errors.Join(
-			unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, events.tasks.fd),
-			unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, s.objects.Programs[p.key()].FD()))
+		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, events.tasks.fd); err != nil {
+			return err
+		}
+		if s.walker.isLeftOut {
+			return s.linkClock(events)
+		}
+		return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, s.objects.Programs[p.key()].FD())
 	}
 	var err error
 	// The program leaves out the modes that are not wanted, so that it can still tell which ticks were missed.
@@ -129,6 +149,9 @@ func (e *cpuEvents) stop() {
 }
 
 func (e *cpuEvents) close() {
+	if e.clock != nil {
+		e.clock.Close()
+	}
 	for _, fd := range e.sampling {
 		unix.Close(fd)
 	}

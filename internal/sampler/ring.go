@@ -1,11 +1,9 @@
 package sampler
 
 import (
-	"errors"
 	"math/bits"
 	"os"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -51,26 +49,21 @@ type ring struct {
 }
 
 func (s *Sampler) openRings() error {
-	outer := s.objects.Maps[bpfMapRings]
-	for range outer.MaxEntries() {
+	possible, err := ebpf.PossibleCPU()
+	if err != nil {
+		return err
+	}
+	for range (possible + cpusPerRing - 1) / cpusPerRing {
 		r := new(ring)
 		s.rings = append(s.rings, r)
 		if err := r.open(s.settings.RingSize); err != nil {
 			return err
 		}
-		var err error
 		if r.watch, err = s.poller.watch(r.object.FD()); err != nil {
 			return err
 		}
 	}
-	// Each update waits for an RCU grace period, which they can share.
-	failures := make([]error, len(s.rings))
-	var updates sync.WaitGroup
-	for i, r := range s.rings {
-		updates.Go(func() { failures[i] = outer.Put(uint32(i), r.object) })
-	}
-	updates.Wait()
-	return errors.Join(failures...)
+	return nil
 }
 
 func (r *ring) open(size uint32) (err error) {

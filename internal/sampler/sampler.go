@@ -3,7 +3,6 @@ package sampler
 
 import (
 	"errors"
-	"io"
 	"os"
 	"sync"
 
@@ -23,7 +22,8 @@ type Sampler struct {
 	programs map[string]ebpf.ProgramSpec // without their instructions
 	objects  *ebpf.Collection
 	closing  sync.RWMutex // held while objects is closed
-	links    []io.Closer
+	walker   pythonWalker
+	links    map[string]link.Link // by the keys of their programs
 	sweepers []*link.Iter
 	cgroup   *cgroupFilter
 	slots    []slot // what the kernel's table of unwind rules holds
@@ -48,7 +48,7 @@ func Open(config Config) (*Sampler, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	s := &Sampler{config: config, clock: event.NewClock(), cpus: map[int]*cpuEvents{}, poller: newPoller()}
+	s := &Sampler{config: config, clock: event.NewClock(), cpus: map[int]*cpuEvents{}, links: map[string]link.Link{}, poller: newPoller()}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, err
@@ -64,16 +64,24 @@ func (s *Sampler) open() error {
 	if err != nil {
 		return err
 	}
-	if err := s.load(online); err != nil {
-		return err
-	}
 	for _, b := range []**batch{&s.drainer.filling, &s.drainer.spare} {
 		if *b, err = newBatch(); err != nil {
 			return explainBPFError("set memory aside for samples", err)
 		}
 	}
+	// Side-band events come first, so that they name kprof's own programs.
 	for _, cpu := range online {
-		if err := s.openCPU(cpu); err != nil {
+		events, err := s.openSideBand(cpu)
+		if err != nil {
+			return err
+		}
+		s.cpus[cpu] = events
+	}
+	if err := s.load(online); err != nil {
+		return err
+	}
+	for cpu, events := range s.cpus {
+		if err := s.openSampling(cpu, events); err != nil {
 			return err
 		}
 	}
@@ -166,6 +174,7 @@ func (s *Sampler) Close() {
 	if s.cgroup != nil {
 		s.cgroup.close()
 	}
+	s.closeWalker()
 	if s.objects != nil {
 		s.closing.Lock()
 		defer s.closing.Unlock()

@@ -108,7 +108,7 @@ func (s *Sampler) attach(source *source) error {
 		if sweeper, ok := attached.(*link.Iter); ok {
 			s.sweepers = append(s.sweepers, sweeper)
 		}
-		s.links = append(s.links, attached)
+		s.links[p.key()] = attached
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func deepest(frames map[string]*frame, function string) (bytes, calls int, path 
 // The running kernel may be more lenient than the oldest, which would otherwise be the first to tell.
 func TestProgramsFitTheStackOfOldVerifiers(t *testing.T) {
 	const mostBytes, mostCalls = 512, 8
-	for _, object := range []string{"bpf_x86_bpfel.o", "bpf_arm64_bpfel.o"} {
+	for _, object := range []string{"bpf_x86_bpfel.o", "bpf_arm64_bpfel.o", "bpf_clock_x86_bpfel.o", "bpf_clock_arm64_bpfel.o"} {
 		spec, err := ebpf.LoadCollectionSpec(object)
 		if err != nil {
 			t.Fatal(err)

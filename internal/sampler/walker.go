@@ -1,0 +1,84 @@
+package sampler
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/link"
+)
+
+// pythonWalker puts off loading the code that walks Python's frames until an interpreter is seen. That code is a third
+// of what the verifier has to check. Only a clock's programs are replaced: a gap would cost other events their exact counts.
+type pythonWalker struct {
+	isLeftOut bool
+	load      func() (map[string]*ebpf.Program, error) // nil until loading has begun; it waits for the result
+}
+
+// prepareWalker begins to load the programs that have the walker, unless that has been done.
+func (s *Sampler) prepareWalker() {
+	if !s.walker.isLeftOut || s.walker.load != nil {
+		return
+	}
+	s.walker.load = sync.OnceValues(func() (map[string]*ebpf.Program, error) {
+		spec, err := s.readObject()
+		if err != nil {
+			return nil, err
+		}
+		return s.loadPrograms(spec.Programs, programsNamed(bpfProgTakeSample, bpfProgRecoverSample), s.unusedFunctions(false), nil)
+	})
+	go s.walker.load() //nolint:errcheck // Whoever waits for it gets the error.
+}
+
+// addWalker replaces the clock's programs with those that have the walker. The timers run on, so no tick is lost.
+func (s *Sampler) addWalker() {
+	if !s.walker.isLeftOut || !s.started {
+		return
+	}
+	s.prepareWalker()
+	programs, err := s.walker.load()
+	s.walker = pythonWalker{}
+	if err == nil {
+		err = s.replacePrograms(programs)
+	}
+	if err != nil {
+		s.config.Warn("Python processes have only native frames: %v", explainBPFError("load the program that walks theirs", err))
+	}
+}
+
+func (s *Sampler) replacePrograms(programs map[string]*ebpf.Program) error {
+	for key, program := range programs {
+		s.objects.Programs[key].Close() // Its link keeps it loaded.
+		s.objects.Programs[key] = program
+	}
+	recovery := program{name: bpfProgRecoverSample}.key()
+	attached, err := attachProgram(programs[recovery], ebpf.RawTracepoint, ebpf.AttachNone, s.programs[recovery].AttachTo)
+	if err != nil {
+		return err
+	}
+	s.links[recovery].Close()
+	s.links[recovery] = attached
+	for _, cpu := range s.cpus {
+		if cpu.clock != nil {
+			cpu.clock.Close()
+			err = errors.Join(err, s.linkClock(cpu))
+		}
+	}
+	return err
+}
+
+// linkClock attaches the program to a CPU's clock in the way that can be undone, which came with Linux 5.15.
+func (s *Sampler) linkClock(cpu *cpuEvents) (err error) {
+	cpu.clock, err = link.AttachRawLink(link.RawLinkOptions{
+		Target: cpu.sampling[0], Program: s.objects.Programs[program{name: bpfProgTakeSample}.key()], Attach: ebpf.AttachPerfEvent,
+	})
+	return err
+}
+
+// closeWalker releases programs that were loaded and never attached.
+func (s *Sampler) closeWalker() {
+	if s.walker.load != nil {
+		programs, _ := s.walker.load()
+		(&ebpf.Collection{Programs: programs}).Close()
+	}
+}

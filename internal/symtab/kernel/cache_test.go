@@ -1,0 +1,108 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/kprof/kprof/internal/base/bootcache"
+	"github.com/kprof/kprof/internal/base/testenv"
+)
+
+var forRecording = Options{Live: true, OnlyByAddress: true, NoLines: true}
+
+func useOwnCache(t *testing.T) (file string) {
+	testenv.NeedRoot(t)
+	folder := filepath.Join(t.TempDir(), "cache")
+	t.Setenv(bootcache.Variable, folder)
+	return filepath.Join(folder, "kernel")
+}
+
+func TestCacheNamesTheRunningKernelAsKallsymsDoes(t *testing.T) {
+	useOwnCache(t)
+	h := fakeHost{T: t}
+	direct := h.load(Options{Live: true, NoLines: true})
+	h.load(forRecording)
+	cached := h.load(forRecording)
+	if !cached.loaded.generatedUnread || cached.Source() != direct.Source() {
+		t.Fatalf("the second table is not from the cache, or its source is %s", cached.Source())
+	}
+	for i := 0; i < len(direct.image); i += 7 {
+		f := direct.image[i]
+		for _, addr := range []uint64{f.From, f.End - 1, f.End} {
+			want, wanted := direct.Lookup(addr)
+			if got, found := cached.Lookup(addr); found != wanted || !reflect.DeepEqual(got, want) {
+				t.Fatalf("at %x: got %+v, want %+v", addr, got, want)
+			}
+		}
+	}
+}
+
+func TestCacheFollowsModulesAndPrivileges(t *testing.T) {
+	useOwnCache(t)
+	// Only the start of kallsyms is in the key.
+	image := kernelImage + strings.Repeat("ffffffff82000000 D padding\n", 50)
+	h := newFakeHost(t, image+"ffffffffc0000000 t nft_do_chain\t[nf_tables]\n")
+	h.write("proc/modules", "nf_tables 4096 0 - Live 0xffffffffc0000000\n")
+	h.write("sys/module/nf_tables/notes/.note.gnu.build-id", "\x04\x00\x00\x00\x04\x00\x00\x00\x03\x00\x00\x00GNU\x00old!")
+	h.load(forRecording)
+
+	h.write("proc/modules", "nf_tables 4096 3 nft_ct, Live 0xffffffffc0000000\n")
+	k := h.load(forRecording)
+	h.expect(k, 0xc0000010, "nft_do_chain [nf_tables] loadable net/netfilter")
+	h.expect(k, 0x81000310, "mb_find_extent [ext4] builtin fs/ext4")
+	if !k.loaded.generatedUnread {
+		t.Error("kallsyms was read, though only a module's users have changed")
+	}
+
+	h.write("sys/module/nf_tables/notes/.note.gnu.build-id", "\x04\x00\x00\x00\x04\x00\x00\x00\x03\x00\x00\x00GNU\x00new!")
+	if h.load(forRecording).loaded.generatedUnread {
+		t.Error("a module that was rebuilt has its names from the cache")
+	}
+
+	h.write("proc/kallsyms", strings.NewReplacer("ffffffff81000", "0000000000000").Replace("ffffffff81000000 T _stext\n"))
+	options := forRecording
+	options.root = h.root
+	if _, err := Load(options); !errors.Is(err, ErrHiddenAddresses) {
+		t.Errorf("with the addresses hidden, the error is %v", err)
+	}
+}
+
+func TestCachedTableReadsOlderGeneratedCodeWhenItIsSampled(t *testing.T) {
+	useOwnCache(t)
+	h := newFakeHost(t, kernelImage+"ffffffffc0000000 t bpf_prog_0123456789abcdef_old\t[bpf]\nffffffffc0000100 t bpf_prog_0123456789abcdef_new\t[bpf]\n")
+	h.load(forRecording)
+	options := forRecording
+	options.NewerBPF = maps.All(map[uint64]uint64{0xffffffffc0000100: 0x100})
+	k := h.load(options)
+	k.AddCode("announced", 0xffffffffc0100000, 0x100, true)
+	h.expect(k, 0xc0000010, "bpf_prog_0123456789abcdef_old [bpf] bpf")
+	h.expect(k, 0xc0000110, "nothing")
+	h.expect(k, 0xc0100010, "announced [bpf] bpf")
+}
+
+func TestDamagedCacheGivesNoWrongName(t *testing.T) {
+	file := useOwnCache(t)
+	h := newFakeHost(t, kernelImage)
+	h.load(forRecording)
+	saved, err := os.ReadFile(file)
+	if err == nil {
+		err = os.WriteFile(file, []byte(strings.Replace(string(saved), "vfs_read", "vfs_reed", 1)), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	var warning string
+	options := forRecording
+	options.Warn = func(format string, args ...any) { warning = fmt.Sprintf(format, args...) }
+	h.expect(h.load(options), 0x81000110, "nothing")
+	if !strings.Contains(warning, "damaged") {
+		t.Errorf("the warning is %q", warning)
+	}
+	h.expect(h.load(forRecording), 0x81000110, "vfs_read [] core fs")
+}
