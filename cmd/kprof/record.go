@@ -69,6 +69,7 @@ func (f *recordFlags) run(con *console, args []string) error {
 	if err != nil {
 		return err
 	}
+	config.Sampler.ExpectsPython = child.Mentions("python")
 	if f.quiet {
 		con.mute()
 	}

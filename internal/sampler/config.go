@@ -38,7 +38,9 @@ type Config struct {
 	CopyStacks bool
 	// NoRuntimes leaves the memory of runtimes such as Python and Java unread.
 	NoRuntimes bool
-	Warn       func(format string, args ...any)
+	// ExpectsPython has Python's walker ready from the start, and not some milliseconds after an interpreter is first seen.
+	ExpectsPython bool
+	Warn          func(format string, args ...any)
 }
 
 // ChoosesProcesses reports whether only some processes or threads are wanted.

@@ -118,7 +118,7 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 	s.settings.HasTaskPtRegs, s.settings.HasSchedExit, s.settings.HasPrevState = facts.HasTaskPtRegs, facts.HasSchedExit, facts.HasPrevState
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
 	s.settings.WalksPython, s.settings.Secret = s.settings.MayReadUser && !config.NoRuntimes, rand.Uint64()
-	s.walker.isLeftOut = s.settings.WalksPython && config.onlyCPUTime() && facts.HasPerfLinks
+	s.walker.isLeftOut = s.settings.WalksPython && config.onlyCPUTime() && !config.ExpectsPython && facts.HasPerfLinks
 	s.setTargets(config)
 	if !config.Causes && !config.Has(Allocs) && !config.Has(Locks) {
 		return nil

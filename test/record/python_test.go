@@ -97,6 +97,16 @@ func TestShortPythonScriptInAContainer(t *testing.T) {
 	}
 }
 
+// Nothing says that this command runs Python, so the walker is loaded only when the interpreter is seen.
+func TestUnexpectedPythonScript(t *testing.T) {
+	t.Parallel()
+	wrapper := filepath.Join(t.TempDir(), "wrapper")
+	h.Must(t, os.WriteFile(wrapper, fmt.Appendf(nil, "#!/bin/sh\nsleep 0.3\nexec %s -B %s through_c 0.2\n", testenv.Tool(t, *python), pythonScript()), 0o755))
+	if all := h.Record(t, "--no-lines", "--", "sh", wrapper).Profile(); all.Matching(`^_start;.*;through_c;.*;spin(;|$)`).Total() < 100 {
+		t.Errorf("spin has under half of its 200 samples:%v", all)
+	}
+}
+
 func TestEmbeddedPython(t *testing.T) {
 	t.Parallel()
 	libraries, _ := filepath.Glob(filepath.Dir(*python) + "/../lib/*-linux-gnu/libpython3.*.so.1.0")

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -34,6 +35,20 @@ func Find(args []string, output *os.File) (*Command, error) {
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, output, os.Stderr
 	return &Command{cmd, make(chan struct{})}, nil
+}
+
+// Mentions reports whether a word is in the command's arguments, or in the first line of a script that it runs.
+func (c *Command) Mentions(word string) bool {
+	if c == nil {
+		return false
+	}
+	var head [256]byte // as much of a #! line as the kernel reads
+	if file, err := os.OpenFile(c.cmd.Path, os.O_RDONLY|syscall.O_NONBLOCK, 0); err == nil {
+		_, _ = file.Read(head[:]) // A file that cannot be read mentions nothing.
+		file.Close()
+	}
+	line, _, _ := strings.Cut(string(head[:]), "\n")
+	return strings.Contains(strings.Join(c.cmd.Args, " ")+line, word)
 }
 
 // Start runs the command, which inherits the priority that kprof has at this moment.
