@@ -11,6 +11,9 @@ import (
 // ErrGone is the error for a process or a file that is no longer there.
 var ErrGone = errors.New("it was deleted, replaced or out of reach by the time that kprof looked")
 
+// ErrExplained is a Host's error for a file of which it warns the user itself.
+var ErrExplained = errors.New("it was not found")
+
 // Host tells a Tracker what side-band events do not. The first three methods may be slow, and are called on workers.
 type Host interface {
 	// Mappings returns a process's executable mappings as they are now, in address order.

@@ -30,7 +30,7 @@ type Saved struct {
 	Main      schema.ValueType
 	Period    int64
 	OfProgram bool
-	// Metadata names its events, and has the warnings that are to come first.
+	// Metadata names its events.
 	Metadata []schema.Property
 
 	Host    process.SavedHost

@@ -112,7 +112,7 @@ func (u *userCode) unreadFrame(path string, why error, atOffset unwind.Frame) us
 		file = &unreadFile{mapping: anywhereInUserSpace(path), frames: frameCache[userFrame]{}}
 		u.unread[path] = file
 	}
-	if !errors.Is(file.err, why) {
+	if !errors.Is(file.err, why) && !errors.Is(why, process.ErrExplained) {
 		file.err = why
 		u.config.Log.Into(&file.said)("%s: %v; its code has no names", path, why)
 	}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/kprof/kprof/internal/formats/perfdata"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/symtab/kernel"
 )
@@ -40,6 +41,13 @@ func Open(path string, options Options) (pprof.Stream, error) {
 // Read reads a profile, gzipped or not. The stream needs nothing more from r.
 func Read(r io.Reader, options Options) (pprof.Stream, error) {
 	in := sniff(r)
+	if perfdata.Is(in.head) {
+		unpacked, err := in.unpacked()
+		if err != nil {
+			return pprof.Stream{}, err
+		}
+		return perfdata.Read(unpacked, options.Kernel)
+	}
 	return pprof.Decode(in.raw)
 }
 

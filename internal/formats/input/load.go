@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/formats/perfdata"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 )
@@ -27,6 +28,8 @@ func Load(paths []string, during Range, options Options, add func(pprof.Stream) 
 		load := l.addFolder
 		if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
 			load = l.addFile
+		} else if data := perfdata.InFolder(path); data != "" {
+			load, path = l.addFile, data
 		}
 		if err := load(path); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"slices"
 
 	"golang.org/x/sys/unix"
 )
@@ -99,6 +100,11 @@ func (f *File) Evict() {
 
 // IsMapped reports whether the File holds on to the file itself, and is not a copy.
 func (f *File) IsMapped() bool { return f.mapped }
+
+// HasCode is false for a separate debug file, which keeps the headers of the code but not its bytes.
+func (f *File) HasCode() bool {
+	return !slices.ContainsFunc(f.Sections, func(s elf.SectionHeader) bool { return s.Name == ".text" && s.Type == elf.SHT_NOBITS })
+}
 
 // Bytes returns the whole file.
 func (f *File) Bytes() []byte { return f.data }

@@ -95,7 +95,7 @@ func (b *build) consider(file *elffile.File) {
 		}
 		return
 	}
-	if b.code == nil && hasCode(file) {
+	if b.code == nil && file.HasCode() {
 		b.code = file
 	}
 	if b.debug == nil && dwarfline.Has(file) {
@@ -123,11 +123,6 @@ func checkMachine(file *elffile.File) error {
 		return fmt.Errorf("%s is for %v, and only x86-64 and arm64 can be disassembled", file.Name, file.Machine)
 	}
 	return nil
-}
-
-// hasCode is false for a separate debug file, which keeps the headers of the code but not its bytes.
-func hasCode(file *elffile.File) bool {
-	return !slices.ContainsFunc(file.Sections, func(s elf.SectionHeader) bool { return s.Name == ".text" && s.Type == elf.SHT_NOBITS })
 }
 
 // copyOut returns a copy of the first size bytes of what read returns.
