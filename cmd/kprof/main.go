@@ -2,9 +2,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/spf13/cobra"
 
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -27,9 +30,7 @@ func main() {
 }
 
 func run(args []string) int {
-	root := newRootCommand(new(console))
-	root.SetArgs(args)
-	cmd, err := root.ExecuteC()
+	cmd, err := execute(args)
 	if err == nil {
 		return 0
 	}
@@ -37,9 +38,39 @@ func run(args []string) int {
 		return int(status)
 	}
 	fmt.Fprintln(os.Stderr, "kprof:", text.Printable(err.Error()))
+	if errors.As(err, new(perfAdvice)) {
+		return 2
+	}
 	if errors.As(err, new(usageError)) || errors.As(err, new(stacks.ChoiceError)) {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", cmd.CommandPath())
 		return 2
 	}
 	return 1
+}
+
+// execute returns the command that the arguments chose, and how it ended.
+func execute(args []string) (*cobra.Command, error) {
+	con, out := new(console), new(standardOutput)
+	root := newRootCommand(con)
+	args, err := translatePerf(con, root, args)
+	if err != nil {
+		return root, err
+	}
+	root.SetArgs(args)
+	root.SetOut(out)
+	cmd, err := root.ExecuteC()
+	return cmd, cmp.Or(out.failure, err)
+}
+
+// standardOutput remembers its first failure, so that a command fails even where a write is unchecked, as in cobra's help.
+type standardOutput struct{ failure error }
+
+func (o *standardOutput) Write(p []byte) (n int, err error) {
+	if o.failure != nil {
+		return 0, o.failure
+	}
+	if n, err = os.Stdout.Write(p); err != nil {
+		o.failure = fmt.Errorf("cannot write standard output: %w; send it somewhere else", errors.Unwrap(err))
+	}
+	return n, o.failure
 }

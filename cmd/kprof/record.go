@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,6 +11,7 @@ import (
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/process/command"
 	"github.com/kprof/kprof/internal/recorder"
+	"github.com/kprof/kprof/internal/sampler"
 	"github.com/kprof/kprof/internal/view/output"
 	"github.com/kprof/kprof/internal/view/summary"
 )
@@ -61,6 +63,7 @@ func (f *recordFlags) run(con *console, args []string) error {
 		return err
 	}
 	config.Sampler.Children = len(args) > 0 && !f.namesTarget()
+	f.warnOfPerfHabits(con, &config.Sampler, args)
 	commandOutput := os.Stdout
 	if outputs.UsesStandardOutput() {
 		commandOutput = os.Stderr
@@ -97,6 +100,18 @@ func (f *recordFlags) run(con *console, args []string) error {
 		return exitStatus(status)
 	}
 	return err
+}
+
+// warnOfPerfHabits is for command lines that both tools accept, and read differently.
+func (f *recordFlags) warnOfPerfHabits(con *console, config *sampler.Config, args []string) {
+	if config.Children && config.CPUs != nil && filepath.Base(args[0]) == "sleep" {
+		con.warnf("-C with a command records only that command, here sleep; add -a for all that runs on those CPUs")
+	}
+	for _, path := range f.outputs {
+		if filepath.Ext(path) == ".data" && f.format == "" {
+			con.warnf("%s will be a pprof profile, which perf cannot read; use kprof report or go tool pprof", path)
+		}
+	}
 }
 
 func (f *recordFlags) record(con *console, config recorder.Config, child *command.Command) (recorder.Result, error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -22,7 +23,9 @@ type samplingFlags struct {
 	targetFlags
 	flags *pflag.FlagSet
 
-	frequency, count  uint64
+	frequency         frequencyFlag
+	count             uint64
+	callGraph         string
 	debugDirs, events []string
 
 	offCPU, causes, idle, noLines, noRuntimes, copyStacks bool
@@ -32,7 +35,8 @@ type samplingFlags struct {
 
 func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	f.flags = flags
-	flags.Uint64VarP(&f.frequency, "frequency", "F", uint64(defaultFrequency), "take `N` samples a second on each CPU")
+	f.frequency = frequencyFlag(defaultFrequency)
+	flags.VarP(&f.frequency, "frequency", "F", "take `N` samples a second on each CPU, or max")
 	f.targetFlags.register(flags)
 	flags.BoolVar(&f.offCPU, "off-cpu", false, "also record time spent waiting")
 	flags.BoolVar(&f.causes, "causes", false, "charge the work of kworkers to who caused it; with --off-cpu, also record who ends each wait, and with -e locks who held each lock")
@@ -43,7 +47,7 @@ func (f *samplingFlags) register(flags *pflag.FlagSet, defaultFrequency int) {
 	flags.BoolVar(&f.noRuntimes, "no-runtimes", false, "do not name the functions of Python and Java: keep only native frames")
 	flags.StringArrayVar(&f.debugDirs, "debug-dir", nil, "look for debug files in `DIR` before "+debugfile.SystemDir+"; repeatable")
 	flags.BoolVar(&f.copyStacks, "copy-stacks", false, "never unwind in the kernel: copy every user stack to kprof")
-	flags.BoolP("call-graph", "g", false, "accepted for perf's sake: stacks are always recorded")
+	registerCallGraph(flags, &f.callGraph)
 	f.kernelFlags.register(flags)
 }
 
@@ -53,9 +57,12 @@ func (f *samplingFlags) registerTimeline(flags *pflag.FlagSet) {
 
 func (f *samplingFlags) config(con *console) (recorder.Config, error) {
 	config := recorder.Config{
-		Sampler: sampler.Config{Frequency: f.frequency, Period: f.count, Idle: f.idle, OffCPU: f.offCPU, Causes: f.causes, CopyStacks: f.copyStacks, NoRuntimes: f.noRuntimes},
+		Sampler: sampler.Config{Frequency: uint64(f.frequency), Period: f.count, Idle: f.idle, OffCPU: f.offCPU, Causes: f.causes, CopyStacks: f.copyStacks, NoRuntimes: f.noRuntimes},
 		NoLines: f.noLines, DebugDirs: f.debugDirs, Warn: con.warnf,
 		Servers: debugfile.ClientFromEnvironment(con.show),
+	}
+	if strings.HasPrefix(f.callGraph, "lbr") {
+		con.warnf("--call-graph lbr: kprof reads no branch records; it unwinds each stack, which needs no flag")
 	}
 	if f.timeline {
 		config.TimeStep = schema.TimeStep

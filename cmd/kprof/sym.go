@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -69,9 +70,12 @@ func answerQueries(cmd *cobra.Command, symbols *kernel.Table, queries []string) 
 			i++
 			query += " " + queries[i]
 		}
-		if err := sym.Answer(cmd.OutOrStdout(), symbols, query); err != nil {
+		var answer bytes.Buffer
+		if err := sym.Answer(&answer, symbols, query); err != nil {
 			fmt.Fprintln(cmd.ErrOrStderr(), "kprof:", text.Printable(err.Error()))
 			failure = exitStatus(1)
+		} else if _, err := answer.WriteTo(cmd.OutOrStdout()); err != nil {
+			return err
 		}
 	}
 	return failure

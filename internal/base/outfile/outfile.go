@@ -147,6 +147,9 @@ func temporaryName() string { return ".kprof-" + rand.Text() }
 
 func (f *File) explain(err error) error {
 	errno, _ := errors.AsType[unix.Errno](err)
+	if f.file == os.Stdout && errno != 0 {
+		return fmt.Errorf("cannot write %s: %w; send it somewhere else", f.path, errno)
+	}
 	switch errno {
 	case unix.ENOENT:
 		return fmt.Errorf("cannot write %s: the folder %s does not exist; create it or choose another", f.path, filepath.Dir(f.path))

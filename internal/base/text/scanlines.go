@@ -1,6 +1,20 @@
 package text
 
-import "bytes"
+import (
+	"bytes"
+	"io"
+)
+
+// ReadLines decodes a small text, and returns its lines without their ends.
+func ReadLines(r io.Reader) (lines []string, _ error) {
+	data, err := io.ReadAll(Decode(r))
+	for len(data) > 0 {
+		length, line, _ := ScanLines(data, true)
+		lines = append(lines, string(line))
+		data = data[length:]
+	}
+	return lines, err
+}
 
 // ScanLines is a bufio.SplitFunc for lines that end in LF, CRLF or CR alone. A few more CRs before an LF,
 // which a terminal's log has, belong to the same line end.

@@ -4,8 +4,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"io"
 	"os"
+	"strings"
 
 	"github.com/kprof/kprof/internal/base/text"
 )
@@ -42,5 +42,6 @@ func readPEM(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(text.Decode(file))
+	lines, err := text.ReadLines(file)
+	return []byte(strings.Join(lines, "\n")), err
 }

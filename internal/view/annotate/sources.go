@@ -3,7 +3,6 @@ package annotate
 import (
 	"io"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -126,8 +125,8 @@ func (s *Sources) read(path string) *sourceFile {
 	if err != nil || info.Size() > maxSourceFile {
 		return nil
 	}
-	if data, err := io.ReadAll(io.LimitReader(text.Decode(opened), maxSourceFile)); err == nil {
-		s.files[path] = &sourceFile{slices.Collect(strings.Lines(string(data))), info.ModTime()}
+	if lines, err := text.ReadLines(io.LimitReader(opened, maxSourceFile)); err == nil {
+		s.files[path] = &sourceFile{lines, info.ModTime()}
 	}
 	return s.files[path]
 }
