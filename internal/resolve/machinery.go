@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/symtab/kernel"
@@ -152,6 +153,9 @@ func (r *Resolver) Unlocks(sample *event.Sample) bool {
 func (r *Resolver) IsForSideBand(sample *event.Sample) bool {
 	if sample.Source.Within != event.Allocator && !strings.HasPrefix(sample.Source.Event, "kmem:") {
 		return false
+	}
+	if _, isSaved := r.config.Host.(process.SavedHost); isSaved {
+		return false // every sample of another tool's counts
 	}
 	frames := withoutMachinery(r.kernel.wholeStack(sample), event.Allocator)
 	return len(frames) > 0 && strings.HasPrefix(frames[0].function, "perf_event_mmap")

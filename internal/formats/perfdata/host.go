@@ -15,24 +15,29 @@ import (
 
 // host is the process.SavedHost of a recording. A PID of the recording is never taken for one of this machine's without evidence.
 type host struct {
-	survey   *survey
-	clock    *clock
-	finder   debugfile.Finder
-	warn     warning.Func // may be called on workers
-	live     *process.Live
-	buildIDs map[string][]string // by path
-	byPath   map[string][]*mappedFile
+	survey        *survey
+	clock         *clock
+	finder        debugfile.Finder
+	warn          warning.Func // may be called on workers
+	live          *process.Live
+	buildIDs      map[string][]string // by path
+	byPath        map[string][]*mappedFile
+	kernelBuildID string // "" if it is unknown
 
 	mutex sync.Mutex // guards builds
 	// builds lets the mappings of one build under one path share their tables.
 	builds map[[2]string]*process.File
 }
 
-func newHost(found *survey, finder debugfile.Finder, warn warning.Func) *host {
+// newHost takes the recorded kernel's symbols, or nil.
+func newHost(found *survey, symbols *kernel.Table, finder debugfile.Finder, warn warning.Func) *host {
 	const maxOfAPath = 1024
 	h := &host{
 		survey: found, clock: found.clock, finder: finder, warn: warn, live: process.NewLive(found.clock, finder.Mapper),
 		buildIDs: map[string][]string{}, byPath: map[string][]*mappedFile{}, builds: map[[2]string]*process.File{},
+	}
+	if h.kernelBuildID = found.kernelBuildID(); symbols != nil {
+		h.kernelBuildID = symbols.BuildID()
 	}
 	for _, id := range found.input.BuildIDs {
 		if known := h.buildIDs[id.Path]; !id.InKernel && len(known) < maxOfAPath && !slices.Contains(known, id.ID) {
@@ -79,8 +84,8 @@ func (h *host) ownVDSO(m *mappedFile) *elffile.File {
 
 // isRunningKernel reports whether the recorded kernel is of the running one's build.
 func (h *host) isRunningKernel() bool {
-	if id := h.survey.kernelBuildID(); id != "" {
-		return id == kernel.RunningBuildID()
+	if h.kernelBuildID != "" {
+		return h.kernelBuildID == kernel.RunningBuildID()
 	}
 	return h.clock.isThisBoot
 }

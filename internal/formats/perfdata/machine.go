@@ -43,7 +43,7 @@ func newClock(in *input, last uint64) *clock {
 	c.isThisBoot = c.mayBeThisBoot && (now.Sub(c.lastWall)-ago).Abs() < time.Minute+slack
 	// A copy or a pipe is younger than its recording. Of whichever boot that is, it was over when this one's clock showed that time.
 	if latest := now.Add(slack - ago); c.mayBeThisBoot && in.WallTime == 0 && last != 0 && latest.Before(c.lastWall) {
-		c.lastWall, c.isThisBoot = latest, false
+		c.lastWall = latest
 	}
 	return c
 }

@@ -42,14 +42,15 @@ func Read(r io.Reader, options kernel.Options) (pprof.Stream, error) {
 		warnings = append(warnings, schema.KeyWarning+": "+text.Printable(fmt.Sprintf(format, args...)))
 	}).Into()
 	found.warn(options.Warn)
-	saved, cpu := describe(in, found, events, options)
+	var symbols *kernel.Table
 	if found.hasKernelFrames {
-		if saved.Kernel, err = kernel.LoadRecorded(options, found.recordedKernel()); err != nil {
+		if symbols, err = kernel.LoadRecorded(options, found.recordedKernel()); err != nil {
 			return pprof.Stream{}, err
 		}
 	}
-	replay := recorder.NewReplay(saved)
-	p := newPlayer(found, events, cpu, replay, saved.Kernel != nil && saved.Kernel.HasSymbols())
+	cpu := architectureOf(in.File, found.kernel.Start)
+	replay := recorder.NewReplay(describe(found, events, cpu, symbols, options))
+	p := newPlayer(found, events, cpu, replay, symbols != nil && symbols.HasSymbols())
 	in.InOrder(p.play)
 	p.finish()
 	if cpu.isOther && p.hadCopies {
@@ -64,19 +65,18 @@ func Read(r io.Reader, options kernel.Options) (pprof.Stream, error) {
 	return pprof.Stream{Profile: result.Profile, Samples: result.Timeline, FileSize: int(in.size)}, nil
 }
 
-// describe says what a recorder must know of a recording, but for its kernel's symbols.
-func describe(in *input, found *survey, events *eventTable, options kernel.Options) (*recorder.Saved, *architecture) {
-	cpu := architectureOf(in.File, found.kernel.Start)
+// describe says what a recorder must know of a recording.
+func describe(found *survey, events *eventTable, cpu *architecture, symbols *kernel.Table, options kernel.Options) *recorder.Saved {
+	in := found.input
 	finder := debugfile.Finder{Dirs: options.DebugDirs, Servers: options.Servers, Mapper: new(elffile.Mapper), UsesPerfCache: true}
 	finder.Mapper.Guard.Patience = recorder.Forever
-	saved := &recorder.Saved{
+	return &recorder.Saved{
 		Machine: event.Machine{Host: in.Host, Release: in.Release, Arch: cpu.Arch, AddressMask: cpu.addressMask, MaxKernelFrames: events.maxFrames},
 		Clock:   found.clock, Start: found.first, End: found.last + 1, CPUs: in.CPUs,
 		Sources: events.sources, Lost: found.lost(), Main: events.main, Period: events.period, OfProgram: !found.hasIdle,
 		Metadata: events.metadata(),
-		Host:     newHost(found, finder, options.Warn), Cgroups: found.cgroups, Finder: finder, NoLines: options.NoLines,
+		Host:     newHost(found, symbols, finder, options.Warn), Kernel: symbols, Cgroups: found.cgroups, Finder: finder, NoLines: options.NoLines,
 	}
-	return saved, cpu
 }
 
 // warn says what is wrong with the recording itself.
