@@ -12,13 +12,21 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/base/bootcache"
 	"github.com/kprof/kprof/internal/base/testenv"
 	h "github.com/kprof/kprof/test/harness"
 )
 
+// BenchmarkMixedMachine is the main job, as the README types it.
+func BenchmarkMixedMachine(b *testing.B) {
+	compare(b, mixed, 99, perfDWARF, kprofWith("kprof", true), kprofWith("kprof, first run", false), perfFP)
+}
+
 func BenchmarkTwoBusy(b *testing.B) {
 	for _, hz := range []int{99, 999} {
-		b.Run(fmt.Sprintf("%d Hz", hz), func(b *testing.B) { compare(b, twoBusy, hz, perfDWARF, kprof(), perfFP, bpftrace) })
+		b.Run(fmt.Sprintf("%d Hz", hz), func(b *testing.B) {
+			compare(b, twoBusy, hz, perfDWARF, kprof(), kprofWith("kprof --no-lines, first run", false, "--no-lines"), perfFP, bpftrace)
+		})
 	}
 }
 
@@ -46,21 +54,32 @@ func BenchmarkGrowth(b *testing.B) {
 	printTable("growth at 9999 Hz", rows)
 }
 
+// BenchmarkStartup times the profile of a command that does nothing. That command starts once sampling has.
 func BenchmarkStartup(b *testing.B) {
 	testenv.NeedRoot(b)
-	wall := func(program string, args ...string) float64 {
-		p := h.Command(b, program, args...)
-		p.Env = append(p.Env, "HOME="+p.Dir)
+	type timing struct{ sampling, end float64 }
+	run := func(cache, program string, args ...string) timing {
+		p := h.Command(b, program, append(args, "date", "+%s.%N")...)
+		p.Env = append(p.Env, "HOME="+p.Dir, bootcache.Variable+"="+cache)
 		start := time.Now()
 		p.Succeed()
-		return time.Since(start).Seconds()
+		return timing{numberAfter(p.Out.String(), "") - float64(start.UnixNano())/1e9, time.Since(start).Seconds()}
 	}
-	var ours, theirs, ratios []float64
-	for i := range 3 * *repeats {
-		ours, theirs = append(ours, wall(h.Kprof(b), "--", "true")), append(theirs, wall("perf", "record", "-o", "perf.data", "--call-graph", "dwarf", "true"))
-		ratios = append(ratios, ours[i]/theirs[i])
+	names, turns := []string{"perf dwarf", "kprof, first run", "kprof"}, [][]timing{}
+	for range 3 * *repeats {
+		cache := b.TempDir() + "/cache"
+		perf := run(cache, "perf", "record", "-o", "perf.data", "--call-graph", "dwarf")
+		turns = append(turns, []timing{perf, run(cache, h.Kprof(b), "--"), run(cache, h.Kprof(b), "--")})
 	}
-	printTable("seconds to profile true", [][]string{{"kprof", spread(ours, "%.2f")}, {"perf dwarf", spread(theirs, "%.2f")}, {"ratio", spread(ratios, "%.2f")}})
+	rows := [][]string{{"", "ms until sampling", "ms in all", "ratio"}}
+	for i, name := range names {
+		var sampling, end, ratios []float64
+		for _, turn := range turns {
+			sampling, end, ratios = append(sampling, 1e3*turn[i].sampling), append(end, 1e3*turn[i].end), append(ratios, turn[i].end/turn[0].end)
+		}
+		rows = append(rows, []string{name, spread(sampling, "%.0f"), spread(end, "%.0f"), spread(ratios, "%.2f")})
+	}
+	printTable("a profile of date", rows)
 }
 
 func BenchmarkCompleteStacks(b *testing.B) {

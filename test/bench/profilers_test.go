@@ -16,6 +16,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
+	"github.com/kprof/kprof/internal/base/bootcache"
 	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/schema"
 	h "github.com/kprof/kprof/test/harness"
@@ -112,9 +113,23 @@ func timeBPF(b *testing.B) {
 	b.Cleanup(func() { stats.Close() })
 }
 
+// kprof runs with --no-lines, since perf report gives no lines either.
 func kprof(flags ...string) profiler {
-	return profiler{strings.TrimSpace("kprof " + strings.Join(flags, " ")), func(b *testing.B, hz int, w workload) cost {
-		tool := metered(b, b.TempDir(), slices.Concat([]string{h.Kprof(b), "-a", "--no-lines", "-F", fmt.Sprint(hz)}, flags, pacer)...)
+	return kprofWith(strings.TrimSpace("kprof --no-lines "+strings.Join(flags, " ")), true, append([]string{"--no-lines"}, flags...)...)
+}
+
+// kprofWith finds the cache of the kernel's symbols filled if it is warm, and else runs as for the first time in a boot.
+func kprofWith(name string, warm bool, flags ...string) profiler {
+	return profiler{name, func(b *testing.B, hz int, w workload) cost {
+		dir := b.TempDir()
+		cache := bootcache.Variable + "=" + dir + "/cache"
+		if warm {
+			first := h.Command(b, h.Kprof(b), "--", "true")
+			first.Env = append(first.Env, cache)
+			first.Succeed()
+		}
+		tool := metered(b, dir, slices.Concat([]string{h.Kprof(b), "-a", "-F", fmt.Sprint(hz)}, flags, pacer)...)
+		tool.Env = append(tool.Env, cache)
 		c := paced(b, tool, w)
 		all := tool.Profile()
 		judged := all.InUserMode().Filter(func(row h.Stack) bool { return slices.Contains(w.comms, row.Tag(schema.LabelComm)) })
