@@ -67,6 +67,12 @@ func (c *Cursor) Signed(size uint64) int64 {
 
 // ULEB reads an unsigned number of variable length.
 func (c *Cursor) ULEB() uint64 {
+	// Most numbers take one byte.
+	if len(c.Data) > 0 && c.Data[0] < 0x80 {
+		value := uint64(c.Data[0])
+		c.Data, c.Address = c.Data[1:], c.Address+1
+		return value
+	}
 	value, size := binary.Uvarint(c.Data)
 	if size <= 0 {
 		c.Fail(ErrCutShort)

@@ -63,15 +63,33 @@ type field struct {
 type abbreviations map[uint64]*abbreviation
 
 func (d *debugInfo) abbreviationsAt(offset uint64) (abbreviations, error) {
-	const maxCached, maxSize = 16, 1 << 20
+	const maxCached = 16
 	if table := d.tables[offset]; table != nil {
 		return table, nil
 	}
+	table, err := d.readAbbreviations(offset, 0)
+	if err != nil {
+		return nil, err
+	}
+	if len(d.tables) == maxCached {
+		clear(d.tables)
+	}
+	d.tables[offset] = table
+	return table, nil
+}
+
+// readAbbreviations reads a table, or only the abbreviation with one code unless that is zero.
+func (d *debugInfo) readAbbreviations(offset, only uint64) (abbreviations, error) {
+	const maxSize = 1 << 20
 	table := abbreviations{}
 	c := cursor.At(d.abbreviations, offset)
 	c.Data = c.Data[:min(len(c.Data), maxSize)]
 	var fields []field
 	for code := c.ULEB(); code != 0; code = c.ULEB() {
+		if only != 0 && code != only {
+			d.budget.spend(skipAbbreviation(&c), &c)
+			continue
+		}
 		a := &abbreviation{tag: dwarf.Tag(c.ULEB()), hasChildren: c.Unsigned(1) != 0}
 		for name, form := c.ULEB(), c.ULEB(); name|form != 0; name, form = c.ULEB(), c.ULEB() {
 			f := field{attributes[dwarf.Attr(name)], value{form: form}}
@@ -82,13 +100,22 @@ func (d *debugInfo) abbreviationsAt(offset uint64) (abbreviations, error) {
 		}
 		a.fields, fields, table[code] = fields, fields[len(fields):], a
 		d.budget.spend(4+len(a.fields), &c)
+		if only != 0 {
+			break
+		}
 	}
-	if c.Err != nil {
-		return nil, c.Err
+	return table, c.Err
+}
+
+// skipAbbreviation passes over what follows a code, and returns how many fields that was.
+func skipAbbreviation(c *cursor.Cursor) (fields int) {
+	c.ULEB()
+	c.Take(1)
+	for name, form := c.ULEB(), c.ULEB(); name|form != 0; name, form = c.ULEB(), c.ULEB() {
+		if form == formImplicit {
+			c.SLEB()
+		}
+		fields++
 	}
-	if len(d.tables) == maxCached {
-		clear(d.tables)
-	}
-	d.tables[offset] = table
-	return table, nil
+	return fields + 1
 }

@@ -61,6 +61,18 @@ func (h *header) reader(offset uint64) *reader {
 	return r
 }
 
+// rootReader can read only the unit's first entry. That of every unit is read at the start, and most need no other.
+func (h *header) rootReader() *reader {
+	r := &reader{Cursor: cursor.At(h.entries[:h.end], h.first), entry: entry{unit: h}, shapes: h.tables[h.abbreviationsAt]}
+	if ahead := r.Cursor; r.shapes == nil {
+		var err error
+		if r.shapes, err = h.readAbbreviations(h.abbreviationsAt, ahead.ULEB()); err != nil {
+			r.Fail(err)
+		}
+	}
+	return r
+}
+
 // next reads into r.entry, and returns false at the unit's end or an error.
 func (r *reader) next() bool {
 	if len(r.Data) == 0 {

@@ -122,7 +122,7 @@ func (d *debugInfo) entryAt(offset uint64) (*entry, error) {
 }
 
 func (h *header) root() (*entry, error) {
-	r := h.reader(h.first)
+	r := h.rootReader()
 	r.next()
 	root := &r.entry
 	if h.isSplit {

@@ -82,3 +82,13 @@ func (x *index) find(address uint64) (f function, found bool, err error) {
 	}
 	return gap, false, nil
 }
+
+// startsIn returns the addresses in a range at which functions start.
+func (x *index) startsIn(start, end uint64) (starts []uint64) {
+	first := sort.Search(x.len(), func(i int) bool { return x.at(i).start >= start })
+	// A damaged table may repeat one address without end.
+	for i := first; i < x.len() && x.at(i).start < end && uint64(len(starts)) < end-start; i++ {
+		starts = append(starts, x.at(i).start)
+	}
+	return starts
+}

@@ -2,6 +2,7 @@ package cfi
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/kprof/kprof/internal/unwind"
 )
@@ -46,4 +47,35 @@ func (t *Table) rootAt(address uint64) *unwind.Rule {
 		}
 	}
 	return nil
+}
+
+// mayBePlanted returns the few addresses of a range at which rootAt or isSignalReturn can find something.
+func (t *Table) mayBePlanted(start, size uint64) (addresses []uint64) {
+	const longestCode = 16
+	// A segment may begin within the range.
+	from := start
+	for from < start+size && t.file.Memory(from) == nil {
+		from++
+	}
+	memory := t.file.Memory(from)
+	memory = memory[:min(uint64(len(memory)), size+longestCode)]
+	search := func(code string) {
+		for at := 0; ; at++ {
+			found := bytes.Index(memory[at:], []byte(code))
+			if found < 0 {
+				return
+			}
+			at += found
+			addresses = append(addresses, from+uint64(at), from+uint64(at-len(endbr64)))
+		}
+	}
+	for _, root := range roots {
+		if root.arch == t.arch {
+			search(root.code)
+		}
+	}
+	signalReturn, _ := t.signalReturnCode()
+	search(signalReturn)
+	addresses = append(addresses, t.ehFrame().startsIn(start, start+size)...)
+	return slices.DeleteFunc(addresses, func(address uint64) bool { return address-start >= size })
 }

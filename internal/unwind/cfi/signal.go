@@ -8,11 +8,16 @@ import (
 
 // isSignalReturn recognizes the call of rt_sigreturn, which musl, Go and arm64's vDSO give no table for.
 func (t *Table) isSignalReturn(frame unwind.Frame) bool {
-	code, firstSize := "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", uint64(7) // mov $15, %rax; syscall
-	if t.arch == unwind.ARM64 {
-		code, firstSize = "\x68\x11\x80\xd2\x01\x00\x00\xd4", 4 // mov x8, #139; svc #0
-	}
+	code, firstSize := t.signalReturnCode()
 	return t.hasCodeAt(frame.Address, code) || !frame.IsReturn && t.hasCodeAt(frame.Address-firstSize, code)
+}
+
+// signalReturnCode returns the call of rt_sigreturn, and the size of its first instruction.
+func (t *Table) signalReturnCode() (code string, firstSize uint64) {
+	if t.arch == unwind.ARM64 {
+		return "\x68\x11\x80\xd2\x01\x00\x00\xd4", 4 // mov x8, #139; svc #0
+	}
+	return "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", 7 // mov $15, %rax; syscall
 }
 
 func (t *Table) hasCodeAt(address uint64, code string) bool {

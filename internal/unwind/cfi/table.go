@@ -153,8 +153,8 @@ func (t *Table) SimpleRules(start uint64, rules []unwind.SimpleRule) {
 		}
 	}
 	// The rule for a return address is kept in the byte before it, which for one that no call pushed belongs to other code.
-	for i := range rules {
-		next := unwind.Frame{Address: start + uint64(i) + 1, IsReturn: true}
+	for _, address := range t.mayBePlanted(start+1, uint64(len(rules))) {
+		i, next := address-start-1, unwind.Frame{Address: address, IsReturn: true}
 		rule := t.rootAt(next.Address)
 		if t.isSignalReturn(next) {
 			rule = signalRule(t.arch)

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// Installing a block costs more than unwinding a copied stack. So a process gets rules only once it has
-	// shown that it lasts, and the blocks installed in a second are limited by a token bucket.
+	// Installing a block costs about as much as unwinding a copied stack. So a process gets rules only once it has
+	// shown that it lasts, and then one block for each of its stacks that was copied: rules that are never used
+	// at most double its cost. The blocks that all processes get in a second are limited by a token bucket.
 	missesBeforeInstalling = 4
 	ageBeforeInstalling    = uint64(150 * time.Millisecond)
 	blocksPerCPUSecond     = 250
@@ -39,6 +40,7 @@ type Space struct {
 	id        uint64
 	firstSeen uint64
 	misses    int
+	installs  int
 	blocks    map[uint64]struct{}
 	stale     []staleRange
 }
@@ -85,12 +87,15 @@ func (c *Cache) Missed(s *Space, miss Miss) (urgent bool) {
 	}
 
 	before := len(s.blocks)
-	for i, frame := range miss.Frames {
-		address := frame.Instruction() &^ (BlockSize - 1)
-		if c.install(s, address, miss.BlockAt) && i == 0 {
+	install := func(address uint64) bool {
+		return (pastCopy || s.installs < s.misses) && c.install(s, address&^(BlockSize-1), miss.BlockAt)
+	}
+	// Frames near the root are in most stacks, so they come first.
+	for i, frame := range slices.Backward(miss.Frames) {
+		if address := frame.Instruction(); install(address) && i == 0 && !pastCopy {
 			for n := uint64(1); n <= leafNeighbours; n++ {
-				c.install(s, address-n*BlockSize, miss.BlockAt)
-				c.install(s, address+n*BlockSize, miss.BlockAt)
+				install(address - n*BlockSize)
+				install(address + n*BlockSize)
 			}
 		}
 	}
@@ -109,6 +114,7 @@ func (c *Cache) install(s *Space, address uint64, blockAt func(uint64) (*Block, 
 		return false
 	}
 	c.tokens--
+	s.installs++
 	if s.blocks == nil {
 		s.blocks = map[uint64]struct{}{}
 	}
