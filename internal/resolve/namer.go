@@ -64,6 +64,12 @@ func (n *Namer) Name(stacks [][]*Location, last bool) ([][]*pprofout.Frame, []*w
 			}
 		}
 	}
+	// The pages that unwinding has read would otherwise stay resident beside those of each file's symbols.
+	for s := range unnamed {
+		if b, ok := s.(*binary); ok {
+			b.file.Evict()
+		}
+	}
 	for s, locations := range unnamed {
 		slices.SortFunc(locations, func(a, b *Location) int { return cmp.Compare(a.instruction, b.instruction) })
 		if !s.symbolize(n, locations) {

@@ -84,11 +84,12 @@ func (c *cost) add(b *testing.B, p *h.Process) {
 // bpfUse adds up a process's BPF maps, and the time of its perf_event programs.
 func bpfUse(pid int) (mapBytes, nanoseconds, runs float64) {
 	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fdinfo/*", pid))
+	counted := map[float64]bool{} // A process may have several descriptors of one map.
 	for _, file := range files {
 		info, _ := os.ReadFile(file)
 		field := func(name string) float64 { return numberAfter(string(info), `(?m)^`+name+`:\s+`) }
-		if field("map_type") != 0 {
-			mapBytes += field("memlock")
+		if id := field("map_id"); id != 0 && !counted[id] {
+			mapBytes, counted[id] = mapBytes+field("memlock"), true
 		} else if field("prog_type") == float64(ebpf.PerfEvent) {
 			nanoseconds, runs = nanoseconds+field("run_time_ns"), runs+field("run_cnt")
 		}

@@ -36,12 +36,14 @@ func script(name, comms, commands string) workload {
 var (
 	twoBusy = load("two busy processes", 10, 2, 0)
 	compile = script("parallel compile", "cc1 gcc as", `seq 80 | xargs -P 2 -I N gcc -O2 -c $0/test/workloads/cpu.c -o N.o`)
-	mixed   = script("short gcc runs beside sqlite3", "cc1 gcc as ld sqlite3", `
-		echo 'create table t(x, y);' | sqlite3 t.db
-		rows='with recursive n(i) as (select 1 union all select i+1 from n where i < 20000) insert into t select i, hex(randomblob(40)) from n'
-		yes "$rows; select count(distinct y) from t; delete from t;" | timeout 10 sqlite3 t.db >/dev/null &
-		timeout 10 sh -ec 'while :; do gcc -O2 $0/test/workloads/load.c -o load; done' $0 || [ $? = 124 ]
-		wait`)
+	mixed   = workload{"short gcc runs beside sqlite3", []string{"cc1", "gcc", "as", "ld", "sqlite3"}, func(b *testing.B) float64 {
+		const tenSeconds = `echo 'create table t(x, y);' | sqlite3 t.db
+			rows='with recursive n(i) as (select 1 union all select i+1 from n where i < 20000) insert into t select i, hex(randomblob(40)) from n'
+			yes "$rows; select count(distinct y) from t; delete from t;" | timeout 10 sqlite3 t.db >/dev/null &
+			timeout 10 sh -ec 'while :; do gcc -O2 $0/test/workloads/load.c -o load; echo built; done' $0 || [ $? = 124 ]
+			wait`
+		return float64(strings.Count(h.Command(b, "sh", "-ec", tenSeconds, h.Root()).Succeed().Out.String(), "built"))
+	}}
 	server = workload{"redis under load", []string{"redis-server"}, func(b *testing.B) float64 {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		h.Must(b, err)

@@ -1,8 +1,10 @@
 // A steady load for benchmarks. It prints the work done for each second of its own CPU time.
-// usage: load SECONDS PROCESSES DEPTH FORKS
+// usage: load SECONDS PROCESSES DEPTH FORKS [ROUNDS]
+// With ROUNDS, each process ends after that many, and it prints the work done for each second on the clock.
 // Each stack has DEPTH frames, of which FORKS are chosen at random, so there are 2^FORKS distinct stacks.
 // Two processes are always busy. More share about 70% of two CPUs, sleeping in between.
 #include "burn.h"
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -30,8 +32,9 @@ STEP(right)
 
 int main(int count, char **args)
 {
-	check(count == 5, "usage");
-	double end = seconds_on(CLOCK_MONOTONIC) + atof(args[1]);
+	check(count == 5 || count == 6, "usage");
+	double start = seconds_on(CLOCK_MONOTONIC), end = start + atof(args[1]);
+	long limit = count == 6 ? atol(args[5]) : LONG_MAX;
 	int processes = atoi(args[2]), depth = atoi(args[3]), forks = atoi(args[4]);
 	long *rounds = mmap(NULL, sizeof *rounds, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
@@ -39,7 +42,7 @@ int main(int count, char **args)
 		if (fork())
 			continue;
 		long done = 0;
-		for (srandom(i); seconds_on(CLOCK_MONOTONIC) < end;) {
+		for (srandom(i); seconds_on(CLOCK_MONOTONIC) < end && done < limit;) {
 			for (int n = 0; n < 4; n++, done++)
 				left(depth, random() & ((1UL << forks) - 1));
 			if (processes > 2)
@@ -52,6 +55,7 @@ int main(int count, char **args)
 		;
 	struct rusage used;
 	getrusage(RUSAGE_CHILDREN, &used);
-	printf("%f\n", *rounds / (used.ru_utime.tv_sec + used.ru_stime.tv_sec + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6));
+	double cpu = used.ru_utime.tv_sec + used.ru_stime.tv_sec + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6;
+	printf("%f\n", *rounds / (count == 6 ? seconds_on(CLOCK_MONOTONIC) - start : cpu));
 	return 0;
 }
