@@ -2,6 +2,7 @@ package recorder
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/kprof/kprof/internal/objfile/debugfile"
@@ -47,6 +48,7 @@ type Replay struct {
 	recorder *Recorder
 	window   *Window
 	samples  int
+	early    sync.WaitGroup // nameEarly
 }
 
 // NewReplay returns a Replay that is to be given the recording's events in time order.
@@ -77,6 +79,18 @@ func (p *Replay) Sample(sample *event.Sample) {
 	if p.samples++; p.samples%maxParked == 0 {
 		p.waitForParked()
 	}
+	if p.samples == 4*maxParked {
+		p.nameEarly()
+	}
+}
+
+// nameEarly names the first samples' frames on another goroutine. That loads the symbols of the busiest binaries while the rest is unwound.
+func (p *Replay) nameEarly() {
+	var stacks [][]*resolve.Location
+	for _, key := range p.window.rows.keys {
+		stacks = append(stacks, key.trace.locations)
+	}
+	p.early.Go(func() { p.recorder.namer.Name(stacks, false) })
 }
 
 func (p *Replay) waitForParked() {
@@ -89,6 +103,7 @@ func (p *Replay) waitForParked() {
 // End names the frames, and returns the profile.
 func (p *Replay) End() Result {
 	p.waitForParked()
+	p.early.Wait()
 	r, w, saved := p.recorder, p.window, p.saved
 	recording := &pprofout.Recording{
 		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
