@@ -43,13 +43,21 @@ func LoadRecorded(options Options, recorded Recorded) (*Table, error) {
 	k.host = host{release: recorded.Release}
 	if running := runningHost(options.root); recorded.BuildID != "" && running.buildID("sys/kernel/notes") == recorded.BuildID {
 		k.host = host{root: running.root, release: running.release}
+		if live := k.throughCache(); live != nil {
+			return live, nil
+		}
 	}
 
 	origin, err := k.findRecordedSymbols()
 	if err != nil {
 		return nil, err
 	}
-	k.loaded = k.placeModules(origin)
+	var listed loadedCode
+	if k.list != nil && origin != fromElsewhere {
+		_, functions := k.list.Functions()
+		listed = newLoadedCode(k.list, functions)
+	}
+	k.loaded = k.placeModules(listed, origin)
 	if k.list == nil {
 		recorded.isUnlisted, k.source = true, modules.None
 		start := cmp.Or(recorded.Start, schema.KernelSpace)
@@ -63,6 +71,22 @@ func LoadRecorded(options Options, recorded Recorded) (*Table, error) {
 		return nil, err
 	}
 	return k, k.findBuiltins()
+}
+
+// throughCache returns the table of a recording that is of the running build at its present address, or nil. That is quicker to load.
+func (k *Table) throughCache() *Table {
+	r, options := k.recorded, k.options
+	options.OnlyByAddress = true
+	live := &Table{options: options, host: runningHost(options.root), index: k.index}
+	if r.Start == 0 || r.OwnKallsyms != "" || !r.MayBeThisBoot || !live.mayUseCache() || live.loadThroughCache() != nil {
+		return nil
+	}
+	if text := live.list.Text; text.Start != r.Start && text.End != r.End {
+		return nil
+	}
+	live.recorded = r
+	live.loaded = live.placeModules(live.loaded, fromRunning)
+	return live
 }
 
 // HasSymbols is false for a recorded kernel whose symbols were not found.

@@ -23,13 +23,8 @@ type RecordedModule struct {
 }
 
 // placeModules gives each sampled module its functions, at the recorded addresses, if those of its build are at hand.
-// k.list has not been moved yet, and may be nil.
-func (k *Table) placeModules(origin listOrigin) loadedCode {
-	placed, listed := loadedCode{modules: map[string]*loadedModule{}}, loadedCode{}
-	if k.list != nil && origin != fromElsewhere {
-		_, functions := k.list.Functions()
-		listed = newLoadedCode(k.list, functions)
-	}
+func (k *Table) placeModules(listed loadedCode, origin listOrigin) loadedCode {
+	placed := loadedCode{modules: map[string]*loadedModule{}}
 	var unnamed []string
 	for _, m := range k.recorded.Modules {
 		if !m.IsSampled {
@@ -37,6 +32,9 @@ func (k *Table) placeModules(origin listOrigin) loadedCode {
 		}
 		var functions kallsyms.Table
 		if module := listed.modules[m.Name]; module != nil {
+			if module.read != nil {
+				module.functions = module.read()
+			}
 			if base, ok := k.listedBase(&m, module.functions, origin); ok {
 				functions = m.place(module.functions, base)
 			}
@@ -48,7 +46,7 @@ func (k *Table) placeModules(origin listOrigin) loadedCode {
 			unnamed = append(unnamed, m.Name)
 			continue
 		}
-		placed.modules[m.Name] = &loadedModule{names: []string{m.Name}, functions: functions}
+		placed.modules[m.Name] = &loadedModule{names: []string{m.Name}, bounds: kallsyms.Range{Start: m.Start, End: m.End}, functions: functions}
 	}
 	if len(unnamed) > 0 && k.list != nil {
 		slices.Sort(unnamed)
@@ -61,7 +59,9 @@ func (k *Table) placeModules(origin listOrigin) loadedCode {
 // listedBase returns where a module begins in a list, unless that may have another build of it.
 func (k *Table) listedBase(m *RecordedModule, functions kallsyms.Table, origin listOrigin) (base uint64, ok bool) {
 	const pageSize = 4096
-	if origin == fromUser {
+	if len(functions) == 0 {
+		return 0, false
+	} else if origin == fromUser {
 		// A module's code begins on a page, and nearly always with a symbol.
 		first := functions[0].From
 		if first-m.Start < pageSize {
