@@ -18,6 +18,7 @@ import (
 // exportFlags choose where serve sends its windows.
 type exportFlags struct {
 	pyroscope, otlp     receiverFlags
+	otlpProtocol        string
 	tenant, caFile, dir string
 	clientKeys          keyPairFlags
 	labels, pushLabels  []string
@@ -47,7 +48,8 @@ func (f *exportFlags) register(flags *pflag.FlagSet) {
 	f.pyroscope = receiverFlags{name: "pyroscope", open: export.NewPyroscope}
 	f.pyroscope.register(flags, "push to the Pyroscope at `URL`")
 	f.otlp = receiverFlags{name: "otlp", open: export.NewCollector}
-	f.otlp.register(flags, "push to the OpenTelemetry collector at `URL`, over OTLP/HTTP")
+	f.otlp.register(flags, "push to the OpenTelemetry collector or Parca at `URL`")
+	flags.StringVar(&f.otlpProtocol, "otlp-protocol", "http/protobuf", "speak OTLP over this `PROTOCOL`: http/protobuf, or grpc, which Parca needs")
 	flags.StringVar(&f.tenant, "tenant", "", "push with this `ID` as X-Scope-OrgID")
 	flags.StringVar(&f.caFile, "ca-file", "", "trust the PEM certificates in `FILE` when pushing, in place of the system's")
 	f.clientKeys.register(flags, "client", "push")
@@ -62,7 +64,7 @@ func (f *exportFlags) checkUse(flags *pflag.FlagSet) error {
 	for _, group := range []struct{ needs, value, dependents string }{
 		{"--dir", f.dir, "keep keep-mb"},
 		{"--pyroscope", f.pyroscope.url, "pyroscope-auth-file"},
-		{"--otlp", f.otlp.url, "otlp-auth-file"},
+		{"--otlp", f.otlp.url, "otlp-auth-file otlp-protocol"},
 		{"--pyroscope or --otlp", f.pyroscope.url + f.otlp.url, "tenant ca-file client-cert client-key"},
 	} {
 		for name := range strings.FieldsSeq(group.dependents) {
@@ -84,8 +86,24 @@ func (f *exportFlags) checkUse(flags *pflag.FlagSet) error {
 	return nil
 }
 
+// chooseProtocol takes the values of OpenTelemetry's own setting, and http for short.
+func (f *exportFlags) chooseProtocol() error {
+	switch {
+	case strings.HasPrefix(f.otlp.url, "grpc://") || strings.HasPrefix(f.otlp.url, "grpcs://"):
+		return usageErrorf("--otlp takes a URL that starts with http:// or https://; give that, and --otlp-protocol grpc")
+	case f.otlpProtocol == "grpc":
+		f.otlp.open = export.NewGRPCCollector
+	case f.otlpProtocol != "http/protobuf" && f.otlpProtocol != "http":
+		return usageErrorf("--otlp-protocol %q is not one that kprof speaks; give http/protobuf or grpc", f.otlpProtocol)
+	}
+	return nil
+}
+
 func (f *exportFlags) receivers(con *console, flags *pflag.FlagSet) (labels export.Labels, destinations []export.Destination, err error) {
 	if err := f.checkUse(flags); err != nil {
+		return labels, nil, err
+	}
+	if err := f.chooseProtocol(); err != nil {
 		return labels, nil, err
 	}
 	host, _ := os.Hostname()

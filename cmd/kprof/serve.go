@@ -31,12 +31,14 @@ func newServeCommand(con *console) *cobra.Command {
   sudo kprof serve --dir /var/lib/kprof --keep 7d      then: kprof report /var/lib/kprof --since 03:00
   sudo kprof serve --pyroscope http://127.0.0.1:4040 --label env=prod
   sudo kprof serve --otlp http://127.0.0.1:4318
+  sudo kprof serve --otlp http://127.0.0.1:7070 --otlp-protocol grpc   for Parca
   sudo kprof serve --listen :7071 --token-file token   for Parca, Alloy or Prometheus to scrape
 
 It answers at these paths:
 
   /                                 the flame graph of the last five minutes
-  /debug/pprof/profile?seconds=N    the next N seconds, as pprof
+  /debug/pprof/profile?seconds=N    the next N seconds, as pprof; &module=NAME keeps one
+                                    module's samples, and &labels=push suits Alloy
   /metrics                          CPU time by module, and kprof's own health
   /healthz                          ok while windows keep ending
 

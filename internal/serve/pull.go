@@ -4,11 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/kprof/kprof/internal/formats/pprof"
-	"github.com/kprof/kprof/internal/serve/export"
+	"github.com/kprof/kprof/internal/schema"
 )
 
 const (
@@ -54,14 +58,41 @@ func (s *server) serveProfile(w http.ResponseWriter, r *http.Request) {
 	case <-s.stopping: // the profile says how long it really is
 	}
 	result := window.End()
+	pulled := selectModules(pprof.Stream{Profile: result.Profile, Samples: result.Timeline}, query["module"])
 	if labels == "push" {
-		result.Profile, result.Timeline = s.Labels.Reduce(result.Profile), nil
-		export.UsePlainTypeNames(result.Profile)
+		pulled = pprof.Stream{Profile: s.Labels.ForScraper(pulled.Profile)}
 	}
-	s.annotate(result)
+	s.annotate(pulled.Profile)
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", `attachment; filename="cpu.pb.gz"`)
-	_ = pprof.Stream{Profile: result.Profile, Samples: result.Timeline}.Write(w)
+	_ = pulled.Write(w)
+}
+
+// selectModules keeps the samples that are charged to a module in one of some comma lists, or all if those are empty.
+// It stands in for a query by the module label, which a scraper such as Parca drops.
+func selectModules(window pprof.Stream, lists []string) pprof.Stream {
+	names := strings.FieldsFunc(strings.ReplaceAll(strings.Join(lists, ","), "-", "_"), func(r rune) bool { return r == ',' || r == ' ' })
+	if len(names) == 0 {
+		return window
+	}
+	isOthers := func(sample *profile.Sample) bool {
+		// Shared code has a label such as liquidio:liquidio_vf, and belongs to each of its modules.
+		label := strings.Join(sample.Label[schema.LabelModule], "")
+		return !slices.ContainsFunc(names, func(name string) bool { return strings.Contains(":"+label+":", ":"+name+":") })
+	}
+	selected := window.Tables()
+	selected.Sample = slices.DeleteFunc(slices.Clone(window.Sample), isOthers)
+	if window.Samples == nil {
+		return pprof.Stream{Profile: selected.Compact()}
+	}
+	// A timeline's samples refer to the window's own tables, so those stay whole.
+	return pprof.Stream{Profile: selected, Samples: func(yield func(*profile.Sample) bool) {
+		for sample := range window.Samples {
+			if !isOthers(sample) && !yield(sample) {
+				return
+			}
+		}
+	}}
 }
 
 func refuse(w http.ResponseWriter, status int, format string, args ...any) {

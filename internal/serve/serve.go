@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/recorder"
 	"github.com/kprof/kprof/internal/serve/export"
@@ -101,7 +103,7 @@ func Run(rec *recorder.Recorder, config Config, stop <-chan struct{}) error {
 // publish hands a finished window to each destination in turn. They must not use it at the same time,
 // because even encoding a profile changes it.
 func (s *server) publish(result recorder.Result) {
-	s.annotate(result)
+	s.annotate(result.Profile)
 	window := pprof.Stream{Profile: result.Profile, Samples: result.Timeline}
 	for _, queue := range s.queues {
 		queue.Add(window)
@@ -113,8 +115,8 @@ func (s *server) publish(result recorder.Result) {
 }
 
 // annotate puts the user's labels in a profile's comments, where they do not weigh on every sample.
-func (s *server) annotate(result recorder.Result) {
+func (s *server) annotate(p *profile.Profile) {
 	for _, name := range slices.Sorted(maps.Keys(s.Labels.Fixed)) {
-		result.Profile.Comments = append(result.Profile.Comments, "label: "+name+"="+s.Labels.Fixed[name])
+		p.Comments = append(p.Comments, "label: "+name+"="+s.Labels.Fixed[name])
 	}
 }

@@ -31,6 +31,7 @@ type fixture struct {
 	stop chan struct{}
 	open atomic.Int32
 	web  http.Handler
+	rows []stackstest.Row
 }
 
 type madeUpWindow struct {
@@ -42,11 +43,11 @@ func (w madeUpWindow) Discard() { w.open.Add(-1) }
 
 func (w madeUpWindow) End() recorder.Result {
 	w.Discard()
-	return recorder.Result{Profile: stackstest.Recording{Start: w.start, Duration: time.Since(w.start)}.Profile(stackstest.Stack("main ext4`f", 1))}
+	return recorder.Result{Profile: stackstest.Recording{Start: w.start, Duration: time.Since(w.start)}.Profile(w.rows...)}
 }
 
 func newFixture(t *testing.T, access Access) *fixture {
-	f := &fixture{t: t, stop: make(chan struct{})}
+	f := &fixture{t: t, stop: make(chan struct{}), rows: []stackstest.Row{stackstest.Stack("main ext4`f", 1)}}
 	config := Config{Window: 10 * time.Second, Access: access, Labels: export.Labels{OfSamples: []string{"module"}}}
 	f.server = newServer(config, func() window { f.open.Add(1); return madeUpWindow{f, time.Now()} }, f.stop)
 	f.web = f.httpServer().Handler

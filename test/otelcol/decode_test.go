@@ -59,9 +59,9 @@ func TestEveryFieldSurvivesTheCollectorsDecoder(t *testing.T) {
 	request := pprofileotlp.NewExportRequest()
 	harness.Must(t, request.UnmarshalProto(otlp.Encode(p, map[string]string{"host": "box", "env": "test"})))
 	const want = `map[env:test host.name:box] kprof 1
-cpu/nanoseconds 2026-01-31 03:00:00 +0000 UTC 10s cpu/nanoseconds 10000000 true
- [30000000] [comm=app module=ext4 k8s.pod.uid=1-2]
-  ffffffff81000010 write write.cold fs/ext4/file.c:42 from 40 [profile.frame.type=kernel] in [ext4] ffffffff81000000-ffffffff82000000+0 []
+samples/count 2026-01-31 03:00:00 +0000 UTC 10s cpu/nanoseconds 10000000 true
+ [3] [comm=app module=ext4 k8s.pod.uid=1-2]
+  ffffffff81000010 write write.cold fs/ext4/file.c:42 from 40 [profile.frame.type=kernel] in [ext4] ffffffff81000000-ffffffff82000000+0 [process.executable.build_id.htlhash=0e47c336deca97bc684c056eac9a0a61]
   5010 main main fs/app/file.c:42 from 0 [profile.frame.type=native] in /bin/app 5000-6000+1000 [process.executable.build_id.gnu=abcd]
 off_cpu/nanoseconds 2026-01-31 03:00:00 +0000 UTC 10s cpu/nanoseconds 10000000 true
  [1000000000] [comm=app module=user state=uninterruptible]
@@ -78,7 +78,7 @@ func TestPartialSuccessIsRead(t *testing.T) {
 	response.PartialSuccess().SetErrorMessage("too old")
 	answer, err := response.MarshalProto()
 	harness.Must(t, err)
-	if count, why := otlp.Rejected(answer); count != 300 || why != "too old" {
+	if count, why := otlp.Rejected(answer); !otlp.IsResponse(answer) || count != 300 || why != "too old" {
 		t.Errorf("read %d, %q", count, why)
 	}
 	for length := range answer {

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/test/harness"
 )
@@ -39,8 +40,8 @@ func TestEachEventReachesFilesMetricsAndPushes(t *testing.T) {
 		add(kept, window)
 		window.Where(schema.LabelTime, "").ExpectNone(t, "kept with no time")
 	}
-	for _, body := range pyroscope.bodies {
-		part := harness.Parse(t, body)
+	for _, stored := range pyroscope.store.Stored() {
+		part := harness.Parse(t, pprof.Pack(stored.Profile))
 		add(pushed, part)
 		part.Filter(func(row harness.Stack) bool { return len(row.NumLabel) > 0 }).ExpectNone(t, "pushed with numbers")
 	}

@@ -13,11 +13,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/serve/pyroscopetest"
 	"github.com/kprof/kprof/test/harness"
 )
 
@@ -26,14 +26,12 @@ type receiver struct {
 	*httptest.Server
 	mood atomic.Pointer[http.HandlerFunc]
 
-	t      *testing.T
-	mutex  sync.Mutex
-	bodies [][]byte
-	header http.Header
+	store  pyroscopetest.Server
+	header atomic.Value
 }
 
 func unstartedReceiver(t *testing.T) *receiver {
-	r := &receiver{t: t}
+	r := &receiver{}
 	r.Server = httptest.NewUnstartedServer(r)
 	t.Cleanup(r.Close)
 	return r
@@ -46,25 +44,19 @@ func newReceiver(t *testing.T) *receiver {
 }
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
-	body, _ := io.ReadAll(request.Body)
 	if mood := r.mood.Load(); mood != nil {
+		_, _ = io.Copy(io.Discard, request.Body)
 		(*mood)(w, request)
 		return
 	}
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.bodies, r.header = append(r.bodies, body), request.Header
+	r.header.Store(request.Header)
+	r.store.ServeHTTP(w, request)
 }
 
 func (r *receiver) setMood(mood http.HandlerFunc) { r.mood.Store(&mood) }
 
-func (r *receiver) total() (total float64) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	for _, body := range r.bodies {
-		total += harness.Parse(r.t, body).Total()
-	}
-	return total
+func (r *receiver) total() float64 {
+	return float64(r.store.Totals("samples", "service_name")["kprof"])
 }
 
 func TestBadReceiverNeverStallsSampling(t *testing.T) {
@@ -99,7 +91,7 @@ func TestBadReceiverNeverStallsSampling(t *testing.T) {
 	pyroscope.Listener, err = net.Listen("tcp", address)
 	harness.Must(t, err)
 	pyroscope.Start()
-	harness.Eventually(t, "a third attempt", func() bool { return attempts.Load() == 3 })
+	harness.Eventually(t, "a third attempt", func() bool { return attempts.Load() >= 3 })
 	s.awaitMetric(queued, s.metric(queued)+2)
 	pyroscope.mood.Store(nil)
 	close(release)
@@ -153,7 +145,7 @@ func TestTLSAndCredentialsInBothDirections(t *testing.T) {
 	}
 	harness.Eventually(t, "a push", func() bool { return pyroscope.total() > 0 })
 	s.stop()
-	if header := pyroscope.header; header.Get("Authorization") != "Bearer hunter2" || header.Get("X-Scope-OrgID") != "team-a" {
+	if header := pyroscope.header.Load().(http.Header); header.Get("Authorization") != "Bearer hunter2" || header.Get("X-Scope-OrgID") != "team-a" {
 		t.Errorf("pushed with %v", header)
 	}
 	if log := s.Err.String(); strings.Contains(log, "hunter2") || strings.Contains(log, token) {

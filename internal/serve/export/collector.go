@@ -21,16 +21,26 @@ type collector struct {
 // NewCollector returns a Destination that posts OTLP profiles over HTTP.
 func NewCollector(endpoint Endpoint, labels Labels) (Destination, error) {
 	client, err := newClient(endpoint, otlp.Path)
+	client.advice = "for Parca or a gRPC port, add --otlp-protocol grpc"
 	return &collector{client, labels}, err
 }
 
 func (*collector) Name() string { return "otlp" }
 
 func (d *collector) Pack(p pprof.Stream) (payloads []Payload) {
-	encode := func(part *profile.Profile) []byte { return otlp.Encode(part, d.labels.Fixed) }
+	binaries := (&schema.Notes{Binaries: schema.ParseComments(p.Comments).Binaries}).Comments()
+	encode := func(part *profile.Profile) ([]byte, int) {
+		// Pyroscope turns each sample type into a pprof profile with its own tables, and counts the size of those.
+		weight := len(pprof.Encode(part)) * len(otlp.Columns(part))
+		part.Comments = binaries
+		body := otlp.Encode(part, d.labels.Fixed)
+		return body, max(weight, len(body))
+	}
 	for batch := range batches(p) {
 		for _, event := range splitByEvent(batch) {
-			payloads = append(payloads, packWithinLimits(d.labels.reduce(event, schema.LabelTime, schema.LabelWaitStart), encode)...)
+			reduced := d.labels.reduce(event, schema.LabelTime, schema.LabelWaitStart)
+			usePlainTypeNames(reduced)
+			payloads = append(payloads, packWithinLimits(reduced, encode)...)
 		}
 	}
 	return payloads
@@ -57,11 +67,31 @@ func batches(p pprof.Stream) iter.Seq[*profile.Profile] {
 }
 
 func (d *collector) Deliver(ctx context.Context, payload Payload) error {
-	header := http.Header{"Content-Type": {"application/x-protobuf"}, "Content-Encoding": {"gzip"}}
-	answer, err := d.client.post(ctx, nil, header, payload.Body)
-	if rejected, why := otlp.Rejected(answer); rejected > 0 {
-		_, hidden, _ := d.client.credentials()
-		return refusal{fmt.Errorf("%s rejected %d profiles: %q", d.client.URL, rejected, quote(why, hidden))}
+	const protobuf = "application/x-protobuf"
+	a, err := d.client.post(ctx, nil, http.Header{"Content-Type": {protobuf}, "Content-Encoding": {"gzip"}}, payload.Body)
+	if err != nil {
+		return err
 	}
-	return err
+	isProtobuf := a.mediaType() == protobuf || a.mediaType() == "application/protobuf"
+	// The response of a full success is empty, and some servers give no type to an empty body.
+	isBare := len(a.body) == 0 && a.Header.Get("Content-Type") == ""
+	switch {
+	case !a.isSuccess() && isProtobuf:
+		return a.failure(otlp.FailureMessage(a.body), otlp.MayRetry(a.StatusCode))
+	case !a.isSuccess():
+		return a.failure(string(a.body), otlp.MayRetry(a.StatusCode))
+	case a.cutShort != nil:
+		return a.cutShort
+	case !isBare && (!isProtobuf || !otlp.IsResponse(a.body)):
+		return a.foreign("OTLP over HTTP")
+	}
+	return rejection(a, a.body)
+}
+
+// rejection returns a refusal if a response is a partial success, after which OTLP forbids a retry.
+func rejection(a *answer, response []byte) error {
+	if rejected, why := otlp.Rejected(response); rejected > 0 {
+		return refusal{fmt.Errorf("%s rejected %d profiles: %q", a.from.URL, rejected, quote(why, a.hidden))}
+	}
+	return nil
 }

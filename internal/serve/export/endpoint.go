@@ -12,7 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
+	"os"
 	"strings"
 	"time"
 
@@ -55,21 +55,39 @@ func ParseURL(address string) (*url.URL, error) {
 // client posts payloads to one path of an Endpoint.
 type client struct {
 	Endpoint
-	http http.Client
+	http      http.Client
+	transport *http.Transport
+	// advice is for when the receiver seems to speak another protocol.
+	advice string
 }
 
 func newClient(e Endpoint, path string) (*client, error) {
 	address := *e.URL
 	address.Path, address.RawPath = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), path)+path, ""
 	e.URL = &address
-	c := &client{Endpoint: e, http: http.Client{
+	// A transport may change its TLS settings, which other endpoints share.
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.TLS.Clone(), IdleConnTimeout: time.Minute}
+	c := &client{Endpoint: e, transport: transport, advice: "check the URL", http: http.Client{
 		Timeout:   requestTimeout,
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: e.TLS, IdleConnTimeout: time.Minute},
+		Transport: transport,
 		// A redirect would turn the POST into a GET, or take the profile somewhere that nobody chose.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 	_, _, err := c.credentials()
 	return c, err
+}
+
+// useHTTP2 makes the client speak only HTTP/2, with or without TLS.
+func (c *client) useHTTP2() {
+	c.transport.Protocols = new(http.Protocols)
+	c.transport.Protocols.SetHTTP2(true)
+	c.transport.Protocols.SetUnencryptedHTTP2(true)
+	// A request that times out does not close its connection, so only a ping finds a dead one.
+	c.transport.HTTP2 = &http.HTTP2Config{SendPingTimeout: requestTimeout}
+	if c.URL.Scheme == "http" {
+		// A proxy forwards only HTTP/1 in the clear.
+		c.transport.Proxy = nil
+	}
 }
 
 // credentials returns the Authorization header, and the strings that must not be shown.
@@ -94,8 +112,8 @@ func (c *client) credentials() (header string, hidden []string, err error) {
 	return "", nil, fmt.Errorf(`%s must hold "Bearer TOKEN" or "Basic USER:PASSWORD"`, c.Auth)
 }
 
-// post returns the answer to a request that succeeded.
-func (c *client) post(ctx context.Context, query url.Values, header http.Header, body []byte) ([]byte, error) {
+// post returns the answer, whatever its status. It fails only if none came.
+func (c *client) post(ctx context.Context, query url.Values, header http.Header, body []byte) (*answer, error) {
 	address := *c.URL
 	address.RawQuery = query.Encode()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address.String(), bytes.NewReader(body))
@@ -116,41 +134,22 @@ func (c *client) post(ctx context.Context, query url.Values, header http.Header,
 
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %s", c.URL, quote(errors.Unwrap(err).Error(), hidden))
+		return nil, c.unanswered(errors.Unwrap(err), hidden)
 	}
 	defer response.Body.Close()
-	answer, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	if response.StatusCode/100 == 2 {
-		return answer, nil
+	a := &answer{Response: response, from: c, hidden: hidden}
+	if a.body, err = io.ReadAll(io.LimitReader(response.Body, maxAnswer)); err != nil {
+		a.cutShort = fmt.Errorf("%s: %s", c.URL, quote(err.Error(), hidden))
 	}
-	return nil, classify(response, fmt.Errorf("%s answered %d %q", c.URL, response.StatusCode, quote(string(answer), hidden)))
+	return a, nil
 }
 
-// quote shortens a receiver's answer for the log, and removes the credentials, since some receivers echo the headers.
-func quote(words string, hidden []string) string {
-	const longest = 300
-	for _, value := range hidden {
-		words = strings.ReplaceAll(words, value, "[hidden]")
+// unanswered describes a request that got no answer. A peer that takes the connection and then breaks it may speak another protocol.
+func (c *client) unanswered(cause error, hidden []string) error {
+	err := fmt.Errorf("%s: %s", c.URL, quote(cause.Error(), hidden))
+	failed, ok := errors.AsType[*net.OpError](cause)
+	if ok && (failed.Op == "dial" || failed.Op == "proxyconnect") || os.IsTimeout(cause) || c.URL.Scheme == "https" {
+		return err
 	}
-	return strings.TrimSpace(words[:min(len(words), longest)])
-}
-
-func classify(response *http.Response, err error) error {
-	switch status := response.StatusCode; {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		// The credentials are read again at each attempt, so the window stays queued for a new token.
-		return fmt.Errorf("%w (check the credentials and --tenant)", err)
-	case status == http.StatusNotFound || status/100 == 3:
-		return refusal{fmt.Errorf("%w (check the URL)", err)}
-	case status < 500 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout:
-		return refusal{err}
-	}
-	after := response.Header.Get("Retry-After")
-	if seconds, bad := strconv.ParseUint(after, 10, 32); bad == nil {
-		return postponement{err, time.Duration(seconds) * time.Second}
-	}
-	if date, bad := http.ParseTime(after); bad == nil {
-		return postponement{err, max(time.Until(date), 0)}
-	}
-	return err
+	return fmt.Errorf("%w (%s)", err, c.advice)
 }

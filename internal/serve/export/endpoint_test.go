@@ -1,16 +1,13 @@
 package export
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
+	"github.com/kprof/kprof/internal/serve/pyroscopetest"
 	"github.com/kprof/kprof/internal/serve/secret"
 )
 
@@ -22,45 +19,10 @@ func must[T any](value T, err error) T {
 }
 
 func receiver(t *testing.T, handler http.HandlerFunc) Endpoint {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return Endpoint{URL: must(ParseURL(server.URL))}
+	return Endpoint{URL: must(ParseURL(pyroscopetest.Listen(t, handler)))}
 }
 
 func usualLabels(pairs ...string) Labels { return must(ParseLabels("box", pairs, UsualLabels)) }
-
-func TestAnswersAreClassified(t *testing.T) {
-	inAnHour := time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)
-	for _, c := range []struct {
-		status           int
-		retryAfter, want string
-	}{
-		{200, "", "delivered"}, {204, "", "delivered"},
-		{302, "", "refused"}, {400, "", "refused"}, {404, "", "refused"}, {413, "", "refused"}, {422, "", "refused"},
-		{401, "", "retried"}, {403, "", "retried"}, {408, "", "retried"}, {429, "", "retried"}, {500, "", "retried"},
-		{429, "120", "wait 2m0s"}, {503, inAnHour, "wait 1h0m0s"}, {503, "-1", "retried"}, {503, "soon", "retried"},
-	} {
-		endpoint := receiver(t, func(w http.ResponseWriter, r *http.Request) {
-			if r.URL.Path != "/ingest" {
-				t.Errorf("followed a redirect to %s", r.URL)
-			}
-			w.Header().Set("Retry-After", c.retryAfter)
-			w.Header().Set("Location", "/elsewhere")
-			w.WriteHeader(c.status)
-		})
-		err, got := must(NewPyroscope(endpoint, usualLabels())).Deliver(t.Context(), Payload{}), "retried"
-		if asked, ok := errors.AsType[postponement](err); ok {
-			got = fmt.Sprint("wait ", asked.wait.Round(time.Minute))
-		} else if errors.As(err, new(refusal)) {
-			got = "refused"
-		} else if err == nil {
-			got = "delivered"
-		}
-		if got != c.want {
-			t.Errorf("%d with Retry-After %q: %s, want %s", c.status, c.retryAfter, got, c.want)
-		}
-	}
-}
 
 func TestCredentialsAreSentAfreshAndNeverShown(t *testing.T) {
 	seen := make(chan http.Header, 1)
@@ -99,13 +61,5 @@ func TestPathIsAddedOnce(t *testing.T) {
 		if got := must(newClient(Endpoint{URL: must(ParseURL("http://127.0.0.1" + given))}, "/ingest")).URL.Path; got != want {
 			t.Errorf("%q became %q", given, got)
 		}
-	}
-}
-
-func TestPartialSuccessIsARefusal(t *testing.T) {
-	endpoint := receiver(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "\x0a\x07\x08\x02\x12\x03old") })
-	err := must(NewCollector(endpoint, usualLabels())).Deliver(t.Context(), Payload{})
-	if !errors.As(err, new(refusal)) || !strings.Contains(err.Error(), `rejected 2 profiles: "old"`) {
-		t.Error(err)
 	}
 }

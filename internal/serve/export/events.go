@@ -60,9 +60,9 @@ func eventIn(p *profile.Profile, start, end int) *profile.Profile {
 	return part
 }
 
-// UsePlainTypeNames changes a profile that Reduce has made, so that its sample types have only letters, digits and _.
+// usePlainTypeNames changes a profile that reduce has made, so that its sample types have only letters, digits and _.
 // Pyroscope refuses a type such as page-faults, and parts the fields of its own names with colons.
-func UsePlainTypeNames(p *profile.Profile) {
+func usePlainTypeNames(p *profile.Profile) {
 	names := []*string{&p.DefaultSampleType, &p.PeriodType.Type}
 	for _, sampleType := range p.SampleType {
 		names = append(names, &sampleType.Type)

@@ -1,10 +1,7 @@
 package export
 
 import (
-	"bytes"
-	"compress/gzip"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"testing"
@@ -74,10 +71,10 @@ func TestEventLabelsTakeOnlyTheRoomThatIsLeft(t *testing.T) {
 	row := stackstest.LockWait("main", "mmap_lock", "mutex", time.Second, 1).HeldBy("pool-7", "f").
 		With("module_kind", "v", "subsystem", "v", "systemd_unit", "v", "container", "v", "pod_uid", "v", "context", "v", "cause", "v")
 	crowded := usualLabels(pairs...)
-	if got := crowded.Reduce(stackstest.Profile(row)).Sample[0].Label; len(got)+len(crowded.Fixed) != maxLabels || got["lock"] == nil {
+	if got := crowded.reduce(stackstest.Profile(row)).Sample[0].Label; len(got)+len(crowded.Fixed) != maxLabels || got["lock"] == nil {
 		t.Errorf("got %v", got)
 	}
-	if got := usualLabels().Reduce(stackstest.Profile(row)).Sample[0].Label["holder"]; !slices.Equal(got, []string{"pool-N"}) {
+	if got := usualLabels().reduce(stackstest.Profile(row)).Sample[0].Label["holder"]; !slices.Equal(got, []string{"pool-N"}) {
 		t.Errorf("the holder is %q", got)
 	}
 }
@@ -89,7 +86,7 @@ func timeline(steps int) pprof.Stream {
 	for i := range steps {
 		rows = append(rows, stackstest.Stack("main", 1).At(time.Duration(i)*10*time.Millisecond).Number("cpu", 1))
 	}
-	return pprof.Stream{Profile: stackstest.Profile(wait, stackstest.Stack("main", int64(steps))), Samples: slices.Values(stackstest.Profile(rows...).Sample)}
+	return pprof.Stream{Profile: stackstest.Recording{Duration: 3 * time.Minute}.Profile(wait, stackstest.Stack("main", int64(steps))), Samples: slices.Values(stackstest.Profile(rows...).Sample)}
 }
 
 func TestTimelineGoesToFilesAndNotToPyroscope(t *testing.T) {
@@ -109,7 +106,7 @@ func TestOTLPGetsTimestamps(t *testing.T) {
 	const steps = maxPayloadSamples + 10
 	times, samples := map[string][]time.Duration{}, 0
 	for _, payload := range (&collector{labels: usualLabels()}).Pack(timeline(steps)) {
-		body := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(payload.Body)))))
+		body := must(unpack(payload.Body))
 		request := must(new(pprofile.ProtoUnmarshaler).UnmarshalProfiles(body))
 		for _, p := range request.ResourceProfiles().At(0).ScopeProfiles().At(0).Profiles().All() {
 			name := request.Dictionary().StringTable().At(int(p.SampleType().TypeStrindex()))
@@ -125,10 +122,9 @@ func TestOTLPGetsTimestamps(t *testing.T) {
 	}
 	want := map[string][]time.Duration{"off_cpu": {1234567}, "waits": {1234567}}
 	for i := range time.Duration(steps) {
-		want["cpu"] = append(want["cpu"], i*10*time.Millisecond)
+		want["samples"] = append(want["samples"], i*10*time.Millisecond)
 	}
-	// The CPU samples come in two requests.
-	if !maps.EqualFunc(want, times, slices.Equal) || samples != 4 {
-		t.Errorf("%d samples have %d times of CPU, and waits at %v", samples, len(times["cpu"]), times["off_cpu"])
+	if !maps.EqualFunc(want, times, slices.Equal) || samples != steps+2 {
+		t.Errorf("%d samples have %d times of CPU, and waits at %v", samples, len(times["samples"]), times["off_cpu"])
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/kprof/kprof/internal/base/outfile"
@@ -21,10 +22,12 @@ type Retention struct {
 }
 
 type folder struct {
-	dir   string
-	keep  Retention
-	warn  func(format string, args ...any)
-	files []keptFile // the oldest first
+	dir  string
+	keep Retention
+	warn func(format string, args ...any)
+
+	mutex sync.Mutex
+	files []keptFile // in the order of their writing
 	bytes int64
 }
 
@@ -62,6 +65,8 @@ func (*folder) Name() string { return "dir" }
 func (*folder) Pack(p pprof.Stream) []Payload { return []Payload{newPayload(p.Profile, p.Pack())} }
 
 func (f *folder) Deliver(_ context.Context, payload Payload) error {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
 	file := keptFile{pprof.Name(payload.Start), payload.Start, int64(len(payload.Body))}
 	// Deleting comes first, so that a full disk does not stop it.
 	f.prune(payload.End.Add(-f.keep.Age), f.keep.Bytes-file.size)

@@ -15,7 +15,7 @@ func keepWindows(t *testing.T, dir string, keep Retention, minutes ...time.Durat
 	folder := must(NewFolder(dir, keep, t.Errorf))
 	for _, minute := range minutes {
 		start := stackstest.Start.Add(minute * time.Minute)
-		must(0, folder.Deliver(t.Context(), Payload{start, start.Add(time.Minute), make([]byte, 100)}))
+		must(0, folder.Deliver(t.Context(), Payload{Start: start, End: start.Add(time.Minute), Body: make([]byte, 100)}))
 	}
 }
 

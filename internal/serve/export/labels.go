@@ -109,12 +109,10 @@ func (l *Labels) choose(wanted []string) {
 	}
 }
 
-// Reduce returns a profile whose samples have only the chosen labels, and are added up where that makes them equal.
-func (l Labels) Reduce(p *profile.Profile) *profile.Profile { return l.reduce(p) }
-
-// reduce is Reduce, but keeps some numeric labels.
+// reduce returns a profile whose samples have only the chosen labels and those numeric ones, and no stack that is too deep.
+// Samples are added up where that makes them equal.
 func (l Labels) reduce(p *profile.Profile, numbers ...string) *profile.Profile {
-	samples := make([]*profile.Sample, len(p.Sample))
+	samples, root := make([]*profile.Sample, len(p.Sample)), truncatedRoot()
 	for i, sample := range p.Sample {
 		kept := map[string][]string{}
 		for _, name := range l.OfSamples {
@@ -122,7 +120,7 @@ func (l Labels) reduce(p *profile.Profile, numbers ...string) *profile.Profile {
 				kept[name] = []string{l.seen.bound(name, steadyValue(name, values[0]))}
 			}
 		}
-		samples[i] = &profile.Sample{Location: sample.Location, Value: sample.Value, Label: kept}
+		samples[i] = &profile.Sample{Location: truncate(sample.Location, maxDepth, root), Value: sample.Value, Label: kept}
 		for _, name := range numbers {
 			if values := sample.NumLabel[name]; len(values) > 0 {
 				if samples[i].NumLabel == nil {

@@ -46,7 +46,7 @@ func TestWakersMakeFewSeries(t *testing.T) {
 	labels := usualLabels()
 	pushed := func(waker string) string {
 		p := stackstest.Profile(stackstest.Wait("main", time.Second).WokenBy(waker, "run"))
-		return labels.Reduce(p).Sample[0].Label[schema.LabelWaker][0]
+		return labels.reduce(p).Sample[0].Label[schema.LabelWaker][0]
 	}
 	for waker, want := range map[string]string{"kworker/u8:3": "kworker", "pool-3-thread-17": "pool-N-thread-N", "python3": "python3"} {
 		if got := pushed(waker); got != want {

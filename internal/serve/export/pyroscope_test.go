@@ -1,7 +1,6 @@
 package export
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -58,30 +57,6 @@ func TestPyroscopeGetsSteadyLabels(t *testing.T) {
 	}
 	if p.String() != before {
 		t.Error("the window was changed, though other destinations still need it")
-	}
-}
-
-func TestLargeWindowsArriveWholeInParts(t *testing.T) {
-	for name, c := range map[string]struct{ stacks, nameLength int }{"samples": {17000, 1}, "bytes": {1500, 4000}} {
-		rows := make([]stackstest.Row, c.stacks)
-		for i := range rows {
-			rows[i] = stackstest.Stack(fmt.Sprint("main ", strings.Repeat("f", c.nameLength), i), 3)
-		}
-		_, parts := ingest(t, stackstest.Profile(rows...), usualLabels())
-		total := 0
-		for _, part := range parts {
-			var unpacked bytes.Buffer
-			must(0, part.WriteUncompressed(&unpacked))
-			if unpacked.Len() > 4<<20 || len(part.Sample) > 16000 {
-				t.Errorf("%s: a part has %d bytes and %d samples", name, unpacked.Len(), len(part.Sample))
-			}
-			for _, sample := range part.Sample {
-				total += int(sample.Value[0])
-			}
-		}
-		if len(parts) != 2 || total != 3*c.stacks {
-			t.Errorf("%s: %d parts with %d samples of %d", name, len(parts), total, 3*c.stacks)
-		}
 	}
 }
 

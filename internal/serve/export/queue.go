@@ -3,6 +3,7 @@ package export
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,10 +16,12 @@ import (
 type Payload struct {
 	Start, End time.Time
 	Body       []byte
+	// Weight is the bytes that it takes of a receiver's rate limit. It is zero for a file.
+	Weight int
 }
 
 func newPayload(p *profile.Profile, body []byte) Payload {
-	return Payload{time.Unix(0, p.TimeNanos), time.Unix(0, p.TimeNanos+p.DurationNanos), body}
+	return Payload{Start: time.Unix(0, p.TimeNanos), End: time.Unix(0, p.TimeNanos+p.DurationNanos), Body: body}
 }
 
 // Destination is somewhere that windows go.
@@ -28,6 +31,7 @@ type Destination interface {
 	// The window's Profile has its samples with no times, whether or not it has a timeline.
 	Pack(pprof.Stream) []Payload
 	// Deliver sends one payload. It is called again after an error, unless that is a refusal.
+	// Calls may overlap, and come in any order.
 	Deliver(context.Context, Payload) error
 }
 
@@ -45,13 +49,13 @@ type Counts struct {
 }
 
 type queuedWindow struct {
-	payloads []Payload
+	requests []*request // those that are not done with
 	size     int
 	added    time.Time
 	refused  bool
 }
 
-// Queue delivers windows to one destination in order, and drops the oldest when too many wait.
+// Queue delivers windows to one destination, and drops the oldest when too many wait.
 type Queue struct {
 	Destination
 	warn func(format string, args ...any)
@@ -77,19 +81,20 @@ func NewQueue(to Destination, warn func(format string, args ...any)) *Queue {
 
 // Add queues a window, and never waits for the destination.
 func (q *Queue) Add(p pprof.Stream) {
-	window := &queuedWindow{payloads: q.Pack(p), added: time.Now()}
-	if len(window.payloads) == 0 {
-		return
-	}
-	for _, payload := range window.payloads {
+	window := &queuedWindow{added: time.Now()}
+	for _, payload := range q.Pack(p) {
+		window.requests = append(window.requests, &request{Payload: payload, window: window})
 		window.size += cap(payload.Body)
+	}
+	if len(window.requests) == 0 {
+		return
 	}
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.windows = append(q.windows, window)
 	q.counts.QueuedBytes += window.size
 	for q.counts.QueuedBytes > maxQueuedBytes && len(q.windows) > 1 {
-		q.removeOldest(&q.counts.Overflow)
+		q.remove(0, &q.counts.Overflow)
 	}
 	select {
 	case q.added <- struct{}{}:
@@ -119,20 +124,22 @@ func (q *Queue) Close(ctx context.Context) {
 	}
 }
 
-func (q *Queue) removeOldest(count *uint64) {
+// remove takes a window out of the queue, and adds it to a count.
+func (q *Queue) remove(i int, count *uint64) {
 	*count++
-	q.counts.QueuedBytes -= q.windows[0].size
-	q.windows[0], q.windows = nil, q.windows[1:]
+	q.counts.QueuedBytes -= q.windows[i].size
+	q.windows = slices.Delete(q.windows, i, i+1)
 }
 
-func (q *Queue) oldest() *queuedWindow {
+// requests drops the windows that are too old, and returns the requests of the others, the oldest first.
+func (q *Queue) requests() (all []*request) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	for len(q.windows) > 0 && time.Since(q.windows[0].added) > maxQueuedAge {
-		q.removeOldest(&q.counts.Expired)
+		q.remove(0, &q.counts.Expired)
 	}
-	if len(q.windows) == 0 {
-		return nil
+	for _, window := range q.windows {
+		all = append(all, window.requests...)
 	}
-	return q.windows[0]
+	return all
 }

@@ -18,8 +18,8 @@ import (
 
 // scripted is a destination that numbers windows by their TimeNanos.
 type scripted struct {
-	parts, size int
-	answer      func(ctx context.Context, attempt int) error
+	parts, size, weight int
+	answer              func(ctx context.Context, attempt int) error
 
 	mutex     sync.Mutex
 	attempts  []time.Time
@@ -30,24 +30,33 @@ type scripted struct {
 func (*scripted) Name() string { return "scripted" }
 
 func (s *scripted) Pack(p pprof.Stream) []Payload {
-	return slices.Repeat([]Payload{newPayload(p.Profile, make([]byte, s.size))}, max(s.parts, 1))
+	payload := newPayload(p.Profile, make([]byte, s.size))
+	payload.Weight = s.weight
+	return slices.Repeat([]Payload{payload}, max(s.parts, 1))
 }
 
 func (s *scripted) Deliver(ctx context.Context, payload Payload) error {
+	s.mutex.Lock()
 	s.attempts = append(s.attempts, time.Now())
-	err := s.answer(ctx, len(s.attempts))
+	attempt := len(s.attempts)
+	s.mutex.Unlock()
+	err := s.answer(ctx, attempt)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	if err == nil {
 		s.delivered = append(s.delivered, payload.Start.UnixNano())
 	}
 	return err
 }
 
+func (s *scripted) warn(format string, args ...any) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
+}
+
 func (s *scripted) start(windows int64) *Queue {
-	q := NewQueue(s, func(format string, args ...any) {
-		s.mutex.Lock()
-		defer s.mutex.Unlock()
-		s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
-	})
+	q := NewQueue(s, s.warn)
 	for i := range windows {
 		q.Add(pprof.Stream{Profile: &profile.Profile{TimeNanos: i}})
 		synctest.Wait()
@@ -80,9 +89,9 @@ func failFirst(attempts int, err error) func(context.Context, int) error {
 func TestOutageBacksOffAndLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scripted{answer: failFirst(10, errDown)}
-		q := s.start(3)
+		q := s.start(1)
 		time.Sleep(5 * time.Minute)
-		s.finish(t, q, Counts{Delivered: 3, Failures: 10}, 0, 1, 2)
+		s.finish(t, q, Counts{Delivered: 1, Failures: 10}, 0)
 		for i := range 10 {
 			if gap, pause := s.attempts[i+1].Sub(s.attempts[i]), min(firstPause<<i, lastPause); gap < pause/2 || gap > pause {
 				t.Errorf("pause %d was %v, want up to %v", i, gap, pause)
@@ -100,7 +109,7 @@ func TestRetryAfterIsHonouredWithinReason(t *testing.T) {
 			s := &scripted{answer: failFirst(1, postponement{errDown, asked})}
 			q := s.start(2)
 			time.Sleep(20 * time.Minute)
-			s.finish(t, q, Counts{Delivered: 2, Failures: 1}, 0, 1)
+			s.finish(t, q, Counts{Delivered: 2, Failures: 1}, 1, 0)
 			if gap := s.attempts[1].Sub(s.attempts[0]); gap < want || gap > want+time.Second {
 				t.Errorf("asked to wait %v, waited %v", asked, gap)
 			}
@@ -117,8 +126,8 @@ func TestRefusedPartIsNotRetriedAndTheRestGoOn(t *testing.T) {
 
 func TestFullQueueDropsTheOldest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scripted{size: maxQueuedBytes / 2, answer: failFirst(1, errDown)}
-		s.finish(t, s.start(5), Counts{Delivered: 2, Overflow: 3, Failures: 1}, 3, 4)
+		s := &scripted{size: maxQueuedBytes / 2, answer: failFirst(5, errDown)}
+		s.finish(t, s.start(5), Counts{Delivered: 2, Overflow: 3, Failures: 5}, 3, 4)
 	})
 }
 

@@ -3,16 +3,11 @@ package export
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
+	"slices"
 	"time"
 )
 
-const (
-	firstPause, lastPause = 500 * time.Millisecond, 30 * time.Second
-	maxPostponement       = 10 * time.Minute
-)
-
-// refusal is a failure that trying again would not fix.
+// refusal is a failure that trying again would not fix, or after which the protocol forbids it.
 type refusal struct{ error }
 
 // postponement is a failure that came with a time to wait.
@@ -21,87 +16,89 @@ type postponement struct {
 	wait time.Duration
 }
 
+type outcome struct {
+	*request
+	err error
+}
+
+// send makes attempts as the schedule allows, until the queue is closed and empty or ctx ends.
 func (q *Queue) send(ctx context.Context) {
 	defer close(q.done)
-	pause, hurry := firstPause, q.closing
-	for ctx.Err() == nil {
-		window := q.oldest()
-		if window == nil {
-			if !q.awaitWindow() {
-				return
-			}
-			continue
-		}
-		err := q.Deliver(ctx, window.payloads[0])
-		if ctx.Err() != nil {
+	var s schedule
+	outcomes, closing := make(chan outcome, maxUnanswered), q.closing
+	for {
+		next, due := s.next(q.requests())
+		if closing == nil && s.unanswered == 0 && next == nil {
 			return
 		}
-		if q.settle(window, err) {
-			pause = firstPause
-			continue
-		}
-		// The jitter keeps a fleet from coming back all at once.
-		wait, interrupt := pause/2+rand.N(pause/2), hurry
-		if asked, ok := errors.AsType[postponement](err); ok {
-			wait, interrupt = wait+min(asked.wait, maxPostponement), nil
+		var ready <-chan time.Time
+		if next != nil {
+			ready = time.After(time.Until(due))
 		}
 		select {
-		case <-time.After(wait):
-			pause = min(2*pause, lastPause)
-		case <-interrupt:
-			pause, hurry = firstPause, nil
+		case <-ready:
+			// The window may have grown too old during the wait.
+			if slices.Contains(q.requests(), next) {
+				s.begin(next)
+				go func() { outcomes <- outcome{next, q.Deliver(ctx, next.Payload)} }()
+			}
+		case o := <-outcomes:
+			if ctx.Err() != nil {
+				return
+			}
+			s.end(o)
+			q.settle(o)
+			q.report(o.err)
+		case <-q.added:
+		case <-closing:
+			closing = nil
+			s.hurry(q.requests())
 		case <-ctx.Done():
+			return
 		}
 	}
 }
 
-// awaitWindow waits for a window to be queued. It returns false once the queue is closed and empty.
-func (q *Queue) awaitWindow() bool {
-	select {
-	case <-q.added:
-		return true
-	case <-q.closing:
-		return q.Counts().Queued > 0
-	}
-}
+func isRefusal(err error) bool { return errors.As(err, new(refusal)) }
 
-// settle records an attempt on a window's first payload, and reports whether that payload is done with.
-func (q *Queue) settle(window *queuedWindow, err error) bool {
-	refused := errors.As(err, new(refusal))
-	q.report(err, refused)
+// settle counts an attempt, and its window once all of that is done with.
+func (q *Queue) settle(o outcome) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	if err != nil {
+	if o.err != nil {
 		q.counts.Failures++
-		if !refused {
-			return false
+		if !isRefusal(o.err) {
+			return
 		}
 	}
-	window.payloads, window.refused = window.payloads[1:], window.refused || refused
-	switch {
-	case len(window.payloads) > 0 || len(q.windows) == 0 || q.windows[0] != window:
+	window := o.window
+	window.refused = window.refused || o.err != nil
+	window.requests = slices.DeleteFunc(window.requests, func(r *request) bool { return r == o.request })
+	switch i := slices.Index(q.windows, window); {
+	case i < 0 || len(window.requests) > 0:
 	case window.refused:
-		q.removeOldest(&q.counts.Refused)
+		q.remove(i, &q.counts.Refused)
 	default:
-		q.removeOldest(&q.counts.Delivered)
+		q.remove(i, &q.counts.Delivered)
 	}
-	return true
 }
 
 // report warns of a failed delivery, and of recovery. It repeats a warning only every ten minutes.
-func (q *Queue) report(err error, refused bool) {
+func (q *Queue) report(err error) {
 	const repeatAfter = 10 * time.Minute
 	switch {
 	case err == nil:
-		if !q.warnedOfFailure.IsZero() {
+		if !q.warnedOfFailure.IsZero() && !slices.ContainsFunc(q.requests(), (*request).hasFailed) {
 			counts := q.Counts()
 			q.warn("%s works again; windows dropped since kprof started: %d", q.Name(), counts.Refused+counts.Overflow+counts.Expired)
+			q.warnedOfFailure = time.Time{}
 		}
-		q.warnedOfFailure = time.Time{}
-	case refused && time.Since(q.warnedOfRefusal) > repeatAfter:
-		q.warnedOfRefusal = time.Now()
-		q.warn("%s: %v; that window is dropped", q.Name(), err)
-	case !refused && time.Since(q.warnedOfFailure) > repeatAfter:
+	case isRefusal(err):
+		if time.Since(q.warnedOfRefusal) > repeatAfter {
+			q.warnedOfRefusal = time.Now()
+			q.warn("%s: %v; that window is dropped", q.Name(), err)
+		}
+	case time.Since(q.warnedOfFailure) > repeatAfter:
 		q.warnedOfFailure = time.Now()
 		q.warn("%s: %v; windows are queued until it works", q.Name(), err)
 	}

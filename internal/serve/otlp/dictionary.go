@@ -5,14 +5,13 @@ import (
 
 	"github.com/google/pprof/profile"
 	"go.opentelemetry.io/collector/pdata/pprofile"
-
-	"github.com/kprof/kprof/internal/schema"
 )
 
 // dictionary fills the tables that the profiles of a request share. Each method returns the index of an entry, and
 // adds the entry if it is new. The maps are here because pprofile's own SetString and its like search a table linearly.
 type dictionary struct {
 	tables          pprofile.ProfilesDictionary
+	code            code
 	strings, stacks map[string]int32
 	attributes      map[[2]string]int32
 	mappings        map[*profile.Mapping]int32
@@ -21,7 +20,7 @@ type dictionary struct {
 }
 
 // newDictionary begins each table with its zero value, as OTLP requires.
-func newDictionary(tables pprofile.ProfilesDictionary) *dictionary {
+func newDictionary(tables pprofile.ProfilesDictionary, code code) *dictionary {
 	tables.StringTable().Append("")
 	tables.StackTable().AppendEmpty()
 	tables.AttributeTable().AppendEmpty()
@@ -30,7 +29,7 @@ func newDictionary(tables pprofile.ProfilesDictionary) *dictionary {
 	tables.LocationTable().AppendEmpty()
 	tables.LinkTable().AppendEmpty()
 	return &dictionary{
-		tables: tables, strings: map[string]int32{"": 0}, stacks: map[string]int32{"": 0}, attributes: map[[2]string]int32{},
+		tables: tables, code: code, strings: map[string]int32{"": 0}, stacks: map[string]int32{"": 0}, attributes: map[[2]string]int32{},
 		mappings: map[*profile.Mapping]int32{nil: 0}, functions: map[*profile.Function]int32{nil: 0}, locations: map[*profile.Location]int32{},
 	}
 }
@@ -82,22 +81,8 @@ func (d *dictionary) location(from *profile.Location) int32 {
 			line.SetFunctionIndex(d.function(source.Function))
 			line.SetLine(source.Line)
 		}
-		frameType := "native"
-		if from.Address >= schema.KernelSpace || isLink(from) {
-			frameType = "kernel"
-		}
-		to.AttributeIndices().Append(d.attribute("profile.frame.type", frameType))
+		to.AttributeIndices().Append(d.attribute("profile.frame.type", d.code.frameType(from)))
 	})
-}
-
-// isLink reports whether a location is a marker that joins two stacks. OTLP has no type for such a frame,
-// and it stands for something that the kernel did, between kernel frames.
-func isLink(location *profile.Location) bool {
-	if location.Mapping != nil || len(location.Line) != 1 || location.Line[0].Function == nil {
-		return false
-	}
-	name := location.Line[0].Function.Name
-	return name == schema.WokenBy || name == schema.HeldBy || schema.IsHandOver(name)
 }
 
 func (d *dictionary) mapping(from *profile.Mapping) int32 {
@@ -110,6 +95,9 @@ func (d *dictionary) mapping(from *profile.Mapping) int32 {
 		to.SetFilenameStrindex(d.text(from.File))
 		if from.BuildID != "" {
 			to.AttributeIndices().Append(d.attribute("process.executable.build_id.gnu", from.BuildID))
+		}
+		if hash := d.code.hash(from); hash != "" {
+			to.AttributeIndices().Append(d.attribute("process.executable.build_id.htlhash", hash))
 		}
 	})
 }

@@ -53,7 +53,7 @@ func expect(t *testing.T, got, want any) {
 func TestEachSampleTypeIsAProfile(t *testing.T) {
 	p := stackstest.Profile(stackstest.Stack("main ext4`write", 3), stackstest.Row{Frames: []string{"main"}, Waited: time.Second})
 	expect(t, samplesOf(roundTrip(t, p, nil)), []string{
-		"cpu[30000000] write main comm=app module=ext4",
+		"samples[3] write main comm=app module=ext4",
 		"off_cpu[1000000000] main comm=app module=user state=uninterruptible",
 	})
 }
@@ -62,7 +62,7 @@ func TestLabelsTakeConventionalNames(t *testing.T) {
 	p := stackstest.Profile(stackstest.Stack("main", 1))
 	p.Sample[0].Label = map[string][]string{schema.LabelContainer: {"c"}, schema.LabelPodUID: {"p"}, schema.LabelThread: {"t"}}
 	request := roundTrip(t, p, map[string]string{"host": "box", "service_name": "kprof", "env": "test"})
-	expect(t, samplesOf(request), []string{"cpu[10000000] main container.id=c k8s.pod.uid=p thread.name=t"})
+	expect(t, samplesOf(request), []string{"samples[1] main container.id=c k8s.pod.uid=p thread.name=t"})
 	expect(t, request.ResourceProfiles().At(0).Resource().Attributes().AsRaw(), map[string]any{"host.name": "box", "service.name": "kprof", "env": "test"})
 }
 
@@ -71,20 +71,16 @@ func TestTablesBeginWithZeroAndRepeatNothing(t *testing.T) {
 	p.Sample[0].Location[0].Mapping = nil
 	d := roundTrip(t, p, nil).Dictionary()
 	expect(t, []int{d.StackTable().Len(), d.LocationTable().Len(), d.FunctionTable().Len(), d.MappingTable().Len(), d.AttributeTable().Len(), d.LinkTable().Len()},
-		[]int{3, 3, 3, 2, 4, 1})
+		[]int{3, 3, 3, 2, 5, 1})
 	expect(t, []any{d.StringTable().At(0), d.StackTable().At(0).LocationIndices().Len(), d.LocationTable().At(1).MappingIndex()}, []any{"", 0, int32(0)})
 }
 
-func TestRejected(t *testing.T) {
-	for response, want := range map[string]string{
-		"":                            "0 ",
-		"\x0a\x07\x08\x02\x12\x03old": "2 old",
-		"\x0a\x07\x08\x02":            "0 ",
-		"<html>":                      "0 ",
-	} {
-		count, why := Rejected([]byte(response))
-		expect(t, fmt.Sprint(count, " ", why), want)
-	}
+func TestCountsOfCPUKeepUnevenTotals(t *testing.T) {
+	p := stackstest.Profile(stackstest.Stack("main", 1), stackstest.Stack("other", 1))
+	p.Sample[1].Value[1] = 15e6
+	request := roundTrip(t, p, nil)
+	expect(t, samplesOf(request), []string{"samples[2] main comm=app module=user", "samples[3] other comm=app module=user"})
+	expect(t, request.ResourceProfiles().At(0).ScopeProfiles().At(0).Profiles().At(0).Period(), int64(5e6))
 }
 
 func TestMarkersAreKernelFrames(t *testing.T) {

@@ -1,32 +1,47 @@
 package otlp
 
-import "google.golang.org/protobuf/encoding/protowire"
+import (
+	"net/http"
 
-// Rejected reads a response of success, which may still say that some profiles were not taken, and why.
-// A response that cannot be read rejects none.
-//
-// The three fields are read here because pdata's decoder of responses, pprofileotlp, would link all of gRPC.
-// test/otelcol checks this function against that package.
-func Rejected(response []byte) (profiles uint64, why string) {
-	const partialSuccess, rejectedProfiles, errorMessage = 1, 1, 2
-	partial, _ := protowire.ConsumeBytes(findField(response, partialSuccess, protowire.BytesType))
-	profiles, _ = protowire.ConsumeVarint(findField(partial, rejectedProfiles, protowire.VarintType))
-	why, _ = protowire.ConsumeString(findField(partial, errorMessage, protowire.BytesType))
-	return profiles, why
+	"google.golang.org/protobuf/encoding/protowire"
+)
+
+// The fields of a response. They are read here because pdata's decoder, pprofileotlp, would link all of gRPC.
+// test/otelcol checks them against that package.
+const partialSuccess, rejectedProfiles, errorMessage = 1, 1, 2
+
+// IsResponse reports whether some bytes are an export response. That of a full success is empty.
+func IsResponse(response []byte) bool {
+	return isMessage(response, protowire.BytesType) && isMessage(find(response, partialSuccess).bytes, protowire.VarintType, protowire.BytesType)
 }
 
-// findField returns the encoded value of a message's field, or nil.
-func findField(message []byte, field protowire.Number, kind protowire.Type) []byte {
-	for len(message) > 0 {
-		number, itsKind, size := protowire.ConsumeField(message)
-		if size < 0 {
-			break
+// isMessage reports whether a message is well formed, and its first fields are of some kinds. Later releases may add others.
+func isMessage(message []byte, kinds ...protowire.Type) bool {
+	for f := range fieldsOf(message) {
+		if f.number == 0 || int(f.number) <= len(kinds) && f.kind != kinds[f.number-1] {
+			return false
 		}
-		if number == field && itsKind == kind {
-			_, _, tagSize := protowire.ConsumeTag(message)
-			return message[tagSize:size]
-		}
-		message = message[size:]
 	}
-	return nil
+	return true
+}
+
+// Rejected reads a response of success, which may still say that some profiles were not taken, and why.
+func Rejected(response []byte) (profiles uint64, why string) {
+	partial := find(response, partialSuccess).bytes
+	return find(partial, rejectedProfiles).varint, string(find(partial, errorMessage).bytes)
+}
+
+// FailureMessage returns the words of a failure over HTTP, whose body is a google.rpc.Status.
+func FailureMessage(status []byte) string {
+	const message = 2
+	return string(find(status, message).bytes)
+}
+
+// MayRetry reports whether OTLP lets a client repeat a request that got an HTTP status.
+func MayRetry(status int) bool {
+	switch status {
+	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		return true
+	}
+	return false
 }
