@@ -25,11 +25,12 @@ func newSymCommand(con *console) *cobra.Command {
 		Long: `Look up kernel names, addresses and places such as func+0x6c/0xb0: their modules,
 their range and, where the kernel's debug file is at hand, their source lines.
 
-With no query, copy standard input and append the same to each frame of an oops,
-a /proc/PID/stack or a function-graph trace.`,
+With no query, copy standard input and append the same to each frame of the kernel's
+in an oops, a /proc/PID/stack, or the output of ftrace, perf, bpftrace or bcc.`,
 		Example: `  sudo kprof sym mb_find_extent
   sudo kprof sym 0xffffffff81352230 vfs_read+0x6c
   sudo dmesg | sudo kprof sym
+  sudo perf report --stdio | sudo kprof sym
   kprof sym --kallsyms System.map --vmlinux vmlinux < oops.txt`,
 		RunE: func(cmd *cobra.Command, queries []string) error {
 			options, err := flags.options(con)

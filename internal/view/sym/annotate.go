@@ -2,151 +2,159 @@ package sym
 
 import (
 	"bufio"
-	"cmp"
-	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/symtab/kernel"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
-	"github.com/kprof/kprof/internal/symtab/kernel/modules"
 )
 
-type annotator struct {
-	table                               *kernel.Table
-	references, addresses, instructions *regexp.Regexp
+// A stack is held back until it ends, since its last frames tell which of them are the kernel's.
+// One that passes either limit is decided in parts.
+const (
+	maxHeldLines = 1 << 16
+	maxHeldBytes = 16 << 20
+)
 
-	seen, missed int
-	firstMiss    string
-	firstWhy     error
+// line is one line of a trace, and the frames in it.
+type line struct {
+	text, ending string
+	frames       []*frame
+	folded       bool
 }
 
-// Annotate copies a trace, and appends to each line the modules and source lines of the places in it.
+// annotator reads lines, and writes each once the sides of its frames are decided.
+type annotator struct {
+	*patterns
+	notes
+	out *bufio.Writer
+
+	held []line
+	// undecidedLines counts the lines since the last decision, held or not.
+	undecidedLines, heldBytes int
+	stacks                    stackReader
+	tree                      treeReader
+	// afterFrame says that the last line was a frame with an address, and inUserTrace that ftrace has announced user frames.
+	afterFrame, inUserTrace bool
+}
+
+// Annotate copies a trace, and appends to each line the modules and source lines of the kernel's frames in it.
 // A line longer than kallsyms.MaxLineLength is only copied.
 func Annotate(w io.Writer, table *kernel.Table, trace io.Reader, warn func(format string, args ...any)) error {
-	a := annotator{
-		table:      table,
-		references: regexp.MustCompile(`[A-Za-z_][\w.$]*\+0x[[:xdigit:]]+(?:/0x[[:xdigit:]]+)?(?: \[[\w-]+[] ])?`),
-		// Bare addresses count only where they are frames, so that a dump of registers stays as it is.
-		addresses: regexp.MustCompile(`(?:\[<|A=|<-|^\s*)(?:0x)?(ff[[:xdigit:]]{14})(?:>\]|\s*$|\s+(?:\*/|ret=))`),
-		// A line with one of these marks gives the address of an instruction. Any other line gives a return address.
-		instructions: regexp.MustCompile(`\b(?:R?IP|pc) ?:|\bPC is at |\bWARNING: `),
-	}
-	in, out := bufio.NewReaderSize(text.Decode(trace), kallsyms.MaxLineLength), bufio.NewWriter(w)
-	for overlong := false; ; {
-		line, err := in.ReadSlice('\n')
-		full := errors.Is(err, bufio.ErrBufferFull)
-		if full || overlong {
-			out.Write(line) //nolint:errcheck // Flush reports it
+	a := annotator{patterns: compiledPatterns(), notes: notes{table: table}, out: bufio.NewWriter(w)}
+	a.stacks = stackReader{notes: &a.notes, usual: leafFirst, userSlots: map[slot]bool{}}
+	scanner := bufio.NewScanner(text.Decode(flushingReader{trace, a.out}))
+	scanner.Buffer(make([]byte, kallsyms.MaxLineLength), kallsyms.MaxLineLength)
+	scanner.Split(scanWithEnding)
+	for overlong := false; scanner.Scan(); {
+		whole := scanner.Text()
+		content := strings.TrimRight(whole, "\r\n")
+		l := line{text: content, ending: whole[len(content):]}
+		isCut := l.ending == "" && len(whole) == kallsyms.MaxLineLength
+		if isCut || overlong {
+			a.release()
+			a.write(l)
 		} else {
-			out.WriteString(a.annotate(string(line))) //nolint:errcheck // Flush reports it
+			a.add(l)
 		}
-		overlong = full
-		if in.Buffered() == 0 { // a live trace must not wait for the buffer to fill
-			if err := out.Flush(); err != nil {
-				return err
-			}
-		}
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil && !full {
-			return fmt.Errorf("read the trace: %w", err)
-		}
+		overlong = isCut
 	}
-	if a.seen == 0 {
-		warn("the input has no kernel frames, such as vfs_read+0x6c/0xb0, in plain text")
-	} else if a.missed > 0 {
-		warn("no match for %d of the places in the trace; the first is %s: %v", a.missed, a.firstMiss, a.firstWhy)
+	a.release()
+	if err := a.out.Flush(); err != nil {
+		return err
 	}
+	if err := scanner.Err(); err != nil {
+		return fmt.Errorf("read the trace: %w", err)
+	}
+	a.summarize(warn)
 	return nil
 }
 
-// annotate puts the notes before each line's ending, which from a serial console may be a carriage return alone.
-func (a *annotator) annotate(line string) string {
-	var out strings.Builder
-	for piece := range strings.SplitAfterSeq(line, "\r") {
-		content := strings.TrimRight(piece, "\r\n")
-		out.WriteString(content + a.notes(content) + piece[len(content):])
-	}
-	return out.String()
+// flushingReader writes out what is ready before it waits for more, so that a live trace is not delayed.
+type flushingReader struct {
+	in  io.Reader
+	out *bufio.Writer
 }
 
-// notes returns what to append to a line.
-func (a *annotator) notes(line string) string {
-	var notes []string
-	note := func(place string, matches []match, err error, named bool) {
-		a.seen++
-		if err == nil {
-			notes = append(notes, a.describe(matches, named))
-			return
-		}
-		a.missed++
-		a.firstMiss, a.firstWhy = cmp.Or(a.firstMiss, place), cmp.Or(a.firstWhy, err)
+func (r flushingReader) Read(p []byte) (int, error) {
+	if err := r.out.Flush(); err != nil {
+		return 0, err
 	}
-	isReturn := !a.instructions.MatchString(line)
-	places := a.references.FindAllString(line, -1)
-	for _, place := range places {
-		matches, err := a.findFrame(place, isReturn)
-		note(place, matches, err, false)
-	}
-	if len(places) == 0 {
-		for _, found := range a.addresses.FindAllStringSubmatch(line, -1) {
-			addr, _ := parseAddress(found[1])
-			matches, err := findAddress(a.table, addr, isReturn)
-			note(found[1], matches, err, true)
-		}
-	}
-	if len(notes) == 0 {
-		return ""
-	}
-	return "  # " + text.Printable(strings.Join(notes, "; "))
+	return r.in.Read(p)
 }
 
-func (a *annotator) findFrame(place string, isReturn bool) ([]match, error) {
-	ref, err := parseReference(place)
-	if err != nil {
-		return nil, err
+// scanWithEnding yields each line with its ending, and an overlong line in pieces.
+func scanWithEnding(data []byte, atEOF bool) (int, []byte, error) {
+	length, _, _ := text.ScanLines(data, atEOF || len(data) == kallsyms.MaxLineLength)
+	if length == 0 {
+		return 0, nil, nil
 	}
-	ref.isReturn = isReturn
-	matches, err := findReference(a.table, ref)
-	if isUnknown(err) && ref.module != "" {
-		// The module is no longer loaded, but the trace itself names it.
-		return []match{{Symbol: kernel.Symbol{Modules: []string{ref.module}, Kind: modules.Loadable}}}, nil
-	}
-	// The kernel tags the frames of loadable modules, so an untagged one is the image's if it can be.
-	inImage := slices.DeleteFunc(slices.Clone(matches), func(m match) bool { return m.Kind == modules.Loadable })
-	if ref.module == "" && len(inImage) > 0 {
-		return inImage, nil
-	}
-	return matches, err
+	return length, data[:length], nil
 }
 
-// describe gives every reading of a place, since static functions may share both name and size.
-func (a *annotator) describe(matches []match, named bool) string {
-	var readings []string
-	for _, m := range matches {
-		reading := owner(a.table, m.Symbol)
-		if named {
-			reading = place(a.table, m) + ": " + reading
-		}
-		chain := lines(a.table, m)
-		for i, line := range chain {
-			switch {
-			case i > 0:
-				reading += fmt.Sprintf(" %s%s at %s:%d", inlinedBy, line.Function, line.File, line.Line)
-			case len(chain) > 1:
-				reading += fmt.Sprintf(" at %s:%d in %s", line.File, line.Line, line.Function)
-			default:
-				reading += fmt.Sprintf(" at %s:%d", line.File, line.Line)
-			}
-		}
-		if !slices.Contains(readings, reading) {
-			readings = append(readings, reading)
-		}
+// add gives a line to the reader of its format.
+func (a *annotator) add(l line) {
+	a.undecidedLines++
+	if a.undecidedLines > maxHeldLines || a.heldBytes >= maxHeldBytes {
+		a.release()
 	}
-	return strings.Join(readings, " or ")
+	// Traces are often pasted from a web page, or quoted in a mail.
+	content := strings.TrimRight(strings.TrimLeft(strings.ReplaceAll(l.text, "\u00a0", " "), ">"), " \t")
+	var inTree bool
+	if l.frames, inTree = a.tree.add(a.patterns, content); inTree {
+		l.folded = len(l.frames) > 1
+		a.hold(l)
+		return
+	}
+	own := a.stackFrame(content)
+	if own != nil {
+		own.ref.isReturn = own.ref.isReturn || a.afterFrame
+	}
+	a.afterFrame = own != nil
+	switch {
+	case own != nil:
+		a.stacks.add(own, content)
+		l.frames = []*frame{own}
+		a.hold(l)
+	case a.stacks.continues(content):
+		a.hold(l)
+	default:
+		a.stacks.end(content)
+		a.release()
+		a.stacks.begin(content)
+		if l.frames = a.foldedFrames(content); l.frames != nil {
+			l.folded = true
+			a.decideFolded(content, l.frames)
+		} else {
+			l.frames = a.framesInText(content)
+			a.tree.begin(a.patterns, content)
+		}
+		a.write(l)
+	}
+}
+
+// hold keeps a line back, unless neither it nor a line before it waits for a decision.
+func (a *annotator) hold(l line) {
+	if len(a.held) == 0 && !slices.ContainsFunc(l.frames, func(f *frame) bool { return f.side == unproven }) {
+		a.write(l)
+		return
+	}
+	a.held = append(a.held, l)
+	a.heldBytes += len(l.text)
+}
+
+func (a *annotator) release() {
+	a.stacks.decide()
+	a.tree.decide(&a.notes)
+	for _, l := range a.held {
+		a.write(l)
+	}
+	a.held, a.undecidedLines, a.heldBytes = a.held[:0], 0, 0
+}
+
+func (a *annotator) write(l line) {
+	a.out.WriteString(l.text + a.ofLine(l) + l.ending) //nolint:errcheck // Flush reports it
 }

@@ -54,7 +54,10 @@ func FuzzQueries(f *testing.F) {
 	for _, seed := range []string{"one", "0xffffffff81000110", " ? one+0x100/0x100 [foo]", "/* <-two+0x2b/0x100 ret=0x0 */\n[<ffffffff81000200>]"} {
 		f.Add(seed)
 	}
-	table := testKernel(f)
+	table, traces := toolOutputs(f)
+	for _, trace := range traces {
+		f.Add(withoutNotes(trace.Data))
+	}
 	f.Fuzz(func(t *testing.T, input string) {
 		if err := Answer(io.Discard, table, input); err != nil && err.Error() == "" {
 			t.Error("an error with no words")
