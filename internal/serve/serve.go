@@ -104,7 +104,7 @@ func Run(rec *recorder.Recorder, config Config, stop <-chan struct{}) error {
 // because even encoding a profile changes it.
 func (s *server) publish(result recorder.Result) {
 	s.annotate(result.Profile)
-	window := pprof.Stream{Profile: result.Profile, Samples: result.Timeline}
+	window := pprof.Stream{Profile: result.Profile, Samples: result.Timeline}.PackedOnce()
 	for _, queue := range s.queues {
 		queue.Add(window)
 	}

@@ -18,6 +18,7 @@ type Stream struct {
 	// FileSize is the size of the file that it was read from, or zero.
 	FileSize int
 	survey   *Survey
+	packed   func() []byte // set by PackedOnce
 }
 
 // All yields the samples, each valid only until the next.

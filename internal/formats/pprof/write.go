@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/google/pprof/profile"
 	"github.com/klauspost/compress/gzip"
@@ -35,9 +36,18 @@ func Pack(p *profile.Profile) []byte { return Stream{Profile: p}.Pack() }
 
 // Pack returns the bytes that Write writes. They have no spare capacity, because queues keep them for long.
 func (s Stream) Pack() []byte {
+	if s.packed != nil {
+		return s.packed()
+	}
 	var packed bytes.Buffer
 	_ = s.Write(&packed) // writing to a Buffer cannot fail
 	return slices.Clone(packed.Bytes())
+}
+
+// PackedOnce returns a stream whose calls of Pack all share one result, so neither it nor that result may be changed.
+func (s Stream) PackedOnce() Stream {
+	s.packed = sync.OnceValue(s.Pack)
+	return s
 }
 
 // Encode returns a profile's protocol buffer, uncompressed. Nothing else may use the profile meanwhile.

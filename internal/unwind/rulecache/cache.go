@@ -14,13 +14,13 @@ const (
 	// Installing a block costs about as much as unwinding a copied stack. So a process gets rules only once it has
 	// shown that it lasts, and then one block for each of its stacks that was copied: rules that are never used
 	// at most double its cost. The blocks that all processes get in a second are limited by a token bucket.
-	missesBeforeInstalling = 4
+	missesBeforeInstalling = 16
 	ageBeforeInstalling    = uint64(150 * time.Millisecond)
 	blocksPerCPUSecond     = 250
 	blocksAtOnce           = 1000
 	// So many copied stacks have cost more than the rules will, however young the process. More might fill the ring.
 	missesOfStorm = 256
-	// The next leaf is likely to lie near this one, so its neighbouring blocks are installed too.
+	// The next leaf is likely to lie near this one, so after that many misses its neighbouring blocks are installed too.
 	leafNeighbours = 4
 
 	maxStaleRanges = 256
@@ -92,7 +92,7 @@ func (c *Cache) Missed(s *Space, miss Miss) (urgent bool) {
 	}
 	// Frames near the root are in most stacks, so they come first.
 	for i, frame := range slices.Backward(miss.Frames) {
-		if address := frame.Instruction(); install(address) && i == 0 && !pastCopy {
+		if address := frame.Instruction(); install(address) && i == 0 && s.misses >= missesOfStorm {
 			for n := uint64(1); n <= leafNeighbours; n++ {
 				install(address - n*BlockSize)
 				install(address + n*BlockSize)
