@@ -25,6 +25,9 @@ while :; do
 	sleep 0.4
 done`
 
+// Two compilers at a time take whatever CPU is left.
+const builds = `while :; do ls "$1"/*.c | nice -n 19 xargs -P 2 -n 1 sh -c 'gcc -O2 -g -w -shared -fPIC $0 -o $$.so 2>/dev/null; rm -f $$.so'; done`
+
 type footprint struct {
 	at                                time.Time
 	megabytes, cpu, files, deadImages float64
@@ -39,17 +42,21 @@ func (s *server) footprint() footprint {
 	}
 }
 
-// BenchmarkSoak runs two servers with every destination: one on the churn alone, and one on the whole machine.
+// BenchmarkSoak runs two servers on a machine full of builds and churn: one keeps files, and one has every destination.
 //
 //	go test ./test/serve -run '^$' -bench Soak -benchtime 1x -timeout 30m -v
 func BenchmarkSoak(b *testing.B) {
-	sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+	sink := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Type", "application/x-protobuf")
+	}))
 	defer sink.Close()
 	harness.Kprof(b)
-	load := harness.Command(b, "sh", "-c", churn, "sh", harness.Workload(b, "cpu.c")).Begin()
-	destinations := []string{"--dir", "profiles", "--keep", "5m", "--pyroscope", sink.URL, "--otlp", sink.URL}
-	names := []string{"churn", "machine"}
-	servers := []*server{start(b, append(destinations, "-p", load.PID())...), start(b, destinations...)}
+	harness.Command(b, "sh", "-c", builds, "sh", harness.Root()+"/test/workloads").Begin()
+	harness.Command(b, "sh", "-c", churn, "sh", harness.Workload(b, "cpu.c")).Begin()
+	files := []string{"--dir", "profiles", "--keep", "5m"}
+	names := []string{"files", "all"}
+	servers := []*server{start(b, files...), start(b, append(files, "--pyroscope", sink.URL, "--otlp", sink.URL)...)}
 
 	const steps = 20
 	history := make([][]footprint, len(servers))
