@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kprof/kprof/internal/base/outfile"
+	"github.com/kprof/kprof/internal/formats/input"
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -19,6 +20,7 @@ type diffFlags struct {
 	table                      tableFlags
 	oldSince, oldUntil, output string
 	oldRange                   stacks.Filter
+	isOneFile                  bool
 }
 
 func newDiffCommand(con *console) *cobra.Command {
@@ -35,14 +37,19 @@ func newDiffCommand(con *console) *cobra.Command {
   kprof diff x.pb.gz x.pb.gz --old-to 5s --from 5s   two parts of one timeline
 
 Amounts are per second of wall time, so the recordings may differ in length and
-frequency. Code is matched by name. OLD and NEW are each a file or a folder.`,
+frequency. Files that do not say how long they are, such as folded stacks, are
+compared as totals. Code is matched by name. OLD and NEW are each a file or a
+folder, or one file of folded stacks with two counts stands for both.`,
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 2 {
+			if len(args) != 2 && (len(args) != 1 || !input.IsDifference(args[0])) {
 				return usageErrorf("diff takes two profiles, OLD and NEW, but got %d", len(args))
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error { return f.run(con, args[0], args[1]) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			f.isOneFile = len(args) == 1
+			return f.run(con, args[0], args[len(args)-1])
+		},
 	}
 	flags := cmd.Flags()
 	f.register(flags)
@@ -79,6 +86,7 @@ func (f *diffFlags) run(con *console, oldPath, newPath string) error {
 
 func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comparison, error) {
 	old := f.viewFlags
+	old.folded.Old = f.isOneFile
 	if f.oldSince != "" || f.oldUntil != "" {
 		old.since, old.until = f.oldSince, f.oldUntil
 	}

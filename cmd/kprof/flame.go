@@ -3,23 +3,16 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/flame"
+	"github.com/kprof/kprof/internal/view/output"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
-
-var graphWriters = map[string]func(*flame.Graph, io.Writer) error{
-	"html": (*flame.Graph).WriteHTML, "svg": (*flame.Graph).WriteSVG, "folded": (*flame.Graph).WriteFolded,
-}
 
 type flameFlags struct {
 	viewFlags
@@ -50,18 +43,20 @@ by any label, and for a recording made with --timeline it has a heat map.`,
 	flags := cmd.Flags()
 	f.register(flags)
 	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`.html, .svg or .folded, or - for standard output; repeatable (default flame.html)")
-	flags.StringVar(&f.format, "format", "", "the `FORMAT`, in place of the name's ending: html, svg or folded")
+	flags.StringVar(&f.format, "format", "", "the `FORMAT`, in place of the name's ending: html, svg, folded or firefox")
 	flags.StringVar(&f.split, "split", "", "write NAME.html for each module, and index.html, into `DIR`")
 	return cmd
 }
 
 func (f *flameFlags) run(con *console, paths []string) error {
-	if err := f.check(); err != nil {
+	outputs, err := f.choose()
+	if err != nil {
 		return err
 	}
-	// Labels split stacks, which costs time and memory, and only a web page has a use for them.
-	hasPage := f.split != "" || slices.ContainsFunc(f.outputs, func(path string) bool { return f.formatOf(path) == "html" })
-	set, err := f.load(con, paths, func(label string) bool { return hasPage && stacks.KeepMost(label) })
+	if err := f.protectInputs(paths, f.outputs); err != nil {
+		return err
+	}
+	set, err := f.load(con, paths, func(label string) bool { return outputs.Needs(label) || f.split != "" && stacks.KeepMost(label) })
 	if err != nil {
 		return err
 	}
@@ -72,13 +67,14 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	if err != nil {
 		return err
 	}
-	for _, path := range f.outputs {
-		write := graphWriters[f.formatOf(path)]
-		if err := outfile.Write(path, func(w io.Writer) error { return write(graph, w) }); err != nil {
-			return err
-		}
-		announce(path)
+	defer outputs.Close()
+	if err := outputs.Create(); err != nil {
+		return err
 	}
+	if err := outputs.WriteGraph(pprof.Stream{}, graph); err != nil {
+		return err
+	}
+	announceAll(con, outputs, graph)
 	if f.split != "" {
 		index, err := graph.Split(f.split)
 		if err != nil {
@@ -89,34 +85,41 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	return nil
 }
 
-// check finds mistakes before any profile is read, and fills in the default output.
-func (f *flameFlags) check() error {
+// choose finds mistakes before any profile is read, and fills in the default output.
+func (f *flameFlags) choose() (outputs output.List, err error) {
 	switch {
-	case f.format != "" && graphWriters[f.format] == nil:
-		return usageErrorf("--format: %q is not one of html, svg and folded", f.format)
+	case f.format != "" && !output.IsGraph(f.format):
+		return nil, usageErrorf("--format: %q is not one of html, svg, folded and firefox", f.format)
 	case f.split != "" && len(f.filter.Modules) > 0:
-		return usageErrorf("--split draws every module and --module one; give one of them")
-	case f.split != "" && len(f.outputs) == 0 && cmp.Or(f.format, "html") != "html":
-		return usageErrorf("--split writes web pages; for one module as %s, use --module NAME", f.format)
+		return nil, usageErrorf("--split draws every module and --module one; give one of them")
+	case f.split != "" && len(f.outputs) == 0 && cmp.Or(f.format, output.HTML) != output.HTML:
+		return nil, usageErrorf("--split writes web pages; for one module as %s, use --module NAME", f.format)
 	case f.split != "" || len(f.outputs) > 0:
-	case f.format == "folded":
+	case f.format == output.Folded:
 		f.outputs = []string{"-"}
 	default:
-		f.outputs = []string{"flame." + cmp.Or(f.format, "html")}
+		f.outputs = []string{"flame." + output.EndingOf(cmp.Or(f.format, output.HTML))}
 	}
 	for _, path := range f.outputs {
-		if graphWriters[f.formatOf(path)] == nil {
-			return usageErrorf("-o %s: end the name in .html, .svg or .folded, or give --format", path)
+		format := cmp.Or(f.format, output.FormatOf(path))
+		if format == "" && path != "-" {
+			return nil, usageErrorf("-o %s: end the name in .html, .svg or .folded, or give --format", path)
 		}
+		outputs = append(outputs, &output.Output{Path: path, Format: cmp.Or(format, output.HTML)})
 	}
-	return nil
+	return outputs, nil
 }
 
-func (f *flameFlags) formatOf(path string) string {
-	if path == "-" {
-		return cmp.Or(f.format, "html")
+// announceAll names the outputs of a graph, and says what had to be made up for them.
+func announceAll(con *console, outputs output.List, graph *flame.Graph) {
+	if outputs.Has(output.Firefox) {
+		for _, caveat := range graph.FirefoxCaveats() {
+			con.warnf("in the Firefox Profiler's format, %s", caveat)
+		}
 	}
-	return cmp.Or(f.format, strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	for _, o := range outputs {
+		announce(o.Path)
+	}
 }
 
 func announce(path string) {

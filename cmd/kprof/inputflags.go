@@ -3,15 +3,19 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/kprof/kprof/internal/base/text"
+	"github.com/kprof/kprof/internal/formats/folded"
 	"github.com/kprof/kprof/internal/formats/input"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 )
+
+const ownDefault, perfsDefault = "cpu.pb.gz", "perf.data"
 
 // inputFlags choose the saved profiles to read, and say how to name the frames of other tools' files.
 type inputFlags struct {
@@ -19,6 +23,7 @@ type inputFlags struct {
 	kernel       kernelFlags
 	debugDirs    []string
 	noLines      bool
+	folded       folded.Options
 }
 
 func (f *inputFlags) register(flags *pflag.FlagSet) {
@@ -47,26 +52,53 @@ func (f *inputFlags) read(con *console, paths []string, add func(pprof.Stream) e
 		paths = []string{defaultInput(con)}
 	}
 	var size int
-	return input.Load(paths, during, input.Options{Kernel: kernel, Warn: con.warnf}, func(p pprof.Stream) error {
+	return input.Load(paths, during, input.Options{Kernel: kernel, Warn: con.warnf, Folded: f.folded}, func(p pprof.Stream) error {
 		size += p.FileSize
 		limitMemoryOfView(size)
 		return add(p)
 	})
 }
 
+// protectInputs refuses outputs that would replace a file that is to be read.
+func (f *inputFlags) protectInputs(paths, outputs []string) error {
+	if len(paths) == 0 {
+		paths = []string{ownDefault, perfsDefault}
+	}
+	read := append(input.Files(paths), f.kernel.kallsyms, f.kernel.vmlinux)
+	for _, path := range outputs {
+		old, err := statOr(path, os.Stdout)
+		if err == nil && old.Mode().IsRegular() && slices.ContainsFunc(read, func(input string) bool { return isSameFile(old, input) }) {
+			return usageErrorf("-o %s: that file is also an input, which would be lost; choose another name", path)
+		}
+	}
+	return nil
+}
+
+func isSameFile(file os.FileInfo, input string) bool {
+	other, err := statOr(input, os.Stdin)
+	return err == nil && os.SameFile(file, other)
+}
+
+// statOr describes a file, or for "-" a standard stream.
+func statOr(path string, standard *os.File) (os.FileInfo, error) {
+	if path == "-" {
+		return standard.Stat()
+	}
+	return os.Stat(path)
+}
+
 // defaultInput names what kprof record writes by default, or if only perf has recorded here, what that writes.
 func defaultInput(con *console) string {
-	const ours, perfs = "cpu.pb.gz", "perf.data"
-	own, ownErr := os.Stat(ours)
-	other, otherErr := os.Stat(perfs)
+	own, ownErr := os.Stat(ownDefault)
+	other, otherErr := os.Stat(perfsDefault)
 	switch {
 	case otherErr != nil:
 	case ownErr != nil:
-		return perfs
+		return perfsDefault
 	case other.ModTime().After(own.ModTime()):
-		con.warnf("reading %s, though %s is newer; name the one that you mean", ours, perfs)
+		con.warnf("reading %s, though %s is newer; name the one that you mean", ownDefault, perfsDefault)
 	}
-	return ours
+	return ownDefault
 }
 
 // debugServers returns the debuginfod servers of the environment, or nil. Their progress goes to standard error.

@@ -45,8 +45,8 @@ With a command, kprof exits with that command's status.`,
 	flags.SortFlags = false
 	flags.SetInterspersed(false)
 	flags.VarP(&f.duration, "duration", "d", "record for this `TIME`, such as 10s or 1m30s (default: until Ctrl-C, or until the target ends)")
-	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`: .html, .svg, .folded or else pprof; - is standard output; repeatable (default cpu.pb.gz)")
-	flags.StringVar(&f.format, "format", "", "the `FORMAT`, in place of the name's ending: pprof, html, svg or folded")
+	flags.StringArrayVarP(&f.outputs, "output", "o", nil, "write `FILE`: .html, .svg, .folded, .json (Firefox Profiler) or else pprof; - is standard output; repeatable (default cpu.pb.gz)")
+	flags.StringVar(&f.format, "format", "", "the `FORMAT`, in place of the name's ending: pprof, html, svg, folded or firefox")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress and no summary; warnings stay")
 	f.registerTimeline(flags)
 	f.register(flags, 99)
@@ -58,6 +58,7 @@ func (f *recordFlags) run(con *console, args []string) error {
 	if err != nil {
 		return usageError{err}
 	}
+	f.timeline = f.timeline || outputs.Has(output.Firefox)
 	config, err := f.config(con)
 	if err != nil {
 		return err

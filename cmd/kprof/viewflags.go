@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
@@ -35,13 +36,24 @@ func registerValue(flags *pflag.FlagSet, value *choiceFlag[stacks.Value]) {
 
 // load adds up the profiles, and returns them unfiltered. They have the labels that the filter needs, and those that keep accepts.
 func (f *viewFlags) load(con *console, paths []string, keep func(label string) bool) (*stacks.Set, error) {
-	sum := stacks.NewBuilder()
-	sum.Tagger, sum.TagsLines = f.tagger, f.tagsLines
-	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
+	sum := f.newBuilder(keep)
 	if err := f.read(con, paths, sum.AddStream); err != nil {
 		return nil, err
 	}
 	return sum.Set(), nil
+}
+
+func (f *viewFlags) newBuilder(keep func(label string) bool) *stacks.Builder {
+	sum := stacks.NewBuilder()
+	sum.Tagger, sum.TagsLines = f.tagger, f.tagsLines
+	sum.Keep = func(label string) bool { return f.filter.Needs(label) || keep != nil && keep(label) }
+	return sum
+}
+
+// read lets --value say what the counts of folded stacks are.
+func (f *viewFlags) read(con *console, paths []string, add func(pprof.Stream) error) error {
+	f.folded.Value = string(f.value.value)
+	return f.inputFlags.read(con, paths, add)
 }
 
 // tableFlags shape a table, alike in report and diff.

@@ -25,6 +25,7 @@ const (
 	KeyWorkerTime = "kworker time"
 	// KeyCausedTime is the part of that whose cause was found. It is there only with --causes.
 	KeyCausedTime = "kworker time with a cause"
+	KeyFilter     = "filter"  // what convert kept, in words
 	KeyWarning    = "warning" // may repeat
 	// KeyNote says what an event cannot see. Its value is the event's main sample type, a colon and a sentence. It may repeat.
 	KeyNote = "note"
@@ -39,6 +40,7 @@ type Notes struct {
 	Modules   []Module
 	Functions []Function
 	Binaries  []Binary
+	Parts     []Part
 }
 
 // Property is one item of a profile's metadata: a "key: value" comment, which go tool pprof prints.
@@ -86,6 +88,9 @@ func (n *Notes) Comments() []string {
 	for _, function := range n.Functions {
 		comments = append(comments, fmt.Sprintf("#function %#x %#x %s", function.Start, function.Size, function.SystemName))
 	}
+	for _, part := range n.Parts {
+		comments = append(comments, fmt.Sprintf("%s%v %v", PartPrefix, part.Start, part.Length))
+	}
 	for _, b := range n.Binaries {
 		comments = append(comments, fmt.Sprintf("#binary %s/%s %#x-%#x %s", b.Hash, b.BuildID, b.GoStart, b.GoEnd, b.File))
 	}
@@ -107,6 +112,8 @@ func ParseComments(comments []string) Notes {
 		switch fields[0] {
 		case "#module":
 			notes.Modules = append(notes.Modules, Module{fields[1], fields[2], fields[3]})
+		case "#part":
+			notes.addPart(fields[1], fields[2])
 		case "#binary":
 			b := Binary{File: fields[3]}
 			b.Hash, b.BuildID, _ = strings.Cut(fields[1], "/")

@@ -65,6 +65,9 @@ const (
 // ValueType is what one of a sample's values counts.
 type ValueType struct{ Type, Unit string }
 
+// Thousandths is the unit of counts that have fractions, which pprof's whole numbers cannot hold otherwise.
+const Thousandths = "thousandths"
+
 // The value types that are the same in every recording.
 var (
 	Samples = ValueType{TypeSamples, "count"}

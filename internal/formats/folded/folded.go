@@ -1,4 +1,4 @@
-// Package folded writes FlameGraph's folded format: a line for each stack, with its frames from the root
+// Package folded reads and writes FlameGraph's folded format: a line for each stack, with its frames from the root
 // joined by semicolons, and then its count.
 package folded
 
@@ -14,7 +14,7 @@ import (
 	"github.com/kprof/kprof/internal/schema"
 )
 
-// Name is the name of a frame, escaped so that it cannot be taken for a separator or a count.
+// Name is the name of a frame, escaped so that it cannot be taken for a separator, a count, a comment or an annotation.
 type Name string
 
 // FlameGraph takes a number at the end of a line's last name for a second count.
@@ -26,17 +26,27 @@ func Escape(name string) Name {
 	if strings.Contains(name, " ") {
 		name = trailingNumber.ReplaceAllString(name, `\x20$1`)
 	}
+	if bare, mark := cutMark(name); mark != 0 {
+		name = bare + `_\x5b` + name[len(name)-2:]
+	}
+	if rest, ok := strings.CutPrefix(name, "# "); ok {
+		name = `\x23 ` + rest
+	}
 	return Name(name)
 }
+
+var unescaper = strings.NewReplacer(`\x3b`, ";", `\x20`, " ", `\x5b`, "[", `\x23`, "#", `\x60`, "`")
+
+func unescape(name string) string { return unescaper.Replace(name) }
 
 // Function names a function in a module, which is a value of schema.LabelModule or "" for a frame that is not code.
 // It follows FlameGraph's conventions: module`function as from DTrace, and _[k] after kernel code.
 func Function(name, module string) Name {
 	switch module {
 	case "", schema.ModuleUser:
-		return Escape(name)
+		return Escape(strings.ReplaceAll(name, "`", `\x60`))
 	case schema.ModuleCore:
-		return Escape(name) + "_[k]"
+		return Function(name, "") + "_[k]"
 	}
 	return Escape(module+"`"+name) + "_[k]"
 }
@@ -73,6 +83,15 @@ func (s *Stacks) Write(w io.Writer, unit int64) error {
 			fmt.Fprintln(out, line, carried/unit)
 			carried %= unit
 		}
+	}
+	return out.Flush()
+}
+
+// WriteThousandths is Write for counts in thousandths, which it writes with their fractions.
+func (s *Stacks) WriteThousandths(w io.Writer) error {
+	out := bufio.NewWriter(w)
+	for _, line := range slices.Sorted(maps.Keys(s.counts)) {
+		fmt.Fprintf(out, "%s %d.%03d\n", line, s.counts[line]/1000, s.counts[line]%1000)
 	}
 	return out.Flush()
 }

@@ -15,7 +15,13 @@ import (
 // Any nearer file is read, and the times inside it decide.
 const nameSlack = time.Minute
 
-var endings = []string{".pb.gz", ".pb", ".pprof", ".pprof.gz", ".prof"}
+// patterns match the names that are read in a folder. Only the first group that has a match counts,
+// since a folder often holds one recording in several formats.
+var patterns = [][]string{
+	{"*.pb.gz", "*.pb", "*.pprof", "*.pprof.gz", "*.prof"},
+	{"*.data", "*.data.gz", "perf.data.[0-9]*"},
+	{"*.folded", "*.folded.gz", "*.collapsed", "*.collapsed.gz"},
+}
 
 type file struct {
 	path  string
@@ -28,23 +34,45 @@ func listFolder(dir string) ([]file, error) {
 	if err != nil {
 		return nil, explainOpen(err)
 	}
-	var files []file
-	for _, entry := range entries {
-		name := entry.Name()
-		if strings.HasPrefix(name, ".") || !slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) {
-			continue
+	for _, group := range patterns {
+		var files []file
+		for _, entry := range entries {
+			name := entry.Name()
+			if strings.HasPrefix(name, ".") || !slices.ContainsFunc(group, func(pattern string) bool { return matches(pattern, name) }) {
+				continue
+			}
+			path := filepath.Join(dir, name)
+			// Only regular files are listed, because opening a pipe would wait for ever.
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+				start, _ := pprof.ParseName(name)
+				files = append(files, file{path, start})
+			}
 		}
-		path := filepath.Join(dir, name)
-		// Only regular files are listed, because opening a pipe would wait for ever.
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			start, _ := pprof.ParseName(name)
-			files = append(files, file{path, start})
+		if files != nil {
+			return files, nil
 		}
 	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("the folder %s has no profiles (%s); give the one that kprof serve --dir writes to", dir, strings.Join(endings, ", "))
+	return nil, fmt.Errorf("the folder %s has no profiles (%s); name the files, or give the folder that kprof serve --dir writes to",
+		dir, strings.Join(slices.Concat(patterns...), ", "))
+}
+
+// Files returns the paths, with the profiles in each folder after it.
+func Files(paths []string) (all []string) {
+	for _, path := range paths {
+		all = append(all, path)
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			files, _ := listFolder(path)
+			for _, f := range files {
+				all = append(all, f.path)
+			}
+		}
 	}
-	return files, nil
+	return all
+}
+
+func matches(pattern, name string) bool {
+	ok, _ := filepath.Match(pattern, name)
+	return ok
 }
 
 // candidates returns the files that may overlap a range: all but those whose names rule it out.

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/kprof/kprof/internal/formats/folded"
 	"github.com/kprof/kprof/internal/formats/perfdata"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/symtab/kernel"
@@ -19,6 +20,7 @@ type Options struct {
 	// Kernel describes the recorded kernel. Its DebugDirs, NoLines and Servers are meant for user code too.
 	Kernel kernel.Options
 	Warn   func(format string, args ...any)
+	Folded folded.Options // Load fills in its Modules
 }
 
 // Open reads a profile, gzipped or not. The path "-" is standard input.
@@ -41,14 +43,34 @@ func Open(path string, options Options) (pprof.Stream, error) {
 // Read reads a profile, gzipped or not. The stream needs nothing more from r.
 func Read(r io.Reader, options Options) (pprof.Stream, error) {
 	in := sniff(r)
-	if perfdata.Is(in.head) {
-		unpacked, err := in.unpacked()
-		if err != nil {
-			return pprof.Stream{}, err
-		}
+	isPerfData := perfdata.Is(in.head)
+	switch {
+	case pprof.IsLegacy(in.head):
+		return pprof.DecodeLegacy(in.raw)
+	case !isPerfData && !folded.Is(in.head):
+		return pprof.Decode(in.raw)
+	}
+	unpacked, err := in.unpacked()
+	switch {
+	case err != nil:
+		return pprof.Stream{}, err
+	case isPerfData:
 		return perfdata.Read(unpacked, options.Kernel)
 	}
-	return pprof.Decode(in.raw)
+	return folded.Read(unpacked, options.Folded)
+}
+
+// IsDifference reports whether a regular file holds folded stacks with an old count and a new one.
+func IsDifference(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	return folded.IsDifference(sniff(file).head)
 }
 
 func explainOpen(err error) error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -14,6 +15,7 @@ import (
 	"github.com/kprof/kprof/internal/formats/perfdata"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/symtab/kernel/byname"
 )
 
 // maxLeftOut is how many of a folder's bad files get a warning each. The others are counted.
@@ -23,6 +25,7 @@ const maxLeftOut = 8
 // A named file that is bad, or that add refuses, is an error. One that was found in a folder is passed over with a warning,
 // unless add returns a pprof.Fatal.
 func Load(paths []string, during Range, options Options, add func(pprof.Stream) error) error {
+	options.Folded.Modules = sync.OnceValues(func() (*byname.Finder, error) { return byname.New(options.Kernel) })
 	l := &loader{use: add, during: during, options: options, types: map[string]bool{}}
 	for _, path := range paths {
 		load := l.addFolder
@@ -102,7 +105,7 @@ func (l *loader) addFolder(dir string) error {
 					queues[own] = append(queues[own], f)
 					continue
 				}
-				if main := mainType(p); turn == turnOfOthers && l.used > 0 && !l.types[main] {
+				if main := p.MainType(); turn == turnOfOthers && l.used > 0 && !l.types[main] {
 					err = fmt.Errorf("%s: it measures %.100s, which the other profiles do not; view it apart", f.path, main)
 				} else {
 					err = l.add(f.path, p)
@@ -120,14 +123,6 @@ func (l *loader) addFolder(dir string) error {
 		}
 	}
 	return nil
-}
-
-// mainType is a profile's default sample type, or else its last, as in pprof.
-func mainType(p pprof.Stream) string {
-	if p.DefaultSampleType != "" || len(p.SampleType) == 0 {
-		return p.DefaultSampleType
-	}
-	return p.SampleType[len(p.SampleType)-1].Type
 }
 
 // add adds a profile if it is in range.

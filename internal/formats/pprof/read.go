@@ -18,7 +18,8 @@ const (
 	tableMemory, tableMemoryPerByte = 256 << 20, 256
 )
 
-// Decode reads and checks all of a profile. It keeps the samples packed, and unpacks them each time that they are ranged over.
+// Decode reads and checks all of a profile, turns its times into nanoseconds and its sizes into bytes, and applies its drop_frames.
+// It keeps the samples packed, and unpacks them each time that they are ranged over.
 func Decode(r io.Reader) (Stream, error) {
 	var packed bytes.Buffer
 	encoded, err := readTables(io.TeeReader(io.LimitReader(r, MaxBytes+1), &packed), &packed)

@@ -22,7 +22,7 @@ const (
 
 var (
 	errCut     = errors.New("the profile is cut short; copy or record it again")
-	errForeign = errors.New("this is not a pprof profile; make one with kprof record")
+	errForeign = errors.New("this is not a pprof profile, folded stacks or a perf.data; make a profile with kprof record")
 	errLarge   = fmt.Errorf("it unpacks to more than the limit of %d MiB, or has a record of over %d MiB; record for less time or at a lower frequency",
 		MaxBytes>>20, maxRecordBytes>>20)
 )

@@ -21,15 +21,17 @@ func damaged(why string) error {
 
 // tables is what samples refer to.
 type tables struct {
-	columns int
+	factors []int64 // turn each value into its base unit
+	pruner
 	strings []string
 	// Writers number locations from 1, so a slice finds nearly all of them.
 	locations []*profile.Location
 	others    map[uint64]*profile.Location
 }
 
+// newTables also gives the profile base units, and takes dropped functions out of its locations.
 func newTables(p *profile.Profile, encoded []byte) *tables {
-	t := &tables{columns: len(p.SampleType), locations: make([]*profile.Location, len(p.Location)+1), others: map[uint64]*profile.Location{}}
+	t := &tables{factors: toBaseUnits(p), pruner: newPruner(p), locations: make([]*profile.Location, len(p.Location)+1), others: map[uint64]*profile.Location{}}
 	for _, location := range p.Location {
 		if location.ID < uint64(len(t.locations)) {
 			t.locations[location.ID] = location
@@ -83,9 +85,10 @@ func (d *sampleDecoder) decode(message []byte) error {
 			return err
 		}
 	}
-	if len(s.Value) != d.columns || d.columns == 0 {
+	if len(s.Value) != len(d.factors) || len(d.factors) == 0 {
 		return damaged("a sample's values do not match the sample types")
 	}
+	s.Location = d.prune(s.Location)
 	return nil
 }
 
@@ -118,10 +121,17 @@ func (d *sampleDecoder) addLocations(ids []byte) error {
 func (d *sampleDecoder) addValues(values []byte) error {
 	for len(values) > 0 {
 		value, size := protowire.ConsumeVarint(values)
-		if size < 0 || len(d.sample.Value) == d.columns {
+		if size < 0 || len(d.sample.Value) == len(d.factors) {
 			return damaged("a sample's values do not match the sample types")
 		}
-		d.sample.Value, values = append(d.sample.Value, int64(value)), values[size:]
+		factor := d.factors[len(d.sample.Value)]
+		switch {
+		case int64(value) < 0:
+			return errNegative
+		case factor > 1 && int64(value) > MaxTotal/factor:
+			return ErrOverflow
+		}
+		d.sample.Value, values = append(d.sample.Value, int64(value)*factor), values[size:]
 	}
 	return nil
 }

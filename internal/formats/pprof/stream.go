@@ -29,6 +29,14 @@ func (s Stream) All() iter.Seq[*profile.Sample] {
 	return s.Samples
 }
 
+// MainType is the default sample type, or else the last, as in pprof.
+func (s Stream) MainType() string {
+	if s.DefaultSampleType != "" || len(s.SampleType) == 0 {
+		return s.DefaultSampleType
+	}
+	return s.SampleType[len(s.SampleType)-1].Type
+}
+
 // Collect returns an ordinary profile, which shares all but its samples with the stream.
 func (s Stream) Collect() *profile.Profile {
 	if s.Samples == nil {

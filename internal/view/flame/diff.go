@@ -10,7 +10,8 @@ import (
 
 // pageDiff lets the page work out stacks.Comparison.Change for any frame.
 type pageDiff struct {
-	FirstOld int `json:"firstOld"` // the stacks before it are the new profile's
+	FirstOld int    `json:"firstOld"` // the stacks before it are the new profile's
+	Per      string `json:"per"`      // from wording.Per
 	// Each value has sides of its own, since waits may have been recorded for only part of the time.
 	Sides map[stacks.Value]pageSides `json:"sides"`
 }
@@ -44,7 +45,7 @@ func WriteDiff(w io.Writer, c *stacks.Comparison) error {
 	}
 	p.Metadata = [][]string{append([]string{"old"}, wording.Header(&c.Old.About)...), append([]string{"new"}, wording.Header(&c.New.About)...)}
 	p.Warnings = wording.DiffWarnings(c)
-	p.Diff = &pageDiff{FirstOld: p.firstSetSize, Sides: map[stacks.Value]pageSides{}}
+	p.Diff = &pageDiff{FirstOld: p.firstSetSize, Per: wording.Per(c), Sides: map[stacks.Value]pageSides{}}
 	for _, value := range valuesWith(c.Values(), c.Value) {
 		p.Diff.Sides[value] = pageSides{Old: sideOf(c.Old, value), New: sideOf(c.New, value)}
 		p.addValue(value, "", c.New, c.Old)

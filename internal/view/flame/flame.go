@@ -7,6 +7,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/threads"
 	"github.com/kprof/kprof/internal/view/wording"
 )
 
@@ -75,6 +76,12 @@ func writeProfiles(w io.Writer, profiles []*profile.Profile, write func(*Graph, 
 	}
 	return write(g, w)
 }
+
+// WriteFirefox writes the graph's stacks as threads over time, for the Firefox Profiler.
+func (g *Graph) WriteFirefox(w io.Writer) error { return threads.WriteFirefox(w, g.set, g.value) }
+
+// FirefoxCaveats lists what WriteFirefox has to make up.
+func (g *Graph) FirefoxCaveats() []string { return threads.Caveats(g.set, g.value) }
 
 func (g *Graph) title() string {
 	if filter := wording.Filter(g.set); filter != "" {

@@ -46,7 +46,11 @@ func (g *Graph) WriteFolded(w io.Writer) error {
 		}
 		lines.Add(path, count)
 	}
-	if g.value == stacks.CPU || g.set.Measure(g.value).Unit != stacks.Nanoseconds {
+	if g.set.Measure(g.value).Unit == schema.Thousandths {
+		return lines.WriteThousandths(w)
+	}
+	// Another tool's main value is always stacks.CPU, even if it was read from folded waits for locks.
+	if measure := g.set.Measure(g.value); g.value == stacks.CPU && measure.Name != schema.LockWait.Type || measure.Unit != stacks.Nanoseconds {
 		return lines.Write(w, 1)
 	}
 	return lines.Write(w, int64(time.Microsecond))

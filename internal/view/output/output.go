@@ -17,33 +17,13 @@ import (
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/threads"
 )
-
-var profileWriters = map[string]func(io.Writer, pprof.Stream) error{
-	"pprof":  func(w io.Writer, p pprof.Stream) error { return p.Write(w) },
-	"html":   writePage,
-	"svg":    func(w io.Writer, p pprof.Stream) error { return flame.WriteSVG(w, p.Profile) },
-	"folded": func(w io.Writer, p pprof.Stream) error { return flame.WriteFolded(w, p.Profile) },
-}
-
-// writePage is the one graph that shows a timeline.
-func writePage(w io.Writer, p pprof.Stream) error {
-	sum := stacks.NewBuilder()
-	sum.Keep = stacks.KeepMost
-	if err := sum.AddStream(p); err != nil {
-		return err
-	}
-	graph, err := flame.New(sum.Set(), "", "")
-	if err != nil {
-		return err
-	}
-	return graph.WriteHTML(w)
-}
 
 // Output is one place where a recording goes.
 type Output struct {
 	Path   string // "-" is standard output
-	Format string // pprof, html, svg or folded
+	Format string
 	file   *outfile.File
 }
 
@@ -53,31 +33,42 @@ type List []*Output
 // Choose gives each path the format, or with "" the one that its ending names. With no paths, it chooses a default.
 // It opens nothing, and any error is a mistake on the command line.
 func Choose(paths []string, format string) (List, error) {
-	if format != "" && profileWriters[format] == nil {
-		return nil, fmt.Errorf("--format: %q is not one of pprof, html, svg and folded", format)
+	if format != "" && !isFormat(format) {
+		return nil, fmt.Errorf("--format: %q is not one of pprof, html, svg, folded and firefox", format)
 	}
 	if len(paths) == 0 {
 		paths = []string{"cpu.pb.gz"}
-		if format != "" && format != "pprof" {
-			paths[0] = "cpu." + format
+		if format != "" && format != Pprof {
+			paths[0] = "cpu." + EndingOf(format)
 		}
 	}
 	var chosen List
 	for _, path := range paths {
-		ending := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-		if format == "" && (ending == "json" || ending == "txt") {
-			return nil, fmt.Errorf("-o %s: .%s is reserved; record to a .pb.gz file, and use kprof report on it", path, ending)
+		if format == "" && strings.EqualFold(filepath.Ext(path), ".txt") {
+			return nil, fmt.Errorf("-o %s: .txt is reserved; write a .pb.gz file, and use kprof report on it", path)
 		}
-		if profileWriters[ending] == nil {
-			ending = "pprof"
-		}
-		o := &Output{Path: path, Format: cmp.Or(format, ending)}
-		if path == "-" && o.Format == "pprof" && term.IsTerminal(int(os.Stdout.Fd())) {
+		o := &Output{Path: path, Format: cmp.Or(format, FormatOf(path), Pprof)}
+		if path == "-" && o.Format == Pprof && term.IsTerminal(int(os.Stdout.Fd())) {
 			return nil, fmt.Errorf("a pprof profile is binary, and standard output is a terminal; redirect it, or add --format folded")
 		}
 		chosen = append(chosen, o)
 	}
 	return chosen, nil
+}
+
+// Has reports whether some output has a format.
+func (list List) Has(format string) bool {
+	return slices.ContainsFunc(list, func(o *Output) bool { return o.Format == format })
+}
+
+// HasGraph reports whether some output is not a pprof file.
+func (list List) HasGraph() bool {
+	return slices.ContainsFunc(list, func(o *Output) bool { return o.Format != Pprof })
+}
+
+// Needs reports whether some output shows a label. Labels split stacks, which costs time and memory.
+func (list List) Needs(label string) bool {
+	return list.Has(HTML) && stacks.KeepMost(label) || list.Has(Firefox) && threads.Needs(label)
 }
 
 // Create prepares every output, so that one which cannot be written is found before sampling begins.
@@ -113,7 +104,7 @@ func (list List) UsesStandardOutput() bool {
 func (list List) Write(p pprof.Stream) error {
 	var failures []string
 	for _, o := range list {
-		if err := o.file.Write(func(w io.Writer) error { return profileWriters[o.Format](w, p) }); err != nil {
+		if err := o.file.Write(func(w io.Writer) error { return o.writeRecording(w, p) }); err != nil {
 			failures = append(failures, err.Error())
 		}
 	}
@@ -125,6 +116,20 @@ func (list List) Write(p pprof.Stream) error {
 	}
 	if failures != nil {
 		return errors.New(strings.Join(failures, "; "))
+	}
+	return nil
+}
+
+// WriteGraph writes a profile to the pprof outputs, and a graph to the others. It stops at the first failure.
+func (list List) WriteGraph(p pprof.Stream, graph *flame.Graph) error {
+	for _, o := range list {
+		write := p.Write
+		if o.Format != Pprof {
+			write = func(w io.Writer) error { return o.writeGraph(w, graph) }
+		}
+		if err := o.file.Write(write); err != nil {
+			return err
+		}
 	}
 	return nil
 }

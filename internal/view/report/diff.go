@@ -29,6 +29,9 @@ func WriteDiff(w io.Writer, c *stacks.Comparison, o Options) error {
 		return writeLines(w, append(lines, nothing(c.New, c.Value)))
 	}
 	key := "Amounts are per second of wall time."
+	if c.OfTotals() {
+		key = "Amounts are totals."
+	}
 	if c.Value.HasNoise() {
 		key += " ~ marks a change that is within sampling noise."
 	}

@@ -10,6 +10,7 @@ type jsonDiff struct {
 	jsonHead
 	Old      jsonProfile           `json:"old"`
 	New      jsonProfile           `json:"new"`
+	OfTotals bool                  `json:"of_totals,omitempty"`
 	Total    jsonChange            `json:"total"`
 	Rows     []jsonDiffRow         `json:"rows"`
 	Contexts map[string]jsonChange `json:"contexts,omitempty"`
@@ -34,7 +35,7 @@ func WriteDiffJSON(w io.Writer, c *stacks.Comparison, o Options) error {
 	out := jsonDiff{
 		jsonHead: newJSONHead(c.New, o.By, c.Value),
 		Old:      newJSONProfile(c.Old, c.Value), New: newJSONProfile(c.New, c.Value),
-		Total: newJSONChange(c.Change(c.Old.Total, c.New.Total)), Rows: []jsonDiffRow{},
+		Total: newJSONChange(c.Change(c.Old.Total, c.New.Total)), Rows: []jsonDiffRow{}, OfTotals: c.OfTotals(),
 	}
 	rows := c.Tally(o.By)
 	for _, row := range rows[:o.shown(len(rows))] {

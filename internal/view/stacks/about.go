@@ -17,7 +17,8 @@ const maxMetadataValues = 8
 // Metadata returns the distinct values that the profiles' comments give for a key, sorted and joined by commas.
 func (a *About) Metadata(key string) string { return strings.Join(a.metadata[key], ", ") }
 
-func (a *About) add(p *profile.Profile, metadata []schema.Property, hasSamples, hasWaits bool) {
+func (a *About) add(p *profile.Profile, notes *schema.Notes, hasSamples, hasWaits bool) {
+	metadata := notes.Metadata
 	a.Profiles++
 	duration := time.Duration(max(p.DurationNanos, 0))
 	a.Duration += duration
@@ -32,7 +33,7 @@ func (a *About) add(p *profile.Profile, metadata []schema.Property, hasSamples, 
 		if a.Start.IsZero() || start.Before(a.Start) {
 			a.Start = start
 		}
-		if end := start.Add(duration); end.After(a.End) {
+		if end := start.Add(notes.Extent(duration)); end.After(a.End) {
 			a.End = end
 		}
 	}
@@ -63,6 +64,9 @@ func (a *About) WaitsInPart() bool { return a.HasOffCPU && a.OffCPUProfiles < a.
 
 // Seconds is for how long a value was recorded, within the range of time that was kept. A rate of that value is divided by it.
 func (a *About) Seconds(value Value) float64 {
+	if a.asTotal {
+		return 1
+	}
 	if value == Wall {
 		value = OffCPU
 	}

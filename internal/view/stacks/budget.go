@@ -58,7 +58,10 @@ func (b *Builder) keepWithinBudget() error {
 		return fmt.Errorf("its frames and labels would take over %d MiB of memory, the limit for a file of its size; "+
 			"if it is a real profile, unpack it with gunzip first", limit>>20)
 	}
-	for b.isOverBudget() && b.depth > leastDepth {
+	if b.observe != nil && b.paths.size > MaxFrames {
+		return fmt.Errorf("its distinct stacks have over %d frames, the limit for filtering; filter fewer profiles at a time", MaxFrames)
+	}
+	for b.observe == nil && b.isOverBudget() && b.depth > leastDepth {
 		b.halveDepth()
 	}
 	if b.moments >= b.momentsToJoin {

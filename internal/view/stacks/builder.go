@@ -3,11 +3,9 @@ package stacks
 import (
 	"hash/maphash"
 	"time"
-	"unique"
 
 	"github.com/google/pprof/profile"
 
-	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 )
@@ -29,6 +27,10 @@ type Builder struct {
 	Tagger func(*profile.Profile) func(sample *profile.Sample, own []*profile.Location) int
 	// TagsLines, if it is set, says that the Tagger wants the lines of a runtime's functions, and not the interpreter's instructions.
 	TagsLines func() bool
+
+	// observe, if it is set, is given each sample's stack and moment, either of which may be nil.
+	// The Builder then keeps no moments, and never shortens a stack.
+	observe func(*Stack, *Moment)
 
 	set    Set
 	frames map[Frame]*Frame
@@ -146,7 +148,7 @@ func (b *Builder) AddStream(stream pprof.Stream) error {
 	}
 	set.HasSamples = columns.samples >= 0 && (set.HasSamples || set.Profiles == 0)
 	set.HasWaitCounts = set.HasWaitCounts || columns.waits >= 0
-	set.add(p, notes.Metadata, survey.Samples > 0, columns.off >= 0)
+	set.add(p, &notes, survey.Samples > 0, columns.off >= 0)
 	for _, module := range notes.Modules {
 		set.learn(schema.Module{Name: clean(module.Name), Kind: clean(module.Kind), Description: clean(module.Description)})
 	}
@@ -156,11 +158,16 @@ func (b *Builder) AddStream(stream pprof.Stream) error {
 	namer, clock := newNamer(b, p, &notes), set.newClock(stream, survey, columns, &notes)
 	for sample := range stream.All() {
 		weight, event := columns.weigh(sample)
-		if weight == (Weight{}) {
-			continue
+		var stack *Stack
+		if weight != (Weight{}) {
+			stack = b.count(namer, sample, event, weight)
 		}
-		stack := b.count(namer, sample, event, weight)
-		if clock != nil {
+		switch isTimed := stack != nil && clock != nil; {
+		case b.observe != nil && isTimed:
+			b.observe(stack, new(clock.moment(sample, event, weight)))
+		case b.observe != nil:
+			b.observe(stack, nil)
+		case isTimed:
 			stack.Moments = append(stack.Moments, clock.moment(sample, event, weight))
 			b.moments++
 		}
@@ -232,16 +239,4 @@ func (b *Builder) intern(frame Frame) *Frame {
 		}
 	}
 	return interned
-}
-
-// clean cuts a name to MaxName and makes it safe to print. Its many uses of one long or unsafe name share one copy.
-func clean(name string) string {
-	cleaned := name
-	if len(name) > MaxName {
-		cleaned = name[:MaxName] + "…"
-	}
-	if cleaned = text.Printable(cleaned); cleaned != name {
-		return unique.Make(cleaned).Value()
-	}
-	return name
 }

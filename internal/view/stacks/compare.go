@@ -19,7 +19,7 @@ type Comparison struct {
 	Value    Value
 }
 
-// Change compares one row in two recordings. Its amounts are rates, per second of wall time.
+// Change compares one row in two recordings. Its amounts are rates, per second of wall time, unless Comparison.OfTotals.
 type Change struct {
 	Old, New float64
 	Noise    float64 // the greatest difference that chance explains
@@ -49,10 +49,15 @@ func Compare(before, after *Set, name Value) (*Comparison, error) {
 		return nil, fmt.Errorf("new: %w", err)
 	}
 	switch {
+	case before.Measure(value) != after.Measure(value) && before.HasSamples && after.HasSamples &&
+		(before.Event.Name == schema.TypeSamples || after.Event.Name == schema.TypeSamples):
+		return nil, errors.New("one profile has nothing but counts of samples; compare those with --value samples")
 	case oldValue != value || before.Measure(value) != after.Measure(value):
 		return nil, differentEvents(before.Measure(before.preferred), after.Measure(after.preferred))
 	case before.untimed || after.untimed || before.Duration <= 0 || after.Duration <= 0:
-		return nil, errors.New("a profile does not say how long it was recorded, so it has no rates; compare it with go tool pprof -diff_base")
+		before, after = new(*before), new(*after)
+		before.asTotal, after.asTotal = true, true
+		return &Comparison{before, after, value}, nil
 	case min(before.Seconds(value), after.Seconds(value)) > 0:
 		return &Comparison{before, after, value}, nil
 	case before.to != 0 || after.to != 0:
@@ -60,6 +65,9 @@ func Compare(before, after *Set, name Value) (*Comparison, error) {
 	}
 	return nil, fmt.Errorf("the profiles with %s last no time at all, so they have no rates; record again", after.Measure(value).Title())
 }
+
+// OfTotals reports whether the amounts are totals and not rates, because a side does not say how long it was recorded.
+func (c *Comparison) OfTotals() bool { return c.New.asTotal }
 
 func differentEvents(before, after Measure) error {
 	return fmt.Errorf("the old profile measures %s and the new one %s; record both with the same --event", before.Title(), after.Title())

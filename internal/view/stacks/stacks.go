@@ -48,6 +48,7 @@ type About struct {
 	OffCPUProfiles int
 	OffCPUDuration time.Duration
 	untimed        bool // some profile has samples but no duration
+	asTotal        bool // it is compared as if it lasted a second
 	warnings       warnings
 	metadata       map[string][]string // the values of each comment's key, sorted
 	types          map[Value]*recorded

@@ -94,16 +94,19 @@ func (a *About) newClock(p pprof.Stream, survey *pprof.Survey, c *columns, notes
 		a.noTimelines++
 		return nil
 	}
-	k := &clock{time.Duration(p.TimeNanos), time.Duration(min(max(p.DurationNanos, 0), maxTotal)), max(step, schema.TimeStep), map[waitKey]share{}}
-	covered := span{start: k.start, length: k.length}
+	duration := time.Duration(min(max(p.DurationNanos, 0), maxTotal))
+	k := &clock{time.Duration(p.TimeNanos), notes.Extent(duration), max(step, schema.TimeStep), map[waitKey]share{}}
+	var values []Value
 	for _, column := range c.all {
-		covered.values = append(covered.values, column.value)
+		values = append(values, column.value)
 	}
-	a.spans = append(a.spans, covered)
+	for _, part := range notes.PartsOf(duration) {
+		a.spans = append(a.spans, span{k.start + part.Start, part.Length, values})
+	}
 	if timed {
 		a.timelines, a.TimeStep = a.timelines+1, max(a.TimeStep, k.step)
 	}
-	if !slices.ContainsFunc(covered.values, Value.IsWaiting) {
+	if !slices.ContainsFunc(values, Value.IsWaiting) {
 		return k
 	}
 	for sample := range p.All() {

@@ -53,6 +53,8 @@ func Write(w io.Writer, result recorder.Result, written output.List) error {
 		case o.Path == "-":
 		case len(p.Sample) == 0 || o.Format == "folded":
 			fmt.Fprintf(w, "Wrote %s.\n", path)
+		case o.Format == output.Firefox:
+			fmt.Fprintf(w, "Wrote %s. Load it in the Firefox Profiler or Perfetto.\n", path)
 		case o.Format == "pprof":
 			fmt.Fprintf(w, "Wrote %[1]s. Next: kprof report %[1]s, kprof flame %[1]s or go tool pprof %[1]s\n", path)
 		default:

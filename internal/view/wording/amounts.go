@@ -13,6 +13,9 @@ import (
 
 // Amount writes an amount briefly, with its unit if it has one: 1.25 s, 30.3 ms, 4.10 MiB, 12,345.
 func Amount(m stacks.Measure, amount float64) string {
+	if m.Unit == schema.Thousandths {
+		amount /= 1000
+	}
 	switch {
 	case amount == 0:
 		return "0"

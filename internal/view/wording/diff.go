@@ -35,6 +35,14 @@ func Relative(c stacks.Change) string {
 	return fmt.Sprintf("%+.0f%%", 100*c.Delta()/c.Old)
 }
 
+// Per says what the amounts of a comparison are amounts of.
+func Per(c *stacks.Comparison) string {
+	if c.OfTotals() {
+		return "in all"
+	}
+	return "a second"
+}
+
 // DiffHeadline says how the total changed.
 func DiffHeadline(c *stacks.Comparison) string {
 	measure, change := c.New.Measure(c.Value), c.Change(c.Old.Total, c.New.Total)
@@ -42,7 +50,7 @@ func DiffHeadline(c *stacks.Comparison) string {
 	if function, isCall := Called(&c.New.About, c.Value); isCall {
 		title = "calls to " + function
 	}
-	line := fmt.Sprintf("%s a second: %s → %s", title, Amount(measure, change.Old), Amount(measure, change.New))
+	line := fmt.Sprintf("%s %s: %s → %s", title, Per(c), Amount(measure, change.Old), Amount(measure, change.New))
 	switch {
 	case change.Delta() == 0:
 		return line + " (no change)"
@@ -63,6 +71,9 @@ func DiffWarnings(c *stacks.Comparison) []string {
 	}
 	if before, after := c.Old.Metadata(schema.KeyModuleSource), c.New.Metadata(schema.KeyModuleSource); before != after && before != "" && after != "" {
 		warnings = append(warnings, "the module sources differ, so time may seem to move between modules")
+	}
+	if c.OfTotals() {
+		warnings = append(warnings, "a profile does not say how long it was recorded, so totals are compared; that is fair only for equal lengths and frequencies")
 	}
 	if c.Old.Kworkers.HasCauses != c.New.Kworkers.HasCauses {
 		warnings = append(warnings, "only one side was recorded with --causes, so the kworkers' time may seem to appear or to move")

@@ -33,6 +33,7 @@ func Header(a *stacks.About) []string {
 		parts = append(parts, fmt.Sprintf("off-CPU and wall time cover only %s (%s of %s profiles)",
 			length(a.OffCPUDuration), Commas(int64(a.OffCPUProfiles)), Commas(int64(a.Profiles))))
 	}
+	add("only stacks %s", a.Metadata(schema.KeyFilter))
 	add("module source: %s", a.Metadata(schema.KeyModuleSource))
 	return parts
 }

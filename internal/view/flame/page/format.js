@@ -7,6 +7,7 @@ const nanoseconds = {name: 'time', unit: 'nanoseconds'};
  * @param {Measure} measure
  */
 function formatAmount(amount, {unit}) {
+  if (unit === 'thousandths') amount /= 1000;
   let step = 1000;
   let units = Math.abs(amount) >= 1e7 ? ['', ' k', ' M', ' G', ' T'] : [''];
   if (unit === 'nanoseconds') units = [' ns', ' µs', ' ms', ' s'];

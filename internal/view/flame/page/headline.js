@@ -55,13 +55,13 @@ function narrowedHeadline({root, slice: {weighing}, profile: {data}}) {
 /**
  * Says how the total changed, as wording.DiffHeadline does.
  * @param {Tree} tree
- * @param {Sides & {sigmas: number}} diff
+ * @param {Sides & {sigmas: number, per: string}} diff
  */
 function diffHeadline({root, slice: {weighing: {title, measure}}}, diff) {
   const change = changeOf(root, diff);
   const relative = formatRelative(change);
   const verdict = relative === '0%' ? 'no change' : change.real ? relative : `${relative}, within noise`;
-  return `${title} a second: ${formatAmount(change.before, measure)} → ${formatAmount(change.after, measure)} (${verdict})`;
+  return `${title} ${diff.per}: ${formatAmount(change.before, measure)} → ${formatAmount(change.after, measure)} (${verdict})`;
 }
 
 /**
@@ -103,7 +103,7 @@ function matchedText({tree, focus}, search) {
   if (!own.width) return search.functions.includes(1) ? 'No match in this graph' : `No match${remark}`;
   if (diff) {
     const {before, after} = changeOf(own, diff);
-    return `Matched ${formatAmount(before, weighing.measure)} → ${formatAmount(after, weighing.measure)} a second${remark}`;
+    return `Matched ${formatAmount(before, weighing.measure)} → ${formatAmount(after, weighing.measure)} ${diff.per}${remark}`;
   }
   const zoomed = focus.parent ? `, ${formatShare(tree.matched(focus, search.own).width / focus.width)} of this zoom` : '';
   return `Matched ${formatShare(own.width / whole)}${remark}${zoomed}${others ? `, and ${inOthers}` : ''}`;

@@ -81,7 +81,8 @@ function keyOf({diff, weighing}, theme) {
  */
 function noiseNote({diff, weighing}) {
   if (!diff) return '';
-  if (!diff.new.grain) return 'Changes are per second. Waits are timed, not counted: no noise is estimated for waits, so a small change may be chance.';
+  const basis = diff.per === 'a second' ? 'Changes are per second.' : 'Changes are of totals.';
+  if (!diff.new.grain) return `${basis} Waits are timed, not counted: no noise is estimated for waits, so a small change may be chance.`;
   const rest = weighing.off >= 0 ? ' That is the noise of the CPU time alone; no noise is estimated for waits.' : '';
-  return `Changes are per second. ~ within sampling noise: ${diff.sigmas} standard deviations of the two counts, plus one sample.${rest}`;
+  return `${basis} ~ within sampling noise: ${diff.sigmas} standard deviations of the two counts, plus one sample.${rest}`;
 }

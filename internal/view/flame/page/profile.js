@@ -17,7 +17,7 @@
 /** @typedef {{name: string, values: string[]}} Label The first value is the empty one, of the stacks that lack the label. */
 /** @typedef {{seconds: number, grain: number}} Side */
 /** @typedef {{old: Side, new: Side}} Sides */
-/** @typedef {{firstOld: number, sides: Record<string, Sides>}} Diff */
+/** @typedef {{firstOld: number, per: string, sides: Record<string, Sides>}} Diff */
 /**
  * What one event measured.
  * @typedef {object} Track

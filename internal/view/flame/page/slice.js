@@ -50,7 +50,7 @@ class Slice {
     const sideOf = (/** @type {Span} */ {from, to}) => ({seconds: (to - from) / 1e9, grain: (data.tracks[on]?.worth ?? 0) * 1e9 / (to - from)});
     const sides = view.range && view.baseline ? {old: sideOf(view.baseline), new: sideOf(view.range)} : data.diff?.sides[view.value];
     /** What a differential graph needs to compare the value that it shows. */
-    this.diff = sides && {sigmas: data.sigmas, ...sides};
+    this.diff = sides && {sigmas: data.sigmas, per: data.diff?.per ?? 'a second', ...sides};
     if (sides) this.makeRates(sides);
 
     const meets = profile.meets(view.where);

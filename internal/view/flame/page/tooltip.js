@@ -17,9 +17,9 @@ function amountsOf(tree, box) {
     const change = changeOf(box, diff);
     const noise = change.noise && !change.real ? `, within noise of ±${amount(change.noise)}` : '';
     return [
-      ['Change', `${formatDelta(change, measure).replace('~ ', '')} a second (${formatRelative(change)})${noise}`],
-      ['Old', `${amount(change.before)} a second`],
-      ['New', `${amount(change.after)} a second`],
+      ['Change', `${formatDelta(change, measure).replace('~ ', '')} ${diff.per} (${formatRelative(change)})${noise}`],
+      ['Old', `${amount(change.before)} ${diff.per}`],
+      ['New', `${amount(change.after)} ${diff.per}`],
     ];
   }
   const share = (/** @type {number} */ n) => `${amount(n)} (${formatShare(n / whole)})`;
