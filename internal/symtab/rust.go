@@ -43,8 +43,13 @@ func unescapeRust(part string) string {
 	var text strings.Builder
 	for {
 		plain, rest, _ := strings.Cut(part, "$")
-		text.WriteString(strings.ReplaceAll(plain, "..", "::"))
 		code, after, closed := strings.Cut(rest, "$")
+		// Both ':' and '-' were mangled as a dot.
+		unmangled := strings.ReplaceAll(plain, "..", "::")
+		if before, ok := strings.CutSuffix(unmangled, "."); ok && closed && code == "GT" {
+			unmangled = before + "-"
+		}
+		text.WriteString(unmangled)
 		meaning := rustEscapes[code]
 		if digits, ok := strings.CutPrefix(code, "u"); ok {
 			if r, err := strconv.ParseUint(digits, 16, 21); err == nil && utf8.ValidRune(rune(r)) && !unicode.IsControl(rune(r)) {
