@@ -17,6 +17,7 @@ const NativeFrames = "[native frames]"
 type pythonFrames struct {
 	hasPython   bool
 	embedders   map[*profile.Mapping]bool  // those that hold the evaluator
+	renamed     map[*profile.Mapping]bool  // those that hold what only CPython's own main calls
 	interpreter map[*profile.Location]bool // the answers of inInterpreter
 	arranged    []*profile.Location        // scratch space for shown
 }
@@ -56,15 +57,17 @@ func putInstructionFirst(locations []*profile.Location) {
 	}
 }
 
-// inInterpreter reports whether a frame is CPython's own. In a program that has it linked in, only the names tell.
+// inInterpreter reports whether a frame is CPython's own. In a program that has it linked in, only the names tell,
+// and a function that has none is taken for CPython's.
 func (n *namer) inInterpreter(location *profile.Location) bool {
 	is, known := n.interpreter[location]
 	if known || location.Mapping == nil || location.Mapping.Start >= schema.KernelSpace || schema.IsRuntimeMapping(location.Mapping.File) {
 		return is
 	}
 	// The program's entry point stays, so that stacks with and without Python's frames have one root.
-	is = schema.IsPythonBinary(path.Base(location.Mapping.File)) && outerName(location) != "_start" ||
-		n.embedders[location.Mapping] && strings.HasPrefix(strings.TrimPrefix(outerName(location), "_"), "Py")
+	file, name := path.Base(location.Mapping.File), outerName(location)
+	is = (schema.IsPythonBinary(file) || n.renamed[location.Mapping]) && name != "_start" ||
+		n.embedders[location.Mapping] && (strings.HasPrefix(strings.TrimPrefix(name, "_"), "Py") || strings.HasPrefix(name, file+"+0x"))
 	n.interpreter[location] = is
 	return is
 }
@@ -75,10 +78,13 @@ func (n *namer) findPython(p *profile.Profile) {
 	if !n.hasPython {
 		return
 	}
-	n.interpreter, n.embedders = map[*profile.Location]bool{}, map[*profile.Mapping]bool{}
+	n.interpreter, n.embedders, n.renamed = map[*profile.Location]bool{}, map[*profile.Mapping]bool{}, map[*profile.Mapping]bool{}
 	for _, location := range p.Location {
-		if strings.HasPrefix(outerName(location), "_PyEval_EvalFrameDefault") {
+		switch name := outerName(location); {
+		case strings.HasPrefix(name, "_PyEval_EvalFrameDefault"):
 			n.embedders[location.Mapping] = true
+		case name == "Py_BytesMain":
+			n.renamed[location.Mapping] = true
 		}
 	}
 }

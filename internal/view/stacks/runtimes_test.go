@@ -36,6 +36,8 @@ func TestInterpreterIsFoldedAway(t *testing.T) {
 		{"libpython3.9.so.1.0:Py_Initialize app:main", "", "Py_Initialize main"},
 		{"[python]:save python3:Py_BytesMain libc.so.6:__libc_start_main python3:_start", "", "save __libc_start_main _start"},
 		{"[python]:handle app:_PyEval_EvalFrameDefault app:PyObject_Call lib.so:PyLike app:main", "", "handle PyLike main"},
+		{"[python]:handle app:_PyEval_EvalFrameDefault app:app+0x1f0 lib.so:lib.so+0x10 app:serve", "", "handle lib.so+0x10 serve"},
+		{"app:list_sort [python]:handle app:_PyEval_EvalFrameDefault app:Py_BytesMain app:_start", "", "handle _start"},
 		{"[python]:inner [python]:outer python3:evaluator python3:main", string(stacks.ByAddress), "evaluator inner outer main"},
 	} {
 		set, err := stacks.FromKeeping(func(label string) bool { return label == c.keep }, profileOf(c.stack))
