@@ -1,6 +1,7 @@
 package cfi
 
 import (
+	"slices"
 	"sort"
 
 	"github.com/kprof/kprof/internal/unwind"
@@ -10,8 +11,8 @@ import (
 const (
 	pieceSize, pieceMargin = 32 << 10, 16 << 10
 	functionAlignment      = 16
-	maxPieces              = 512
-	stepsPerInstruction    = 64 // real code takes about four
+	maxInferredRules       = 1 << 18 // for each file; real code has one in about 50 bytes
+	stepsPerInstruction    = 64      // real code takes about four
 )
 
 // inferredRule holds from an address up to the next inferredRule's. It is nil where nothing could be shown.
@@ -30,13 +31,13 @@ func (t *Table) inferred(address, start, end uint64) *unwind.Rule {
 	piece := max(start, address&^(pieceSize-1))
 	rules, known := t.pieces[piece]
 	if !known {
-		if len(t.pieces) == maxPieces {
-			clear(t.pieces)
+		if t.inferredRules > maxInferredRules {
+			t.pieces, t.inferredRules = map[uint64][]inferredRule{}, 0
 		}
 		from := piece - min(piece-start, pieceMargin)
 		code := t.file.Memory(from)
 		rules = inferRules(t.arch, code[:min(uint64(len(code)), end-from, pieceSize+2*pieceMargin)], from, t.file.Entry)
-		t.pieces[piece] = rules
+		t.pieces[piece], t.inferredRules = rules, t.inferredRules+len(rules)
 	}
 	if after := sort.Search(len(rules), func(i int) bool { return rules[i].from > address }); after > 0 {
 		return rules[after-1].rule
@@ -53,29 +54,14 @@ type analysis struct {
 	called, neverReturns map[uint64]bool
 	layouts              []*layout // before each instruction; nil where that is unknown
 	settled              []bool    // the layout is from an attempt that succeeded
-	steps                int
+	order                []int     // each instruction's place in the list of those that the current attempt has reached
+	unpadded             []int     // the first instruction from each one on that is not padding
+	steps                int       // how many more layouts may be given out
 }
 
 // inferRules returns the rules of some code in address order. The function at entry has no caller, and gets none.
 func inferRules(arch *unwind.Arch, code []byte, address, entry uint64) []inferredRule {
-	a, decode := &analysis{arch: arch, called: map[uint64]bool{}, neverReturns: map[uint64]bool{}}, decodeX86
-	if arch == unwind.ARM64 {
-		decode = decodeARM64
-	}
-	for at := 0; at < len(code); {
-		in := decode(code[at:], address+uint64(at))
-		if in.flow == flowCall && in.target != in.address+uint64(in.size) {
-			a.called[in.target] = true
-		}
-		a.code, at = append(a.code, in), at+int(in.size)
-	}
-	for i, in := range a.code {
-		if next := a.skipPadding(i + 1); in.flow == flowCall && in.target != 0 && next < len(a.code) && a.called[a.code[next].address] {
-			a.neverReturns[in.target] = true
-		}
-	}
-	a.layouts, a.settled, a.steps = make([]*layout, len(a.code)), make([]bool, len(a.code)), stepsPerInstruction*len(a.code)
-
+	a := newAnalysis(arch, code, address)
 	// Going backwards, the function after a call that never returns is known before a path can run on into it.
 	for i, end := len(a.code)-1, len(a.code); i >= 0; i-- {
 		if !a.mayBeEntered(i) || a.code[i].address == entry {
@@ -88,14 +74,47 @@ func inferRules(arch *unwind.Arch, code []byte, address, entry uint64) []inferre
 			}
 		}
 	}
+	return append(a.rules(), inferredRule{from: address + uint64(len(code))})
+}
 
-	var rules []inferredRule
+// newAnalysis decodes the code, and notes what its calls show.
+func newAnalysis(arch *unwind.Arch, code []byte, address uint64) *analysis {
+	a, decode := &analysis{arch: arch, called: map[uint64]bool{}, neverReturns: map[uint64]bool{}}, decodeX86
+	if arch == unwind.ARM64 {
+		decode = decodeARM64
+	}
+	for at := 0; at < len(code); {
+		in := decode(code[at:], address+uint64(at))
+		if in.flow == flowCall && in.target != in.address+uint64(in.size) {
+			a.called[in.target] = true
+		}
+		a.code, at = append(a.code, in), at+int(in.size)
+	}
+
+	count := len(a.code)
+	a.layouts, a.settled, a.order = make([]*layout, count), make([]bool, count), make([]int, count)
+	a.unpadded, a.steps = make([]int, count+1), stepsPerInstruction*count
+	a.unpadded[count] = count
+	for i, in := range slices.Backward(a.code) {
+		next := a.unpadded[i+1]
+		if a.unpadded[i] = i; in.flow == flowPadding {
+			a.unpadded[i] = next
+		}
+		if in.flow == flowCall && in.target != 0 && next < count && a.called[a.code[next].address] {
+			a.neverReturns[in.target] = true
+		}
+	}
+	return a
+}
+
+// rules has one entry for each run of instructions with the same layout.
+func (a *analysis) rules() (rules []inferredRule) {
 	shared := map[layout]*unwind.Rule{}
 	for i, l := range a.layouts {
 		var rule *unwind.Rule
 		if l != nil {
 			if rule = shared[*l]; rule == nil {
-				rule = l.rule(arch)
+				rule = l.rule(a.arch)
 				shared[*l] = rule
 			}
 		}
@@ -103,7 +122,7 @@ func inferRules(arch *unwind.Arch, code []byte, address, entry uint64) []inferre
 			rules = append(rules, inferredRule{a.code[i].address, rule})
 		}
 	}
-	return append(rules, inferredRule{from: address + uint64(len(code))})
+	return rules
 }
 
 // mayBeEntered reports whether an instruction of unknown layout may be reached otherwise than from the one before it.

@@ -2,6 +2,7 @@ package cfi
 
 import (
 	"debug/elf"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -67,6 +68,72 @@ func TestCodeShowsWhatItsTableSays(t *testing.T) {
 	}
 }
 
+// Each program has code that only looks like the start of a function, or like the rest of the one before it.
+func TestLookalikesGetNoFalseRule(t *testing.T) {
+	const (
+		x86   = "_start: .cfi_startproc; call f; ret; .cfi_endproc; .skip 128, 0xcc; .p2align 4\n"
+		push  = "; push %rbx; .cfi_adjust_cfa_offset 8; "
+		stops = "f: .cfi_startproc" + push + "call *%rax; .cfi_endproc\n"
+	)
+	for name, source := range map[string]string{
+		"x86_64 landing pad": x86 + "f: .cfi_startproc" + push + `call *%rax; pop %rbx; .cfi_remember_state; .cfi_def_cfa_offset 8; ret
+			.cfi_restore_state; endbr64; call *%rax; ud2; .cfi_endproc`,
+		"x86_64 function after a call": x86 + stops + ".cfi_startproc; endbr64; push %rax; .cfi_adjust_cfa_offset 8; push %rax; .cfi_adjust_cfa_offset 8; ud2; .cfi_endproc",
+		"x86_64 cold part after a call": x86 + stops + `.cfi_startproc; .cfi_def_cfa_offset 48; xor %eax, %eax; jmp hot; .cfi_endproc
+			.skip 100000, 0xcc; hot: add $40, %rsp; ret`,
+		"aarch64 function after a call": `_start: bl f; ret; .skip 128
+			f: .cfi_startproc; stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16; .cfi_offset x30, -8; blr x0; .cfi_endproc
+			.cfi_startproc; stp x29, x30, [sp, -48]!; .cfi_def_cfa_offset 48; .cfi_offset x29, -48; .cfi_offset x30, -40; mov x0, x1; brk 0; .cfi_endproc`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			arch, _, _ := strings.Cut(name, " ")
+			if wrong, known, _ := disagreement(assemble(t, arch, source)); len(wrong) > 0 || known == 0 {
+				t.Errorf("%d instructions have a rule, and these are wrong:\n%s", known, strings.Join(wrong, "\n"))
+			}
+		})
+	}
+}
+
+func assemble(t *testing.T, arch, source string) *elffile.File {
+	program := filepath.Join(t.TempDir(), "program")
+	must(0, os.WriteFile(program+".s", []byte(".globl _start; "+source+"\n"), 0o644))
+	testenv.Run(t, "clang-19", "--target="+arch+"-linux-gnu", "-nostdlib", "-static", "-B/usr/lib/llvm-19/bin", "-fuse-ld=lld", "-o", program, program+".s")
+	return must(elffile.Open(program))
+}
+
+var binaries = flag.String("binaries", "", "compare the inferred rules with the tables of these files, parted by commas")
+
+// Some disagreements are the table's fault, since much assembly does not describe its pushes.
+func TestRealCodeShowsWhatItsTableSays(t *testing.T) {
+	if *binaries == "" {
+		t.Skip("this takes up to a minute a file, so it runs only with -binaries")
+	}
+	for path := range strings.SplitSeq(*binaries, ",") {
+		wrong, known, all := disagreement(must(elffile.Open(path)))
+		t.Logf("%s: %d of %d instructions have a rule, and %d of those disagree\n%s", path, known, all, len(wrong), strings.Join(wrong, "\n"))
+		if len(wrong) > known/2000 {
+			t.Errorf("%s: more than 0.05%% disagree", path)
+		}
+	}
+}
+
+// The time for one piece must be linear in its size, whatever the code.
+func BenchmarkInferRules(b *testing.B) {
+	const size = pieceSize + 2*pieceMargin
+	for name, code := range map[string]string{
+		"padding":  strings.Repeat("\x90", size),
+		"pushes":   strings.Repeat("\x50", size),
+		"branches": "\x50" + strings.Repeat("\xf8", size/2-3) + "\xff\xd0" + strings.Repeat("\x74\xfe", size/4),
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				inferRules(unwind.AMD64, []byte(code), 0x1000, 0)
+			}
+		})
+	}
+}
+
 func FuzzInferRules(f *testing.F) {
 	for _, arch := range []string{"amd64", "arm64"} {
 		file := must(elffile.Parse("", load(arch).image))
@@ -85,12 +152,9 @@ func FuzzInferRules(f *testing.F) {
 
 // A chain of frame pointers can be trusted past a function only if that has set the frame pointer.
 func TestChainStopsAtASavedPair(t *testing.T) {
-	program := filepath.Join(t.TempDir(), "pair")
-	must(0, os.WriteFile(program+".s", []byte(`.globl _start; _start: .cfi_startproc
+	table := tableOf(assemble(t, "aarch64", `_start: .cfi_startproc
 		stp x29, x30, [sp, -16]!; .cfi_def_cfa_offset 16; .cfi_offset x29, -16; .cfi_offset x30, -8
-		bl _start; mov x29, sp; bl _start; brk 0; .cfi_endproc`), 0o644))
-	testenv.Run(t, "clang-19", "--target=aarch64-linux-gnu", "-nostdlib", "-static", "-B/usr/lib/llvm-19/bin", "-fuse-ld=lld", "-o", program, program+".s")
-	table := tableOf(must(elffile.Open(program)))
+		bl _start; mov x29, sp; bl _start; brk 0; .cfi_endproc`))
 	unset, set := table.file.Entry+8, table.file.Entry+16
 	trusted, _ := load("arm64").walker.Vet([]uint64{set, unset, set}, true, func(frame unwind.Frame) (unwind.Site, bool) {
 		return must(table.Site(frame)), true

@@ -26,6 +26,8 @@ type instruction struct {
 	target  uint64 // of a call or a jump; zero if it is indirect
 	size    uint8
 	flow    flow
+	// marked says that functions usually begin with such an instruction.
+	marked bool
 
 	spFromFP bool  // sp = fp
 	before   int32 // is added to sp
@@ -58,7 +60,7 @@ func decodeX86(code []byte, address uint64) instruction {
 	register, saved := calleeSaved(inst.Args[0])
 	switch inst.Op {
 	case x86asm.NOP:
-		if string(code[:size]) != endbr64 {
+		if in.marked = string(code[:size]) == endbr64; !in.marked {
 			in.flow = flowPadding
 		}
 	case x86asm.CALL:
@@ -140,6 +142,7 @@ func decodeARM64(code []byte, address uint64) instruction {
 		return in
 	}
 	word := little.Uint32(code)
+	in.marked = isPushOfRecord(code) || word == 0xd503233f || word == 0xd503245f // paciasp, bti c
 	signed := func(low, bits int) int32 { return int32(word<<(32-low-bits)) >> (32 - bits) }
 	goTo := func(kind flow, low, bits int) { in.flow, in.target = kind, address+4*uint64(signed(low, bits)) }
 	const sp, fp = 31, 29

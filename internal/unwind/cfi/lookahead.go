@@ -21,6 +21,8 @@ type path struct {
 	popped     []unwind.SavedRegister // their offsets are from the frame's sp
 	// fromFP says that the path has set sp from the frame's own frame pointer, so that the offsets are from that.
 	fromFP, changedFP bool
+	// afterCall says that the path is real only if a call on it returns.
+	afterCall bool
 }
 
 // lookAhead finds the rule for x86-64 assembly that has no table, as in GMP and video codecs, by abstract interpretation: it follows
@@ -32,7 +34,7 @@ func (t *Table) lookAhead(frame unwind.Frame) (rule *unwind.Rule) {
 		fromFP bool
 	}
 	seen := map[uint64]depth{}
-	for todo := []path{{pc: frame.Address}}; len(todo) > 0 && len(seen) < maxLookahead; {
+	for todo := []path{{pc: frame.Address, afterCall: frame.IsReturn}}; len(todo) > 0 && len(seen) < maxLookahead; {
 		p := &todo[len(todo)-1]
 		inst, ok := decode(t.file.Memory(p.pc))
 		other, again := seen[p.pc]
@@ -60,7 +62,12 @@ func (t *Table) lookAhead(frame unwind.Frame) (rule *unwind.Rule) {
 			rule, todo = cmp.Or(rule, found), todo[:len(todo)-1]
 		case inst.Op == x86asm.CALL:
 			// Any call on the path may be one that never returns, so go on only where the code cannot be a function's start.
-			if !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
+			if p.afterCall = true; !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
+				todo = todo[:len(todo)-1]
+			}
+		case jumps && p.afterCall && max(distance, -distance) > pieceMargin:
+			// The cold parts of many functions lie side by side, far from the rest, so this may be the next one's jump.
+			if inst.Op == x86asm.JMP {
 				todo = todo[:len(todo)-1]
 			}
 		case inst.Op == x86asm.JMP && jumps:

@@ -79,7 +79,7 @@ func (t *Table) guessLeaf(address uint64) *unwind.Rule {
 		if at(0, ret) || at(4, svc+cmpZero) || isPushOfRecord(t.file.Memory(address)) {
 			return unwind.EntryRule(t.arch)
 		}
-	case at(0, endbr64), at(0, pushFrame), at(0, ret):
+	case at(0, endbr64+pushFrame), at(0, pushFrame), at(0, ret): // endbr64 alone may also begin a landing pad
 		return unwind.EntryRule(t.arch)
 	case at(2, syscallAndTest): // glibc's clone ends its table early, for the child's sake
 		return unwind.EntryRule(t.arch)

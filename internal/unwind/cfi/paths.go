@@ -13,8 +13,9 @@ type paths struct {
 	todo       []int
 	afterCalls []int // calls, which are passed last since some never return
 	shown      bool  // something was seen that would be unlikely had the first layout been wrong
-	earlier    []int // what was reached before a part that needs evidence of its own
-	joined     bool  // that part leads to one of those
+	earlier    int   // how many were reached before a part that needs evidence of its own
+	joined     bool  // that part leads to one of those, to settled code or to a return
+	leaves     bool  // that part jumps out of the code with its frame
 	hasFrame   bool
 	atTable    *layout // at an indirect jump that is no tail call
 }
@@ -45,9 +46,10 @@ func (p *paths) reach(i int, l *layout) bool {
 		return true
 	}
 	if known := p.layouts[i]; known != nil {
-		p.shown, p.joined = p.shown || p.settled[i], p.joined || slices.Contains(p.earlier, i)
+		p.shown, p.joined = p.shown || p.settled[i], p.joined || p.settled[i] || p.order[i] < p.earlier
 		return known.agrees(l, p.arch)
 	}
+	p.order[i] = len(p.reached)
 	p.layouts[i], p.reached, p.todo = l, append(p.reached, i), append(p.todo, i)
 	p.steps--
 	return p.steps > 0
@@ -65,27 +67,30 @@ func (p *paths) follow(start int, first *layout) bool {
 	return ok
 }
 
-func (a *analysis) skipPadding(i int) int {
-	for i < len(a.code) && a.code[i].flow == flowPadding {
-		i++
-	}
-	return i
-}
-
 // passCall goes on after a call, unless what follows is known to be something else.
 func (p *paths) passCall(call int) bool {
-	next := p.skipPadding(call + 1)
+	next := p.unpadded[call+1]
 	if next == len(p.code) || p.layouts[next] != nil || p.called[p.code[next].address] || p.neverReturns[p.code[call].target] {
 		return true
 	}
-	if p.code[next].address%functionAlignment != 0 {
-		return p.follow(call+1, p.layouts[call])
-	}
-	// Another function may start here, so this part needs evidence of its own, and is dropped alone if it has none.
 	before := *p
-	p.shown, p.joined, p.earlier = false, false, p.reached
-	if p.follow(call+1, p.layouts[call]) && (p.shown || p.joined || next == call+1 && len(p.afterCalls) > len(before.afterCalls)) {
-		p.shown, p.earlier = p.shown || before.shown, nil
+	p.shown, p.joined, p.leaves, p.earlier = false, false, false, len(p.reached)
+	ok := p.follow(call+1, p.layouts[call])
+	keep := p.joined
+	switch {
+	case p.code[next].marked, p.leaves:
+		// This may well be another function, or the cold part of one, which the compiler has moved away from the rest.
+	case p.code[next].address%functionAlignment != 0:
+		if !ok {
+			return false
+		}
+		keep = true
+	default:
+		// Another function may start here, but not one that makes a call with this frame.
+		keep = keep || p.shown || next == call+1 && len(p.afterCalls) > len(before.afterCalls)
+	}
+	if ok && keep {
+		p.shown, p.earlier = p.shown || before.shown, 0
 		return true
 	}
 	for _, i := range p.reached[len(before.reached):] {
@@ -107,7 +112,7 @@ func (p *paths) step(i int) bool {
 	case flowStop:
 		return true
 	case flowReturn:
-		p.shown = true
+		p.shown, p.joined = true, true
 		return isEntry
 	case flowCall:
 		p.afterCalls = append(p.afterCalls, i)
@@ -128,6 +133,7 @@ func (p *paths) step(i int) bool {
 			return false
 		}
 		if in.flow == flowJump {
+			p.leaves = p.leaves || in.target != 0 && !inside && !isEntry
 			return true
 		}
 	}

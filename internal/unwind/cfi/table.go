@@ -28,9 +28,10 @@ type Table struct {
 	debugFrame  func() *index
 	debugFile   *elffile.File // keeps the mapping under debugFrame alive
 
-	pieces      map[uint64][]inferredRule // by their first address
-	interpreter interpreter
-	spent       int
+	pieces        map[uint64][]inferredRule // by their first address
+	inferredRules int                       // in all pieces
+	interpreter   interpreter
+	spent         int
 }
 
 // Rules are found while samples wait, so a file may have only so many bytes of its programs run. A usual one has 50.
