@@ -90,8 +90,21 @@ INLINE bool send_frame_pointers(void *ctx, struct scratch *s)
 	return send_frames(s);
 }
 
+// How much to copy of a stack that a runtime keeps on its heap.
+INLINE u64 heap_stack_copy(struct scratch *s)
+{
+	u64 in_use = go_stack_in_use(s->copy.regs);
+	if (!in_use)
+		return SMALL_STACK_COPY;
+	// A chain of frame pointers makes up for a shorter copy, unless it was itself cut short.
+	if (s->sample.chain_frames < MAX_CHAIN_FRAMES)
+		return PAGE_SIZE;
+	return in_use < MAX_STACK_COPY - RED_ZONE ? in_use + RED_ZONE : MAX_STACK_COPY;
+}
+
 INLINE bool send_user_stack(void *ctx, struct scratch *s, u32 slot)
 {
+	u64 pc = s->copy.regs[REG_PC], fp = s->copy.regs[REG_FP];
 	int goes_on = unwind_user_stack(slot);
 	if (settings.walks_python)
 		send_python_stack(slot, goes_on);
@@ -101,9 +114,8 @@ INLINE bool send_user_stack(void *ctx, struct scratch *s, u32 slot)
 	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
 	s->copy.size = stack_in_use(s, s->copy.base);
 	// Go's runtime moves between stacks, and only its frame pointers lead from one to the next.
-	s->sample.chain_frames = follow_frame_pointer(ctx, s);
-	// Where the top is unknown, a chain of some length makes up for a shorter copy.
-	s->copy.size = s->copy.size ?: s->sample.chain_frames > 3 ? PAGE_SIZE : SMALL_STACK_COPY;
+	s->sample.chain_frames = HAS_LINK_REGISTER ? follow_records(slot, pc, fp) : follow_frame_pointer(ctx, s);
+	s->copy.size = s->copy.size ?: heap_stack_copy(s);
 	return send_with_stack(slot);
 }
 

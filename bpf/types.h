@@ -257,6 +257,7 @@ enum rule_kind {
 	RULE_FRAME_RECORD, // no table: fp points at the caller's fp and the return address
 	RULE_SIGNAL, // struct sigcontext is at sp + offset
 	RULE_GOROUTINE, // Go's m.curg is at offset, and g.sched.bp at fp_offset
+	RULE_CGO_CALL, // Go's call of C on arm64; offset is the size of its frame
 	RULE_KIND_MASK = 7,
 };
 

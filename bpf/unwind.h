@@ -98,6 +98,8 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 		return STEP_MISS;
 	if (kind == RULE_SIGNAL)
 		return leave_signal_frame(s, offset) ? STEP_TAKEN : STEP_MISS;
+	if (HAS_LINK_REGISTER && kind == RULE_CGO_CALL)
+		return leave_cgo_call(s, offset) ? STEP_TAKEN : STEP_MISS;
 	if (kind == RULE_GOROUTINE) {
 		u64 goroutine;
 		if (!find_goroutine(s, offset, &goroutine))
@@ -134,8 +136,8 @@ VERIFIED_ONCE int unwind_frame(u32 slot)
 	walk->interrupted = false;
 	walk->sp = cfa;
 	walk->fp = caller_fp;
-	// An arm64 frame record may lie anywhere in its frame.
-	walk->sp_is_lower_bound = HAS_LINK_REGISTER && kind == RULE_FRAME_RECORD;
+	// An arm64 frame record may lie anywhere in its frame, unless the rule says where.
+	walk->sp_is_lower_bound = HAS_LINK_REGISTER && kind == RULE_FRAME_RECORD && offset == 16;
 	return STEP_TAKEN;
 }
 

@@ -90,6 +90,8 @@ func kindOf(rule unwind.SimpleRule) bpfRuleKind {
 		return bpfRuleKindRULE_SIGNAL
 	case rule.Kind == unwind.Goroutine:
 		return bpfRuleKindRULE_GOROUTINE
+	case rule.Kind == unwind.CgoCall:
+		return bpfRuleKindRULE_CGO_CALL
 	case rule.Kind == unwind.Computed && rule.FromFP:
 		return bpfRuleKindRULE_FP
 	case rule.Kind == unwind.Computed:

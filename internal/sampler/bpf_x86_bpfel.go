@@ -351,6 +351,7 @@ const (
 	bpfRuleKindRULE_FRAME_RECORD bpfRuleKind = 4
 	bpfRuleKindRULE_SIGNAL       bpfRuleKind = 5
 	bpfRuleKindRULE_GOROUTINE    bpfRuleKind = 6
+	bpfRuleKindRULE_CGO_CALL     bpfRuleKind = 7
 	bpfRuleKindRULE_KIND_MASK    bpfRuleKind = 7
 )
 

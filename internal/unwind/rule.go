@@ -13,14 +13,20 @@ const (
 	// by an expression. The caller's other registers are then restored as Rule.Saved says.
 	Computed
 	// FrameRecord follows the frame pointer: caller's fp = [fp], caller's pc = [fp + 8].
+	// Where Rule.CFAOffset is set, the caller's sp is that far above fp.
 	FrameRecord
-	// SignalContext and Goroutine are kinds of SimpleRule that lead to another stack, which only the BPF unwinder can read.
+	// SignalContext, Goroutine and CgoCall are kinds of SimpleRule that lead to another stack, which only the BPF unwinder can read.
 	// For SignalContext, the kernel's struct sigcontext lies at sp + Offset.
 	SignalContext
 	// Goroutine leads from Go's scheduler stack to the goroutine that it works for, whose registers the runtime has saved.
 	// The offset of the cfa is that of curg in the runtime's m, and the frame pointer's is that of sched.bp in its g.
 	Goroutine
+	// CgoCall leads from C to the Go function that called it, on arm64. The offset of the cfa is the size of asmcgocall's frame.
+	CgoCall
 )
+
+// A frame record is the caller's frame pointer and the return address.
+const recordSize = 16
 
 // Rule says how to get from a frame to its caller. Registers have their DWARF numbers, and [x] is the word at address x.
 // A Rule holds no bytes of a mapped file, so it may outlive the file. Rules are shared, and must not be changed.
@@ -127,9 +133,10 @@ func (r *Rule) Simplify(arch *Arch) SimpleRule {
 	case r.Kind == Computed && r.Signal && r.ContextAt != 0:
 		return SimpleRule{Kind: SignalContext, Offset: r.ContextAt}
 	case r.Kind == FrameRecord:
-		return SimpleRule{Kind: FrameRecord, FromFP: true, Offset: 16, ReturnAt: -8, FPAt: -16}
+		size := max(r.CFAOffset, recordSize)
+		return SimpleRule{Kind: FrameRecord, FromFP: true, Offset: size, ReturnAt: 8 - size, FPAt: -size}
 	case r.Kind != Computed:
-		return SimpleRule{Kind: r.Kind}
+		return SimpleRule{Kind: r.Kind, Offset: r.CFAOffset}
 	case r.Signal || r.CFAExpression != "" || r.CFAOffset%8 != 0 || r.ReturnColumn != arch.Return,
 		r.CFARegister != arch.SP && r.CFARegister != arch.FP:
 		return SimpleRule{}

@@ -80,7 +80,7 @@ func (s Site) ends() (Outcome, bool) {
 		return NoFile, true
 	case s.Rule.Kind == Start:
 		return Complete, true
-	case s.Rule.Kind == Goroutine:
+	case s.Rule.Kind == Goroutine, s.Rule.Kind == CgoCall:
 		return PastCopy, true
 	}
 	return NoTable, s.Rule.Kind == Unknown
@@ -97,14 +97,14 @@ func (w Walker) followRecord(regs *Registers, stack Stack, rule *Rule) (Outcome,
 		return PastCopy, false
 	}
 	// Go's stacks may lie next to each other, in either order.
-	if !known || !copied || fp%8 != 0 || fp+16 <= regs.Values[w.Arch.SP] && !rule.InGo {
+	if !known || !copied || fp%8 != 0 || fp+recordSize <= regs.Values[w.Arch.SP] && !rule.InGo {
 		return NoTable, false
 	}
 	if rule.Unproven && !w.ownsRecord(regs, stack, fp, pc) {
 		return NoTable, false
 	}
-	*regs = Registers{PC: pc, SPIsLowerBound: w.Arch.HasLinkRegister}
-	regs.Set(w.Arch.SP, fp+16)
+	*regs = Registers{PC: pc, SPIsLowerBound: w.Arch.HasLinkRegister && rule.CFAOffset == 0}
+	regs.Set(w.Arch.SP, fp+uint64(max(rule.CFAOffset, recordSize)))
 	regs.Set(w.Arch.FP, callerFP)
 	return 0, true
 }

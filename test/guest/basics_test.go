@@ -19,10 +19,10 @@ var basicChecks = []check{
 	}},
 	{"user stacks", func(t *testing.T, r results) {
 		all := r.profile(t, "stacks")
-		// The shell has neither tables nor frame pointers on arm64. A young Go process is cut at morestack, and there often at systemstack.
+		// The shell has neither tables nor frame pointers on arm64. A young Go process is cut at morestack.
 		inC, inGo := all.Where("comm", "cpu"), all.Where("comm", "gowork")
 		inC.ExpectShare(t, "complete in C", inC.Complete(), 0.98)
-		inGo = without(inGo, inGo.Matching(`^\[truncated\];runtime\.(morestack|systemstack);`))
+		inGo = without(inGo, inGo.Matching(`^\[truncated\];runtime\.morestack;`))
 		inGo.ExpectShare(t, "complete in Go", inGo.Complete(), 0.95)
 		all.Matching(`descend;leaf`).ExpectMostly(t, `^_start;.*;main;(descend;){25}leaf`, 1)
 		all.Matching(`handler;leaf`).ExpectMostly(t, `^_start;.*;main;interrupted;.*;handler;leaf`, 1)

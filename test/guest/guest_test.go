@@ -44,6 +44,7 @@ var topics = []topic{
 	{"causes", "", []string{"writers", "watches", "uring", "wakers"}, []string{"loop", "btrfs"}, causeChecks},
 	{"events", "", []string{"known", "lockers"}, []string{"loop", "btrfs"}, eventChecks},
 	{pythonScript, "5.10 arm64", nil, nil, pythonChecks},
+	{cgoScript, "arm64", nil, nil, cgoChecks},
 	{stressScript, "5.10 6.12 newest rt", nil, []string{"loop"}, stressChecks},
 	{"filesystems", "5.10 newest", nil, []string{"loop", "overlay", "btrfs"}, filesystemChecks},
 	{"faults", "5.10 newest", []string{"limited"}, []string{"loop"}, faultChecks},

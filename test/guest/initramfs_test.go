@@ -36,6 +36,9 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 		if topic.script == pythonScript {
 			addPython(t, k.arch, root)
 		}
+		if topic.script == cgoScript {
+			addGoswitch(t, k.arch, root)
+		}
 	}
 	for _, name := range workloads {
 		harness.Copy(t, harness.Compile(t, m.compiler, name+".c", append(m.compilerArgs, "-static")...), root+"/bin/"+name)

@@ -63,6 +63,7 @@ func TestAlternateSignalStack(t *testing.T) {
 func TestFiberIsComplete(t *testing.T) {
 	t.Parallel()
 	h.Record(t, "--", h.Workload(t, "stacks.c"), "fiber").Profile().Matching(`;leaf`).ExpectMostly(t, `^[^;[]+;fiber;leaf`, 1)
+	h.Record(t, "--", h.Workload(t, "stacks.c"), "wide").Profile().Matching(`;leaf`).ExpectMostly(t, `^[^;[]+;wide_fiber;(linked;){5}leaf`, 1)
 }
 
 // A compiler runs so much code that the kernel seldom has every rule, so copies alone must get past rustc's frame of 500 KB.
@@ -85,7 +86,7 @@ func TestGoSwitchesStacks(t *testing.T) {
 	program := filepath.Join(t.TempDir(), "goswitch")
 	testenv.Run(t, "env", "CGO_ENABLED=1", "go", "build", "-C", h.Root(), "-buildvcs=false", "-buildmode=pie", "-o", program,
 		"-ldflags=-s -linkmode=external '-extldflags=-B/usr/lib/llvm-19/bin -fuse-ld=lld'", "./test/workloads/testdata/goswitch")
-	all := h.Record(t, "--", program).Profile()
+	all := h.Record(t, "--", program, "1.5s").Profile()
 	all.Matching(`main\.calledBack`).ExpectMostly(t, regexp.QuoteMeta("runtime.main;main.main;")+`.*;crosscall2;.*main\.calledBack`, 0.4)
 	growing := all.Matching(`runtime\.copystack`).Matching(`runtime\.newstack`)
 	growing.ExpectMostly(t, `main\.grow;runtime\.morestack;`, 0.4)

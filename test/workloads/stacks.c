@@ -25,13 +25,29 @@ FRAME static void on_signal_stack(void)
 
 FRAME static void fiber(void) { FOR_CPU_SECONDS(0.3) leaf(); }
 
-FRAME static void in_fiber(void)
+// The array's size makes this function keep a frame pointer, so that there is a chain of them, which skips the wide frame.
+FRAME static void linked(int depth)
+{
+	volatile char sized[depth + 1];
+	sized[0] = 0;
+	depth ? linked(depth - 1) : leaf();
+	NO_TAIL_CALL();
+}
+
+FRAME static void wide_fiber(void)
+{
+	volatile char wide[PAGE + PAGE / 2];
+	wide[0] = 0;
+	FOR_CPU_SECONDS(0.3 + wide[0]) linked(4);
+}
+
+FRAME static void in_fiber(void (*entry)(void))
 {
 	static ucontext_t home, away;
 	getcontext(&away);
 	away.uc_stack = (stack_t){ .ss_sp = malloc(STACK_SIZE), .ss_size = STACK_SIZE };
 	away.uc_link = &home;
-	makecontext(&away, fiber, 0);
+	makecontext(&away, entry, 0);
 	swapcontext(&home, &away);
 }
 
@@ -59,7 +75,9 @@ int main(int count, char **args)
 	if (!strcmp(args[1], "signal"))
 		on_signal_stack();
 	if (!strcmp(args[1], "fiber"))
-		in_fiber();
+		in_fiber(fiber);
+	if (!strcmp(args[1], "wide"))
+		in_fiber(wide_fiber);
 	if (!strcmp(args[1], "huge"))
 		below_huge_frame();
 	if (!strcmp(args[1], "framed")) // push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret

@@ -1,6 +1,8 @@
 package cfi
 
 import (
+	"cmp"
+
 	"golang.org/x/arch/x86/x86asm"
 
 	"github.com/kprof/kprof/internal/objfile/gopcln"
@@ -20,15 +22,20 @@ func (t *Table) goRule(f gopcln.Func, address uint64) (*unwind.Rule, uint64, boo
 	grown, until, ok := f.FrameSize(address)
 	size := int64(grown)
 	var rule *unwind.Rule
-	switch {
+	switch name := f.Name(); {
 	case !ok || size < 0:
 		return nil, 0, false
 	case f.StartsStack():
 		return unwind.StartRule, until, true
 	case f.SwitchesStack():
 		return t.goSwitchRule(f, address, size), address + 1, true
+	case name == "runtime.asyncPreempt", name == "runtime.sigpanic" && arch.HasLinkRegister:
+		return injectedRule(arch, size), until, true
 	case size == 0:
 		rule = unwind.EntryRule(arch)
+	case arch.HasLinkRegister && name == "crosscall2":
+		// C calls it, so it lays its frame out as C does.
+		return cmp.Or(t.inferred(address, f.Start, f.End), unwind.NoRule), address + 1, true
 	case arch.HasLinkRegister:
 		// The link register is at the bottom of the frame, and the frame pointer just below it.
 		rule = unwind.SPRule(arch, size, -size, -size-8)
@@ -39,9 +46,32 @@ func (t *Table) goRule(f gopcln.Func, address uint64) (*unwind.Rule, uint64, boo
 	return rule, until, true
 }
 
+// injectedRule is for a function that a signal handler has made the interrupted code call. That code goes on where it was stopped.
+func injectedRule(arch *unwind.Arch, size int64) *unwind.Rule {
+	if !arch.HasLinkRegister {
+		rule := unwind.SPRule(arch, size+8, -8, -16*min(size, 1))
+		rule.Signal = true
+		return rule
+	}
+	// The handler has pushed the link register in 16 bytes, and put the pc in its place. As in signalRule, x0 stands for the pc.
+	const pushed = 16
+	rule := unwind.SPRule(arch, size+pushed, -pushed, -pushed-8)
+	pc := unwind.SavedRegister{As: unwind.AtOffset, Number: -size - pushed}
+	if size == 0 {
+		pc = unwind.SavedRegister{As: unwind.InRegister, Number: int64(arch.Return)}
+	}
+	rule.Signal, rule.ReturnColumn, rule.Saved = true, 0, append(rule.Saved, pc)
+	return rule
+}
+
 // goSwitchRule is for a function that sets sp, and has a frame of that size at the address.
 func (t *Table) goSwitchRule(f gopcln.Func, address uint64, size int64) *unwind.Rule {
 	inCall := t.FollowsCall(address+1) && (t.arch == unwind.AMD64 || address%4 == 3)
+	// These functions check no stack limit, so their first instructions set the frame pointer.
+	body := f.Start + uint64(len(pushFrame))
+	if t.arch == unwind.ARM64 {
+		body = f.Start + 3*4
+	}
 	switch name := f.Name(); {
 	case address == f.Start:
 		return unwind.EntryRule(t.arch)
@@ -49,10 +79,18 @@ func (t *Table) goSwitchRule(f gopcln.Func, address uint64, size int64) *unwind.
 		return t.goroutineRule(f)
 	case name == "runtime.mcall" && inCall:
 		return goScheduler
-	case size == 0, name == "runtime.mcall":
+	case size == 0, name == "runtime.mcall", address < body:
 		return unwind.NoRule // the frame pointer is not this function's
+	case t.arch == unwind.AMD64:
+		return goStackSwitch
+	case name != "runtime.asmcgocall":
+		// The frame record lies one word below the frame that the prologue made.
+		made, _, _ := f.FrameSize(body)
+		return &unwind.Rule{Kind: unwind.FrameRecord, InGo: true, CFAOffset: int64(made) + 8}
+	case inCall && t.hasCodeAt(address-1, "\x3f\xd6"): // blr
+		return &unwind.Rule{Kind: unwind.CgoCall, CFAOffset: size}
 	}
-	return goStackSwitch
+	return unwind.NoRule // on arm64, asmcgocall takes the frame pointer of the scheduler's stack
 }
 
 // goroutineRule leads from morestack, which clears the frame pointer, to the function whose stack it grows.

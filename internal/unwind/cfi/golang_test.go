@@ -36,3 +36,25 @@ func TestMorestackLeadsToTheGoroutine(t *testing.T) {
 		t.Errorf("the rules differ: %+v", found)
 	}
 }
+
+// A signal has stopped a function that has no frame, and made it call one whose frame has 32 bytes.
+func TestInjectedCallLeadsToTheInterruptedCode(t *testing.T) {
+	const sp, injected, stopped, caller = 0x1000, 0x100, 0x200, 0x300
+	for arch, words := range map[string][]uint64{"amd64": {4: stopped, 5: caller}, "arm64": {0: stopped, 4: caller}} {
+		walker, stack := load(arch).walker, unwind.Stack{Base: sp - 8, Bytes: make([]byte, 8)}
+		for _, word := range words {
+			stack.Bytes = little.AppendUint64(stack.Bytes, word)
+		}
+		regs := unwind.Registers{PC: injected}
+		regs.Set(walker.Arch.SP, sp)
+		rules := map[unwind.Frame]*unwind.Rule{
+			{Address: injected}: injectedRule(walker.Arch, 32), {Address: stopped}: unwind.EntryRule(walker.Arch), {Address: caller, IsReturn: true}: unwind.StartRule,
+		}
+		frames, outcome := walker.Walk(regs, stack, func(frame unwind.Frame) (unwind.Site, bool) {
+			return unwind.Site{Rule: rules[frame]}, rules[frame] != nil
+		}, unwind.MaxFrames)
+		if frames != 3 || outcome != unwind.Complete {
+			t.Errorf("on %s, the walk ends after %d frames: %v", arch, frames, outcome)
+		}
+	}
+}

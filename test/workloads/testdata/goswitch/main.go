@@ -1,10 +1,13 @@
-// Goswitch grows goroutines' stacks, and has C call back into Go.
+// Goswitch grows goroutines' stacks, and has C call back into Go, for as long as its argument says.
 package main
 
 // void through_c(void);
 import "C"
 
-import "time"
+import (
+	"os"
+	"time"
+)
 
 var sink int
 
@@ -25,7 +28,11 @@ func calledBack() {
 }
 
 func main() {
-	for end := time.Now().Add(1500 * time.Millisecond); time.Now().Before(end); {
+	duration, err := time.ParseDuration(os.Args[1])
+	if err != nil {
+		panic(err)
+	}
+	for end := time.Now().Add(duration); time.Now().Before(end); {
 		C.through_c()
 		for range 10 {
 			done := make(chan int)
