@@ -108,7 +108,7 @@ func (h *Live) findText(pid uint32, file *File, anonymous, from Mapping) (shift 
 // compareCode compares pieces from all over a range of a process with a file. One may differ, as a breakpoint makes it.
 func (h *Live) compareCode(pid uint32, file *File, start, end, bias uint64) likeness {
 	const pieces, pieceSize = 8, 256
-	size, equal, empty := min(end-start, pieceSize), 0, 0
+	size, equal, begun := min(end-start, pieceSize), 0, 0
 	for i := range uint64(pieces) {
 		address := start + (end-start-size)*i/(pieces-1)
 		piece, err := deadline.Run(h.guard, deadline.Subject{Process: pid}, func() ([]byte, error) {
@@ -119,8 +119,8 @@ func (h *Live) compareCode(pid uint32, file *File, start, end, bias uint64) like
 		_ = file.Guard(func() error { // a file that has shrunk is not equal
 			if err == nil && bytes.HasPrefix(file.Memory(address-bias), piece) {
 				equal++
-			} else if err == nil && len(bytes.Trim(piece, "\x00")) == 0 {
-				empty++
+			} else if err == nil && mayBecome(piece, file.Memory(address-bias)) {
+				begun++
 			}
 			return nil
 		})
@@ -128,8 +128,18 @@ func (h *Live) compareCode(pid uint32, file *File, start, end, bias uint64) like
 	switch {
 	case equal >= pieces-1:
 		return copied
-	case empty == pieces, equal > 0 && equal+empty >= pieces-1:
+	case begun == pieces, equal > 0 && equal+begun >= pieces-1:
 		return unfinished
 	}
 	return different
+}
+
+// mayBecome reports whether each byte of a piece is the original's or still zero. A copy may fill it in any order.
+func mayBecome(piece, original []byte) bool {
+	for i, b := range piece {
+		if b != 0 && (i >= len(original) || b != original[i]) {
+			return false
+		}
+	}
+	return true
 }

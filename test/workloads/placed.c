@@ -50,7 +50,10 @@ FRAME static void refill(char *start, long size)
 	char *copy = memcpy(malloc(size), start, size);
 	check(mmap(start, size, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == start, "mmap");
 	FOR_CPU_SECONDS(0.05) leaf();
-	usleep(200000);
+	usleep(150000);
+	// A large memcpy stores its first bytes last.
+	memcpy(start + 16, copy + 16, size - 16);
+	usleep(100000);
 	memcpy(start, copy, size);
 	__builtin___clear_cache(start, start + size);
 }
