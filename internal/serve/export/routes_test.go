@@ -2,6 +2,7 @@ package export
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
@@ -154,5 +155,13 @@ func TestShortenedWaitKeepsItsOwnLeaf(t *testing.T) {
 	p := stackstest.Profile(stackstest.Wait("main", time.Second).WokenBy("janitor", "xfs`unlock"))
 	if got := nameOf(foldToLeaf(p.Sample[0], truncatedRoot()).Location[0]); got != "__schedule" {
 		t.Errorf("the leaf is %s", got)
+	}
+}
+
+// Alloy waits only 3 s beyond the profile's length. The window is as many stacks as 256 busy CPUs give in 14 s at 19 Hz.
+func BenchmarkForScraper(b *testing.B) {
+	p, labels := stackstest.Profile(stackstest.Random(rand.New(rand.NewPCG(1, 2)), 256*14*19, 30)...), usualLabels()
+	for b.Loop() {
+		labels.ForScraper(p)
 	}
 }
