@@ -146,6 +146,10 @@ func (w Walker) compute(regs *Registers, stack Stack, rule *Rule) (Outcome, bool
 			regs.Set(saved.Register, value)
 			continue
 		}
+		// In an epilogue a table still names the slots that have been popped. perf copies nothing below sp, but the registers are restored.
+		if saved.As == AtOffset && !callee.PCIsReturn && saved.Register != rule.ReturnColumn && cfa+uint64(saved.Number) < callee.Values[w.Arch.SP] {
+			continue
+		}
 		regs.Known &^= 1 << saved.Register
 		if saved.As == AtOffset || saved.As == AtExpression {
 			failure = PastCopy
