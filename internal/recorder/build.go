@@ -32,6 +32,9 @@ func (r *Recorder) build(w *Window) Result {
 // fill gives a recording a window's rows, and makes its profile. If it has no Period, it gets the mean of its samples.
 func (r *Recorder) fill(recording *pprofout.Recording, w *Window, sampling []schema.Property) Result {
 	types := recording.ValueTypes
+	if w.rows.isFull {
+		r.log.Into(&w.warnings)("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
+	}
 	r.warnOfTimeline(w)
 	if w.timeline != nil {
 		w.timeline.end(&w.rows)

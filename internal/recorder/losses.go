@@ -49,9 +49,6 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	if lost.UnsentCauses > 0 {
 		warn("%d stacks of causes and wakers were lost because kprof fell behind, so that work stays with its worker; give kprof more CPU", lost.UnsentCauses)
 	}
-	if w.rows.isFull {
-		warn("the profile reached its limit of %d stacks or %d frames, and later stacks keep only their kernel frames or leaf; record for less time", MaxRows, MaxFrames)
-	}
 	// The kernel finds a PMU event's period by starting from 1, and throttles it meanwhile. That costs less than a sample.
 	config, length := &r.config.Sampler, time.Duration(w.end-w.start)
 	negligible := length / 100

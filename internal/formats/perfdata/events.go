@@ -12,6 +12,7 @@ import (
 	"github.com/kprof/kprof/internal/formats/perfdata/perffile"
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
+	"github.com/kprof/kprof/internal/unwind"
 )
 
 // MaxSampledEvents leaves the views room for samples/count.
@@ -53,7 +54,7 @@ func newEventTable(all []*perffile.Event, sampled map[*perffile.Event]bool) (*ev
 	isTracepoint := func(e *perffile.Event) bool { return e.Type == unix.PERF_TYPE_TRACEPOINT }
 	kept = append(slices.DeleteFunc(slices.Clone(kept), isTracepoint), slices.DeleteFunc(kept, func(e *perffile.Event) bool { return !isTracepoint(e) })...)
 
-	t := &eventTable{counters: map[*perffile.Event]*counter{}, maxFrames: cmp.Or(int(first.MaxStack), unix.PERF_MAX_STACK_DEPTH)}
+	t := &eventTable{counters: map[*perffile.Event]*counter{}, maxFrames: min(cmp.Or(int(first.MaxStack), unix.PERF_MAX_STACK_DEPTH), unwind.MaxFrames)}
 	spellings, repeats := map[string]map[string]bool{schema.TypeSamples: {"": true}}, map[string]int{}
 	for _, e := range kept {
 		c := newCounter(e)
@@ -100,7 +101,7 @@ func (t *eventTable) metadata() []schema.Property {
 func newCounter(e *perffile.Event) *counter {
 	name, pmu := spell(e)
 	c := &counter{
-		Source:  event.Source{Event: name, Values: []schema.ValueType{schema.Samples, {Unit: "count"}}, AtTracepoint: e.Type == unix.PERF_TYPE_TRACEPOINT},
+		Source:  event.Source{Event: name, Note: noteOf(e), Values: []schema.ValueType{schema.Samples, {Unit: "count"}}, AtTracepoint: e.Type == unix.PERF_TYPE_TRACEPOINT},
 		labels:  schema.Labels("").With(labelPMU, pmu),
 		isClock: e.Type == unix.PERF_TYPE_SOFTWARE && (e.Config == unix.PERF_COUNT_SW_CPU_CLOCK || e.Config == unix.PERF_COUNT_SW_TASK_CLOCK),
 	}
@@ -122,6 +123,17 @@ func newCounter(e *perffile.Event) *counter {
 		c.Event += ":u"
 	}
 	return c
+}
+
+// noteOf says what an event's stacks cannot show.
+func noteOf(e *perffile.Event) string {
+	switch {
+	case e.Has(unix.PERF_SAMPLE_STACK_USER), e.BranchType&unix.PERF_SAMPLE_BRANCH_CALL_STACK != 0:
+		return ""
+	case e.Has(unix.PERF_SAMPLE_CALLCHAIN):
+		return "User stacks follow frame pointers, and miss callers where code keeps none. perf record --call-graph dwarf finds those."
+	}
+	return "perf recorded no stacks, so no caller is charged, and no module for the core code that it calls. Record with -g."
 }
 
 var (

@@ -99,7 +99,7 @@ func (p *player) addStacks(r *perffile.Record, from *perffile.Sample, s *event.S
 	}
 	for mode, address := range chainFrames(from.Chain) {
 		switch {
-		case mode == contextKernel && address != 0:
+		case mode == contextKernel && address != 0 && len(s.Kernel) < unwind.MaxFrames:
 			s.Kernel = append(s.Kernel, inKernelSpace(address))
 		case mode == contextUser && len(s.User) < unwind.MaxFrames:
 			s.User = append(s.User, address)

@@ -18,7 +18,7 @@ import (
 // Limits on what a recording may tell of.
 const (
 	// MaxSideBand bounds its records of mappings, threads, cgroups and generated kernel code, all of which are remembered.
-	MaxSideBand = 16 << 20
+	MaxSideBand = 4 << 20
 	maxNames    = 256 << 20 // bytes of paths
 	maxModules  = 8192
 )

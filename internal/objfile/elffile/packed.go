@@ -16,8 +16,10 @@ import (
 const MaxPackedFile = MaxMiniDebugInfo
 
 // OpenPacked is Open for a file that may be packed, as kernel modules are, if its name ends in .xz, .zst or .gz.
-func OpenPacked(path string) (*File, error) {
-	ending := filepath.Ext(path)
+func OpenPacked(path string) (*File, error) { return OpenPackedAs(path, filepath.Ext(path)) }
+
+// OpenPackedAs is OpenPacked for a copy that has lost the ending of its name.
+func OpenPackedAs(path, ending string) (*File, error) {
 	if ending != ".xz" && ending != ".zst" && ending != ".gz" {
 		return Open(path)
 	}

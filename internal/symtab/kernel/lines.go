@@ -72,12 +72,12 @@ func (k *Table) debugSource(symbol Symbol) *debuginfo.Source {
 
 func (k *Table) moduleSource(build *moduleBuild) *debuginfo.Source {
 	if k.debug.modules == nil {
-		k.debug.modules, k.debug.modulePaths = map[string]moduleDebug{}, debuginfo.ModulePaths(k.moduleDebugDirs())
+		k.debug.modules = map[string]moduleDebug{}
 	}
 	debug := k.debug.modules[build.name]
 	if start := build.functions[0].Addr; debug.start != start {
 		debug = moduleDebug{start: start}
-		k.searchDebugFile(build.buildID, k.options.Servers, k.debug.modulePaths[build.name], func(file *elffile.File) error {
+		k.searchDebugFile(build.buildID, k.options.Servers, k.modulePaths()[build.name], func(file *elffile.File) error {
 			source, err := debuginfo.OpenModule(file, build.functions)
 			if err == nil {
 				debug.source = source
@@ -87,6 +87,14 @@ func (k *Table) moduleSource(build *moduleBuild) *debuginfo.Source {
 		k.debug.modules[build.name] = debug
 	}
 	return debug.source
+}
+
+// modulePaths lists the files that may have modules' debug information, by module.
+func (k *Table) modulePaths() map[string][]string {
+	if k.debug.modulePaths == nil {
+		k.debug.modulePaths = debuginfo.ModulePaths(k.moduleDebugDirs())
+	}
+	return k.debug.modulePaths
 }
 
 func (k *Table) moduleDebugDirs() (dirs []string) {

@@ -55,10 +55,13 @@ func LoadRecorded(options Options, recorded Recorded) (*Table, error) {
 	var listed loadedCode
 	if k.list != nil && origin != fromElsewhere {
 		_, functions := k.list.Functions()
+		for i, f := range functions {
+			functions[i].Symbol = f.Clone() // Move writes over the list's own
+		}
 		listed = newLoadedCode(k.list, functions)
 	}
-	k.loaded = k.placeModules(listed, origin)
 	if k.list == nil {
+		k.loaded = k.placeModules(listed, origin)
 		recorded.isUnlisted, k.source = true, modules.None
 		start := cmp.Or(recorded.Start, schema.KernelSpace)
 		k.list = &kallsyms.List{Text: kallsyms.Range{Start: start, End: max(recorded.End, start+1)}, Anchor: recorded.Anchor}
@@ -70,6 +73,7 @@ func LoadRecorded(options Options, recorded Recorded) (*Table, error) {
 	if err := k.findVmlinux(); err != nil {
 		return nil, err
 	}
+	k.loaded = k.placeModules(listed, origin)
 	return k, k.findBuiltins()
 }
 
@@ -125,7 +129,7 @@ func (k *Table) findRecordedSymbols() (listOrigin, error) {
 		return fromRunning, nil
 	}
 	for _, path := range debugfile.InPerfCache(k.options.DebugDirs, r.BuildID, "kallsyms") {
-		if list, err := parseFile(path, kallsyms.Parse); err == nil && k.take(list) {
+		if list, err := parseFile(path, kallsyms.Parse); err == nil && k.take(list, true) {
 			return fromElsewhere, nil
 		}
 	}
@@ -144,8 +148,11 @@ func (k *Table) findRecordedSymbols() (listOrigin, error) {
 	return fromElsewhere, nil
 }
 
-// take makes a list the table's, if it fits the recording.
-func (k *Table) take(list *kallsyms.List) bool {
+// take makes a list the table's, if it fits the recording. Where a build ID has shown that, its length need not.
+func (k *Table) take(list *kallsyms.List, hasBuildID bool) bool {
+	if hasBuildID {
+		k.recorded.End = 0
+	}
 	_, err := k.recorded.slideOf(list)
 	if err == nil {
 		k.list = list
@@ -165,12 +172,11 @@ func (k *Table) takeRunningSymbols() error {
 	if err != nil {
 		return err
 	}
-	slide, err := r.slideOf(list)
-	switch {
-	case err == nil && slide == 0 && mayBeThisBoot:
+	if r.BuildID != "" {
+		k.take(list, true)
+	}
+	if slide, err := r.slideOf(list); err == nil && slide == 0 && mayBeThisBoot {
 		k.list, k.host, r.BuildID = list, running, running.buildID("sys/kernel/notes")
-	case err == nil && r.BuildID != "":
-		k.list = list
 	}
 	return nil
 }
@@ -203,7 +209,7 @@ func (k *Table) takeFromVmlinux(file *elffile.File) error {
 		return fmt.Errorf("from another build: its build ID is %s, and the kernel's is %s", file.BuildID, id)
 	}
 	list, err := debuginfo.ListVmlinux(file)
-	if err == nil && !k.take(list) {
+	if err == nil && !k.take(list, file.BuildID != "" && file.BuildID == k.recorded.BuildID) {
 		err = errors.New("from another build: its code is not as long as the recorded kernel's")
 	}
 	return err

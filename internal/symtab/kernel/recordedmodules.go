@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -100,16 +101,15 @@ func (k *Table) functionsInFile(m *RecordedModule) (functions kallsyms.Table) {
 	if m.BuildID == "" {
 		return nil
 	}
-	paths := append(debugfile.InPerfCache(k.options.DebugDirs, m.BuildID, "elf", "debug"), m.Path)
-	for _, path := range paths {
-		if file, err := elffile.OpenPacked(path); err == nil && file.BuildID == m.BuildID {
+	for _, path := range append(debugfile.InPerfCache(k.options.DebugDirs, m.BuildID, "elf"), m.Path) {
+		if file, err := elffile.OpenPackedAs(path, filepath.Ext(m.Path)); err == nil && file.BuildID == m.BuildID {
 			if functions = textFunctions(file); len(functions) > 0 {
 				return functions
 			}
 		}
 	}
-	finder := debugfile.Finder{Dirs: k.options.DebugDirs, Servers: k.options.Servers, Warn: k.options.Warn}
-	if file := finder.ByBuildID(m.BuildID); file != nil {
+	finder := debugfile.Finder{Dirs: k.options.DebugDirs, Servers: k.options.Servers, Warn: k.options.Warn, UsesPerfCache: true}
+	if file := finder.ByBuildID(m.BuildID, k.modulePaths()[m.Name]...); file != nil {
 		return textFunctions(file)
 	}
 	return nil
