@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -82,7 +83,7 @@ func (t *translator) short(arg string) error {
 	own := t.own.ShorthandLookup(name[1:])
 	perf, isPerfs := findPerfFlag(t.command, name)
 	// kprof's -n takes a number, and perf's takes nothing.
-	if own != nil && isPerfs && name == "-n" && tail == "" && (len(t.rest) == 0 || isFlag(t.rest[0]) && !strings.ContainsAny(t.rest[0][1:2], "0123456789")) {
+	if isPerfs && name == "-n" && !t.hasCount(tail) {
 		own = nil
 	}
 	isSwitch := own != nil && own.NoOptDefVal != "" || own == nil && isPerfs && perf.value == noValue
@@ -95,6 +96,17 @@ func (t *translator) short(arg string) error {
 	}
 	t.keep(name+tail, own, tail != "")
 	return nil
+}
+
+// hasCount reports whether -n is followed by what may be its value, and not by another flag or by nothing.
+func (t *translator) hasCount(tail string) bool {
+	switch {
+	case tail != "":
+		return !unicode.IsLetter(rune(tail[0]))
+	case len(t.rest) == 0:
+		return false
+	}
+	return !isFlag(t.rest[0]) || unicode.IsDigit(rune(t.rest[0][1]))
 }
 
 // keep copies a flag, with its value if that is the next argument. own is nil for an unknown flag.

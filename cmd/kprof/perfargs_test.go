@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -16,6 +17,7 @@ func TestPerfsSpellingsAreTranslated(t *testing.T) {
 		"report -i f --stdio --sort sym --no-children": "report --by=function f",
 		"report -n --sort=overhead,dso,sym -g none":    "report --value=samples --by=function",
 		"report --comms a,b -C 0,2-3 --input=-f":       "report --where=comm=a,b --where=cpu=0,2,3 ./-f",
+		"top -ns comm":                                 "top --value=samples --by=process",
 		"annotate -i f -s main --stdio":                "annotate main f",
 	} {
 		got, err := translatePerf(new(console), newRootCommand(new(console)), strings.Fields(typed))
@@ -49,4 +51,21 @@ func TestWhatWouldChangeTheResultGetsAdvice(t *testing.T) {
 			t.Errorf("%s: %v", typed, err)
 		}
 	}
+}
+
+func FuzzPerfArguments(f *testing.F) {
+	for _, seed := range []string{"record -agz3F99 --call-graph dwarf ls", "report -ns sym -i f -g none", "top -G=a -n"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, typed string) {
+		con := new(console)
+		args := strings.Split(typed, " ")
+		got, err := translatePerf(con, newRootCommand(con), append([]string{"record", "true"}, args...))
+		if err != nil || !slices.Equal(got[2:], args) {
+			t.Errorf("the arguments of a command became %q, %v", got, err)
+		}
+		if _, err := translatePerf(con, newRootCommand(con), args); err != nil && err.Error() == "" {
+			t.Error("an error with no words")
+		}
+	})
 }

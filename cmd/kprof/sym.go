@@ -10,7 +10,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/kprof/kprof/internal/base/text"
-	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/symtab/kernel"
 	"github.com/kprof/kprof/internal/view/sym"
 )
@@ -38,11 +37,7 @@ in an oops, a /proc/PID/stack, or the output of ftrace, perf, bpftrace or bcc.`,
 				return err
 			}
 			options.DebugDirs, options.NoLines = debugDirs, noLines
-			options.Servers = debugfile.ClientFromEnvironment(func(status string) {
-				if status != "" {
-					fmt.Fprintln(cmd.ErrOrStderr(), text.Printable(status))
-				}
-			})
+			options.Servers = debugServers()
 			symbols, err := kernel.Load(options)
 			if err != nil {
 				return err

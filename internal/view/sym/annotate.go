@@ -13,10 +13,12 @@ import (
 )
 
 // A stack is held back until it ends, since its last frames tell which of them are the kernel's.
-// One that passes either limit is decided in parts.
+// One that passes a limit is decided in parts.
 const (
 	maxHeldLines = 1 << 16
 	maxHeldBytes = 16 << 20
+	// maxTreeFrames counts a frame of a call graph once for each path through it.
+	maxTreeFrames = 1 << 20
 )
 
 // line is one line of a trace, and the frames in it.
@@ -98,7 +100,7 @@ func scanWithEnding(data []byte, atEOF bool) (int, []byte, error) {
 // add gives a line to the reader of its format.
 func (a *annotator) add(l line) {
 	a.undecidedLines++
-	if a.undecidedLines > maxHeldLines || a.heldBytes >= maxHeldBytes {
+	if a.undecidedLines > maxHeldLines || a.heldBytes >= maxHeldBytes || a.tree.size >= maxTreeFrames {
 		a.release()
 	}
 	// Traces are often pasted from a web page, or quoted in a mail.

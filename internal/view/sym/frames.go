@@ -64,7 +64,7 @@ func addressFrame(text string) *frame {
 
 // setBinary takes what perf prints in parentheses, which outranks the address: a module's may be relative.
 func (f *frame) setBinary(binary string) {
-	file := path.Base(binary)
+	file := path.Base(strings.TrimSpace(binary))
 	module, _, isModule := strings.Cut(file, ".ko")
 	switch {
 	case binary == "" || strings.HasPrefix(binary, "[unknown"):

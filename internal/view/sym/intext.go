@@ -3,6 +3,7 @@ package sym
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // framesInText finds the kernel's frames in a line that holds more than a frame: one of an oops, of ftrace or of a table.
@@ -62,6 +63,7 @@ func (p *patterns) placesIn(content string) (frames []*frame) {
 	if !strings.Contains(content, "+0x") {
 		return nil
 	}
+	isUserText := sync.OnceValue(func() bool { return p.userText.MatchString(content) })
 	for _, span := range p.place.FindAllStringIndex(content, -1) {
 		f := newFrame(content[span[0]:span[1]], kernelSide)
 		before := content[:span[0]]
@@ -69,7 +71,7 @@ func (p *patterns) placesIn(content string) (frames []*frame) {
 		case strings.Contains(f.ref.module, "/"): // SystemTap's user frames have a size, and a path
 			f.side = userSide
 		case f.ref.size != 0 || strings.HasSuffix(before, "=") || strings.HasSuffix(before, "=(") || strings.HasSuffix(before, "<-"):
-		case p.userText.MatchString(content):
+		case isUserText():
 			f.side = userSide
 		case f.ref.module != "":
 			f.needsMatch = true

@@ -25,7 +25,7 @@ var compiledPatterns = sync.OnceValue(func() *patterns {
 		// The kernel: vfs_read+0x6c/0xb0 [module]
 		place: compile(name + `\+0x[[:xdigit:]]+(?:/0x[[:xdigit:]]+)?(?: \[[^] ]+[] ])?`),
 		// perf script, bpftrace's perf mode and bcc: ffffffff8139ef1c vfs_read+0x6c ([kernel.kallsyms])
-		addressed: compile(`(?:^|\s)((?:0x)?[[:xdigit:]]+) +(\[unknown\]|` + name + `(?:` + offset + `)?(?: \[[^] ]+\])?)(?: \((.*?)\)+|$| =>)`),
+		addressed: compile(`(?:^|\s)((?:0x)?[[:xdigit:]]+) +(\[unknown\]|` + name + `(?:` + offset + `)?(?: \[[^] ]+\])?)(?: \(([^()]*)(?:\(deleted\))?\)|$| =>)`),
 		// bpftrace and bcc, on a line of its own: vfs_read+108, vfs_read+0x6c [kernel], vfs_read_[k] or b'vfs_read'
 		alone: compile(`^(?:b')?(` + name + `?)(` + offset + `)?( \[[^] ]+\])?'?(_\[k\])?(?: \((\[.*\]|/.*)\))?$`),
 		// bcc's -f ends with a count, and perf report's -g folded begins with a share or a count.

@@ -17,6 +17,9 @@ type treeReader struct {
 	// path leads to the last node. paths are those that have ended.
 	path  []treeNode
 	paths [][]*frame
+	size  int // the sum of their lengths
+	// afterShare says that a share has announced a stack, as in -g flat.
+	afterShare bool
 }
 
 type treeNode struct {
@@ -27,7 +30,7 @@ type treeNode struct {
 
 // begin takes a line that may be a row.
 func (r *treeReader) begin(p *patterns, content string) {
-	r.active, r.kernelRow = false, ""
+	r.active, r.afterShare, r.kernelRow = false, false, ""
 	if !strings.Contains(content, "%") || !strings.Contains(content, "] ") {
 		return
 	}
@@ -45,7 +48,7 @@ func (r *treeReader) add(p *patterns, content string) (frames []*frame, inTree b
 		return nil, false
 	}
 	if frames = p.foldedFrames(content); frames != nil {
-		r.paths = append(r.paths, frames)
+		r.addPath(frames)
 		return frames, true
 	}
 	found := p.node.FindStringSubmatch(content)
@@ -54,9 +57,10 @@ func (r *treeReader) add(p *patterns, content string) (frames []*frame, inTree b
 	}
 	column, isBranch, name := len(found[1]), found[2] != "", found[3]
 	switch {
-	case content == "" || !isBranch && name != "" && strings.Trim(name, "0123456789.%") == "": // -g flat begins each stack with its share
+	case content == "" || !isBranch && name != "" && strings.Trim(name, "0123456789.%") == "":
 		r.cutBack(0)
-		return nil, len(r.paths) > 0
+		r.afterShare = content != ""
+		return nil, r.afterShare || len(r.paths) > 0
 	case name == "":
 		return nil, true
 	case isBranch:
@@ -65,6 +69,8 @@ func (r *treeReader) add(p *patterns, content string) (frames []*frame, inTree b
 		}
 	case len(r.path) > 0:
 		column = r.path[len(r.path)-1].column
+	case !r.afterShare:
+		return nil, false
 	}
 	if len(r.path) == maxTreeDepth {
 		r.cutBack(0)
@@ -84,7 +90,13 @@ func (r *treeReader) cutBack(length int) {
 	for i, node := range r.path {
 		frames[i] = node.frame
 	}
-	r.paths, r.path = append(r.paths, frames), r.path[:length]
+	r.addPath(frames)
+	r.path = r.path[:length]
+}
+
+func (r *treeReader) addPath(frames []*frame) {
+	r.paths = append(r.paths, frames)
+	r.size += len(frames)
 }
 
 func (r *treeReader) decide(n *notes) {
@@ -103,5 +115,5 @@ func (r *treeReader) decide(n *notes) {
 	for _, path := range r.paths {
 		giveTo(userSide, path)
 	}
-	r.paths = nil
+	r.paths, r.size = nil, 0
 }
