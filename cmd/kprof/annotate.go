@@ -1,9 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 
+	"github.com/google/pprof/profile"
 	"github.com/spf13/cobra"
 
 	"github.com/kprof/kprof/internal/base/outfile"
@@ -59,10 +62,18 @@ func (f *annotateFlags) run(cmd *cobra.Command, con *console, name string, paths
 		return err
 	}
 	search := annotate.NewSearch(name)
-	f.tagger, f.tagsLines = search.Tagger, search.FoundLines
+	var hasPlaces bool
+	f.tagsLines = search.FoundLines
+	f.tagger = func(p *profile.Profile) func(*profile.Sample, []*profile.Location) int {
+		hasPlaces = hasPlaces || len(p.Location) == 0 || slices.ContainsFunc(p.Location, isPlace)
+		return search.Tagger(p)
+	}
 	all, err := f.load(con, paths, nil)
 	if err != nil {
 		return err
+	}
+	if !hasPlaces {
+		return errors.New("the profile has names but no addresses or lines, as folded stacks do; see a function's callers and callees with kprof report --function")
 	}
 	if err := f.check(con, all); err != nil {
 		return err
@@ -89,6 +100,11 @@ func (f *annotateFlags) run(cmd *cobra.Command, con *console, name string, paths
 		style.Around = int(min(f.around, code.MaxSize))
 	}
 	return outfile.Write("-", func(w io.Writer) error { return listing.Write(w, style) })
+}
+
+// isPlace reports whether a location says where in its function it is.
+func isPlace(location *profile.Location) bool {
+	return location.Address != 0 || len(location.Line) > 0 && location.Line[0].Line != 0
 }
 
 func (f *annotateFlags) finder(con *console) (*code.Finder, error) {

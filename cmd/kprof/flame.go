@@ -60,7 +60,7 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	if err != nil {
 		return err
 	}
-	if err := f.filterFlags.check(con, set); err != nil {
+	if err := f.check(con, set); err != nil {
 		return err
 	}
 	graph, err := flame.NewFiltered(set, &f.filter, f.value.value)

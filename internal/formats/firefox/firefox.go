@@ -22,7 +22,7 @@ type Profile struct {
 // Category gives frames one of the Firefox Profiler's colours, such as orange or lightblue.
 type Category struct {
 	Name          string   `json:"name"`
-	Colour        string   `json:"color"` //nolint:misspell // the format spells it so
+	Colour        string   `json:"color"`
 	Subcategories []string `json:"subcategories"`
 }
 

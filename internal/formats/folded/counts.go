@@ -25,7 +25,7 @@ func meaningOf(d dialect, value string, hasFractions bool) meaning {
 	m := meaning{factor: 1, note: "Folded stacks do not say what they count; it is taken from --value."}
 	switch {
 	case d.hasWaits && asked == schema.Waits:
-	case d.hasWaits && d.hasOthers, value == "wall" && (d.hasWaits || !d.seemsToWait):
+	case d.hasWaits && (d.hasOthers || value == "wall"):
 		return meaning{[]schema.ValueType{schema.CPU, schema.OffCPU}, micro, inMicro}
 	case d.hasWaits, d.seemsToWait && (value == "off-cpu" || value == schema.TypeOffCPU):
 		return meaning{[]schema.ValueType{schema.OffCPU}, micro, inMicro}

@@ -82,9 +82,8 @@ func readTable(r io.Reader) (*table, error) {
 			at, t.frames = len(t.rows), t.frames+len(words)
 			rows[string(key)], t.rows = at, append(t.rows, row{words: append([]uint32(nil), words...)})
 		}
-		if err := t.rows[at].add(count, whole); err != nil {
-			return nil, err
-		}
+		sum := &t.rows[at]
+		sum.count, sum.whole, sum.lines = sum.count+count, sum.whole+whole, sum.lines+1
 		if err := t.checkLimits(); err != nil {
 			return nil, err
 		}
@@ -114,15 +113,7 @@ func (f filling) Read(buffer []byte) (filled int, err error) {
 	return filled, err
 }
 
-func (r *row) add(count float64, whole int64) error {
-	r.count, r.whole, r.lines = r.count+count, r.whole+whole, r.lines+1
-	if r.count > pprof.MaxTotal {
-		return pprof.ErrOverflow
-	}
-	return nil
-}
-
-func (r *row) hasFraction() bool { return r.count < 1<<53 && r.count != float64(r.whole) }
+func (r row) hasFraction() bool { return r.count < 1<<53 && r.count != float64(r.whole) }
 
 func (t *table) checkLimits() error {
 	switch {
@@ -199,37 +190,4 @@ func (t *table) number(name []byte) uint32 {
 		t.numbers[word], t.words = number, append(t.words, word)
 	}
 	return number
-}
-
-// hasTwoCounts reports whether every line has an old count before its own, as difffolded.pl writes them.
-// Where only some lines seem to, their last names end in numbers.
-func (t *table) hasTwoCounts() bool {
-	for _, row := range t.rows {
-		if _, _, ok := t.cutOldCount(row); !ok {
-			return false
-		}
-	}
-	return true
-}
-
-// cutOldCount returns a row's last name without the number at its end, and a row that has that number as its count.
-func (t *table) cutOldCount(r row) (name []byte, old row, ok bool) {
-	if len(r.words) == 0 {
-		return nil, old, false
-	}
-	name, word := cutLastWord([]byte(t.words[r.words[len(r.words)-1]]))
-	count, whole, ok := parseCount(string(word))
-	old = row{words: r.words, count: count * float64(r.lines), whole: whole * int64(r.lines)}
-	return name, old, ok && len(name) > 0 && old.count <= pprof.MaxTotal
-}
-
-// chooseCount takes the old counts off the names, and keeps either those or the new ones.
-func (t *table) chooseCount(wantsOld bool) {
-	for i, row := range t.rows {
-		name, old, _ := t.cutOldCount(row)
-		row.words[len(row.words)-1] = t.number(name)
-		if wantsOld {
-			t.rows[i] = old
-		}
-	}
 }

@@ -63,12 +63,13 @@ func Read(r io.Reader, options Options) (pprof.Stream, error) {
 		return pprof.Stream{}, err
 	}
 	var remarks []string
+	hasFractions := slices.ContainsFunc(t.rows, row.hasFraction)
 	if t.hasTwoCounts() {
-		t.chooseCount(options.Old)
+		hasFractions = t.chooseCount(options.Old) || hasFractions
 		remarks = append(remarks, "Each line has an old count and a new one. Views show the new; kprof diff with this one file compares them.")
 	}
 	parser := newParser(t)
-	in := &reader{meaning: meaningOf(parser.dialect, options.Value, slices.ContainsFunc(t.rows, func(r row) bool { return r.hasFraction() }))}
+	in := &reader{meaning: meaningOf(parser.dialect, options.Value, hasFractions)}
 	if err := in.parseRows(parser, t.rows); err != nil {
 		return pprof.Stream{}, err
 	}

@@ -61,6 +61,7 @@ var dialects = map[string]struct{ text, want string }{
 	"DTrace":             {"libc.so.1`_start;a.out`main 4", "|_start@libc.so.1,main@a.out|[4]"},
 	"kprof":              {"a;f;a:b`g_[k];[writeback];h_[k];[woken by];i;[sleeping] 4", "a,sleeping|f,g@[a] [b],[writeback],h@k,[woken by],i|[4000]"},
 	"two counts":         {"main;f 3 4\nmain;g 1 0", "|main,f|[4]"},
+	"an old fraction":    {"main;f 1.5 4", "|main,f|[4000]"},
 	"a number in a name": {"main;job 3 4\nmain;g 1", "|main,job 3|[4] |main,g|[1]"},
 	"fractions":          {"main;f 1.5\nmain;g 2e0\nmain;h .0004\nmain;i .0004", "|main,f|[1500] |main,g|[2000] |main,i|[1]"},
 	"no real fraction":   {"main;f 2.0", "|main,f|[2]"},

@@ -3,6 +3,7 @@
 package input
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -47,6 +48,8 @@ func Read(r io.Reader, options Options) (pprof.Stream, error) {
 	switch {
 	case pprof.IsLegacy(in.head):
 		return pprof.DecodeLegacy(in.raw)
+	case bytes.HasPrefix(in.head, []byte(`{"`)):
+		return pprof.Stream{}, errors.New("this is JSON, which kprof writes for other tools but does not read; give the profile that it was made from")
 	case !isPerfData && !folded.Is(in.head):
 		return pprof.Decode(in.raw)
 	}

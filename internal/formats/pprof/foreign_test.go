@@ -57,11 +57,12 @@ func legacyProfiles() map[string]int64 {
 		cpu = binary.LittleEndian.AppendUint64(cpu, word)
 	}
 	return map[string]int64{
-		string(cpu) + "00001000-00002000 r-xp 00000000 00:00 0 /bin/app\n":                      50_000_000,
-		"heap profile: 2: 96 [2: 96] @ heapprofile\n2: 96 [2: 96] @ 0x10 0x20\n":                96,
-		"\ufeff# saved\r\ngoroutine profile: total 3\r\n3 @ 0x10 0x20\r\n#\t0x10\tmain.f\r\n":   3,
-		"--- mutex:\rcycles/second=1000000000\rsampling period=1\r700 2 @ 0x10 0x20\r":          700,
-		"--- threadz 1 ---\n\n--- Thread 7f (name: a/1) stack: ---\n 0x10\n--- Memory map: ---": 1,
+		string(cpu) + "00001000-00002000 r-xp 00000000 00:00 0 /bin/app\n":                                       50_000_000,
+		"heap profile: 2: 96 [2: 96] @ heapprofile\n2: 96 [2: 96] @ 0x10 0x20\n":                                 96,
+		"\ufeff# saved\r\ngoroutine profile: total 3\r\n3 @ 0x10 0x20\r\n#\t0x10\tmain.f\r\n":                    3,
+		"--- mutex:\rcycles/second=1000000000\rsampling period=1\r700 2 @ 0x10 0x20\r":                           700,
+		"--- contentionz 1 ---\nformat = java\nresolution = microseconds\n 7 1 @ 0x3\n\n 0x3 a.B.f (B.java:4)\n": 7000,
+		"--- threadz 1 ---\n\n--- Thread 7f (name: a/1) stack: ---\n 0x10\n--- Memory map: ---":                  1,
 	}
 }
 

@@ -114,10 +114,8 @@ func (n *mergedNotes) finish(sum *profile.Profile) {
 	} else if n.step > 0 {
 		add(schema.KeyTimeStep, "%v", n.step)
 	}
-	for _, name := range slices.Sorted(maps.Keys(n.withType)) {
-		if n.withType[name] < n.profiles {
-			add(schema.KeyWarning, "only %d of the %d profiles in the sum measured %s, so its rates are too low; convert them apart", n.withType[name], n.profiles, name)
-		}
+	if partial := slices.DeleteFunc(slices.Sorted(maps.Keys(n.withType)), func(name string) bool { return n.withType[name] >= n.profiles }); len(partial) > 0 {
+		add(schema.KeyWarning, "only some profiles in the sum measured %s, so those rates are too low; convert them apart", strings.Join(partial, ", "))
 	}
 	if sum.TimeNanos = n.start; !n.lacksDuration {
 		sum.DurationNanos = int64(n.duration)

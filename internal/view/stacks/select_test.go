@@ -98,7 +98,7 @@ func TestSumOfUnlikeProfiles(t *testing.T) {
 		}
 	}
 	warnings, _ := sum.OtherWarnings()
-	if all := strings.Join(warnings, "\n"); sum.HasTimeline() || !strings.Contains(all, "no timeline") || !strings.Contains(all, "measured alloc_space") {
+	if all := strings.Join(warnings, "\n"); sum.HasTimeline() || !strings.Contains(all, "no timeline") || !strings.Contains(all, "alloc_space") {
 		t.Errorf("got %s", all)
 	}
 }

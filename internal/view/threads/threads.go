@@ -39,7 +39,7 @@ func WriteFirefox(w io.Writer, set *stacks.Set, value stacks.Value) error {
 	p := firefox.Profile{
 		Title: strings.Join(append([]string{title}, Caveats(set, value)...), "; "), OS: strings.Join(wording.Header(&set.About), ", "),
 		Start: set.Start, Interval: l.interval(), Categories: l.categories,
-		HasCPUTime: set.HasTimeline() && (value == stacks.CPU || value == stacks.Wall) && set.Event.Unit == stacks.Nanoseconds,
+		HasCPUTime: set.HasTimeline() && l.worth > 0 && (value == stacks.CPU || value == stacks.Wall) && set.Event.Unit == stacks.Nanoseconds,
 	}
 	return p.Write(w, func(yield func(*firefox.Thread) bool) {
 		written := false

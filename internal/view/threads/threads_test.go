@@ -26,7 +26,7 @@ type gecko struct {
 		Interval   float64
 		Categories []struct {
 			Name          string
-			Colour        string `json:"color"` //nolint:misspell // the format spells it so
+			Colour        string `json:"color"`
 			Subcategories []string
 		}
 	}
