@@ -41,19 +41,6 @@ func BenchmarkKernelUnwinding(b *testing.B) {
 	compare(b, load("two busy processes", 3, 2, 0), 9999, kprof(), kprof("--copy-stacks"))
 }
 
-func BenchmarkGrowth(b *testing.B) {
-	timeBPF(b)
-	rows := [][]string{{"", "CPU s", "peak MB"}}
-	for _, w := range []workload{
-		load("3 s", 3, 2, 4), load("30 s", 30, 2, 4),
-		load("4,096 stacks", 5, 2, 11), load("65,536 stacks", 5, 2, 15),
-	} {
-		c := kprof().measure(b, 9999, w)
-		rows = append(rows, []string{w.name, fmt.Sprintf("%.2f", c.cpu), fmt.Sprintf("%.0f", c.megabytes)})
-	}
-	printTable("growth at 9999 Hz", rows)
-}
-
 // BenchmarkStartup times the profile of a command that does nothing. That command starts once sampling has.
 func BenchmarkStartup(b *testing.B) {
 	testenv.NeedRoot(b)
