@@ -2,47 +2,19 @@ package cfi
 
 import (
 	"slices"
-	"sort"
 
 	"github.com/kprof/kprof/internal/unwind"
 )
 
-// Code without a table is analysed a piece at a time, with a margin on both sides for the functions that reach into it.
 const (
-	pieceSize, pieceMargin = 32 << 10, 16 << 10
-	functionAlignment      = 16
-	maxInferredRules       = 1 << 18 // for each file; real code has one in about 50 bytes
-	stepsPerInstruction    = 64      // real code takes about four
+	functionAlignment   = 16
+	stepsPerInstruction = 64 // real code takes about four
 )
 
 // inferredRule holds from an address up to the next inferredRule's. It is nil where nothing could be shown.
 type inferredRule struct {
 	from uint64
 	rule *unwind.Rule
-}
-
-// inferred returns the rule that the code of an address's own function shows, or nil. The code without a table runs from start to end.
-func (t *Table) inferred(address, start, end uint64) *unwind.Rule {
-	segment := t.file.SegmentAt(address)
-	if segment == nil {
-		return nil
-	}
-	start = max(start, segment.Vaddr)
-	piece := max(start, address&^(pieceSize-1))
-	rules, known := t.pieces[piece]
-	if !known {
-		if t.inferredRules > maxInferredRules {
-			t.pieces, t.inferredRules = map[uint64][]inferredRule{}, 0
-		}
-		from := piece - min(piece-start, pieceMargin)
-		code := t.file.Memory(from)
-		rules = inferRules(t.arch, code[:min(uint64(len(code)), end-from, pieceSize+2*pieceMargin)], from, t.file.Entry)
-		t.pieces[piece], t.inferredRules = rules, t.inferredRules+len(rules)
-	}
-	if after := sort.Search(len(rules), func(i int) bool { return rules[i].from > address }); after > 0 {
-		return rules[after-1].rule
-	}
-	return nil
 }
 
 // analysis finds the functions in a run of code, and their frames, by forward data-flow analysis. It needs no symbols:

@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,8 +17,16 @@ import (
 )
 
 // disagreement compares what the code shows with the compiler's own table, at each instruction that has one.
+// It does so with wide pieces and with those of a huge run, and known is the lower of the two counts.
 func disagreement(file *elffile.File) (wrong []string, known, all int) {
+	wrong, known, all = disagreementWith(file, math.MaxUint64)
+	wrongIfHuge, knownIfHuge, _ := disagreementWith(file, 0)
+	return append(wrong, wrongIfHuge...), min(known, knownIfHuge), all
+}
+
+func disagreementWith(file *elffile.File, hugeRun uint64) (wrong []string, known, all int) {
 	table, bare := tableOf(file), tableOf(file)
+	bare.hugeRun = hugeRun
 	bare.ehFrame = func() *index { return new(index) }
 	decode := map[*unwind.Arch]func([]byte, uint64) instruction{unwind.AMD64: decodeX86, unwind.ARM64: decodeARM64}[table.arch]
 	text := file.Section(".text")
@@ -92,6 +101,26 @@ func TestLookalikesGetNoFalseRule(t *testing.T) {
 				t.Errorf("%d instructions have a rule, and these are wrong:\n%s", known, strings.Join(wrong, "\n"))
 			}
 		})
+	}
+}
+
+func TestScatteredFramesOfAHugeProgramCostLittle(t *testing.T) {
+	const functions, size = 16 << 10, 1 << 10
+	for prologue, wantsAll := range map[string]bool{"push %rbp; mov %rsp, %rbp": true, "push %rbp; nop; nop; nop": false} {
+		file := assemble(t, "x86_64", fmt.Sprintf("_start: ret; .p2align 10\n.rept %d\n%s; call *%%rax; pop %%rbp; ret; .p2align 10, 0xcc\n.endr", functions, prologue))
+		table, first, known := tableOf(file), file.Entry+size, 0
+		// Half a megabyte of credit keeps this test short.
+		table.credit = 512 << 10
+		const frames = 64
+		for i := range uint64(frames) {
+			site, err := table.Site(unwind.Frame{Address: first + i*(functions/frames)*size + 6, IsReturn: true})
+			if site.Rule.Kind == unwind.Computed && err == nil {
+				known++
+			}
+		}
+		if wantsAll && known != frames || !wantsAll && (known == 0 || known > frames/4) {
+			t.Errorf("with %q, %d of %d frames were analysed", prologue, known, frames)
+		}
 	}
 }
 

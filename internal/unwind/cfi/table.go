@@ -28,8 +28,9 @@ type Table struct {
 	debugFrame  func() *index
 	debugFile   *elffile.File // keeps the mapping under debugFrame alive
 
-	pieces        map[uint64][]inferredRule // by their first address
-	inferredRules int                       // in all pieces
+	pieces map[piece][]inferredRule
+	pieceLimits
+	inferredRules int // in all pieces
 	interpreter   interpreter
 	spent         int
 }
@@ -40,7 +41,7 @@ const bytesPerLookup, spareBytes = 4 << 10, 8 << 20
 // NewTable returns nil for a file of another architecture. goFunctions may be nil.
 // findDebugFile may return nil, and is called only if the file itself has no call-frame information for an address.
 func NewTable(file *elffile.File, goFunctions *gopcln.Table, findDebugFile func() *elffile.File) *Table {
-	t := &Table{file: file, arch: unwind.ArchOf(file.Class, file.Machine), goFunctions: goFunctions, pieces: map[uint64][]inferredRule{}}
+	t := &Table{file: file, arch: unwind.ArchOf(file.Class, file.Machine), goFunctions: goFunctions, pieces: map[piece][]inferredRule{}, pieceLimits: pieceLimits{hugeRun: hugeRun, credit: firstCredit}}
 	if t.arch == nil {
 		return nil
 	}
@@ -112,7 +113,11 @@ func (t *Table) Site(frame unwind.Frame) (unwind.Site, error) {
 			return unwind.Site{Rule: root}, nil
 		}
 	}
+	t.credit, t.refused = min(t.credit+creditPerSite, firstCredit), false
 	rule, _, err := t.ruleAt(frame)
+	if t.refused {
+		err = errors.New("it has no unwind tables, and too much code to analyse while samples wait")
+	}
 	if rule == unreadAssembly {
 		rule = cmp.Or(t.lookAhead(frame), unwind.NoRule)
 	}
