@@ -22,7 +22,7 @@ const Forever = 100 * 365 * 24 * time.Hour
 type Saved struct {
 	Machine event.Machine
 	Clock   event.Clock
-	// Start and End bound the times of its samples. End is exclusive.
+	// Start and End bound the times of its samples. End is exclusive. Start is zero if they have no times.
 	Start, End uint64
 	CPUs       int
 	Sources    []*event.Source
@@ -54,6 +54,9 @@ type Replay struct {
 // NewReplay returns a Replay that is to be given the recording's events in time order.
 func NewReplay(saved *Saved) *Replay {
 	config := Config{TimeStep: schema.TimeStep, Warn: func(string, ...any) {}}
+	if saved.Start == 0 {
+		config.TimeStep = 0
+	}
 	r := newRecorder(config)
 	r.pool.Patience = Forever
 	r.machine, r.clock, r.kernel, r.sources, r.closed = saved.Machine, saved.Clock, saved.Kernel, saved.Sources, true
@@ -108,6 +111,9 @@ func (p *Replay) End() Result {
 	recording := &pprofout.Recording{
 		Start: w.startedAt, Duration: time.Duration(w.end - w.start),
 		ValueTypes: r.collector.columns.types, Main: saved.Main, Period: saved.Period, OfProgram: saved.OfProgram,
+	}
+	if saved.Start == 0 {
+		recording.Duration = 0
 	}
 	r.collector = nil // its caches would otherwise stay while symbols are loaded
 	result := r.fill(recording, w, saved.Metadata)

@@ -26,8 +26,6 @@ type counter struct {
 	event.Source
 	labels  schema.Labels
 	isClock bool
-	// syscall is the context of a system call's tracepoint, or nil.
-	syscall *schema.Context
 }
 
 // eventTable is the events that the profile has.
@@ -110,7 +108,7 @@ func newCounter(e *perffile.Event) *counter {
 	}
 	for _, prefix := range []string{"syscalls:sys_enter_", "syscalls:sys_exit_"} {
 		if call, ok := strings.CutPrefix(name, prefix); ok {
-			c.syscall = &schema.Context{Syscall: call}
+			c.labels = c.labels.With(schema.LabelSyscall, call)
 		}
 	}
 	if c.AtTracepoint {

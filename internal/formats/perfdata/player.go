@@ -1,7 +1,6 @@
 package perfdata
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -190,7 +189,7 @@ func (p *player) count(e *perffile.Event, period, cookie uint64) {
 		}
 	}
 	s.Source, s.Labels, s.Values = &c.Source, c.labels, append(s.Values[:0], 1, int64(min(max(period, 1), maxPeriod)))
-	s.Context = cmp.Or(c.syscall, p.contextOf(s, cookie))
+	s.Context = p.contextOf(s, cookie)
 	if cookie == 0 {
 		p.sink.Sample(s)
 		return

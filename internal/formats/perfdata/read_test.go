@@ -201,6 +201,22 @@ func TestKernelFramesWithAndWithoutSymbols(t *testing.T) {
 	}
 }
 
+func TestLabelsThatTheRecordsGive(t *testing.T) {
+	r := newRecording("x86_64", 0)
+	r.addEvent("syscalls:sys_enter_dup", unix.PERF_TYPE_TRACEPOINT, 7, unix.PERF_SAMPLE_CPU|unix.PERF_SAMPLE_CGROUP)
+	r.sideBand(unix.PERF_RECORD_CGROUP, 0, 5, "/system.slice/app.service")
+	r.sideBand(unix.PERF_RECORD_COMM, 0, r.pid, r.pid, "app")
+	for _, at := range []uint64{2e9, 2e9 + 25e6} {
+		r.records = append(r.records, record(unix.PERF_RECORD_SAMPLE, inUser, 2, 1, r.pid, r.pid, at, 3, 1, 5))
+	}
+	last := convert(t, r.file(), none).Sample[1]
+	const want = "map[cgroup:[/system.slice/app.service] comm:[app] context:[user] module:[user] module_kind:[user] syscall:[dup] systemd_unit:[app.service] thread:[app]] " +
+		"map[cpu:[3] pid:[77] tid:[77] time:[20000000]]"
+	if got := fmt.Sprint(last.Label, last.NumLabel); got != want {
+		t.Errorf("the labels are\n%s, want\n%s", got, want)
+	}
+}
+
 var publicFiles = flag.String("perfdata", "", "a `folder` of recordings, with a samples.tsv of their names and perf's counts")
 
 func TestCountsOfOtherReleases(t *testing.T) {
