@@ -12,6 +12,7 @@ import (
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/output"
 	"github.com/kprof/kprof/internal/view/stacks"
+	"github.com/kprof/kprof/internal/view/wording"
 )
 
 type flameFlags struct {
@@ -73,6 +74,12 @@ func (f *flameFlags) run(con *console, paths []string) error {
 	}
 	if err := outputs.WriteGraph(pprof.Stream{}, graph); err != nil {
 		return err
+	}
+	// A picture shows the profile's warnings itself.
+	if !outputs.Has(output.HTML) && !outputs.Has(output.SVG) {
+		for _, warning := range wording.Warnings(&set.About) {
+			con.warnf("%s", warning)
+		}
 	}
 	announceAll(con, outputs, graph)
 	if f.split != "" {

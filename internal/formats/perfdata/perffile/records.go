@@ -156,7 +156,7 @@ func (p *partReader) take(r *Record) error {
 		}
 	case f.scanned:
 	case r.Kind == recordAttr && f.isPiped:
-		return f.addPipedEvent(r.Body)
+		f.Damage = cmp.Or(f.Damage, f.addPipedEvent(r.Body))
 	case r.Kind == recordFeature:
 		f.addFeature(c.Unsigned(8), &c)
 	case r.Kind == recordBuildID:
