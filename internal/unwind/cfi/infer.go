@@ -55,6 +55,7 @@ func newAnalysis(arch *unwind.Arch, code []byte, address uint64) *analysis {
 	if arch == unwind.ARM64 {
 		decode = decodeARM64
 	}
+	a.code = make([]instruction, 0, len(code)/4)
 	for at := 0; at < len(code); {
 		in := decode(code[at:], address+uint64(at))
 		if in.flow == flowCall && in.target != in.address+uint64(in.size) {
