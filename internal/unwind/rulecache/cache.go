@@ -77,7 +77,9 @@ func (c *Cache) Missed(s *Space, miss Miss) (urgent bool) {
 	s.misses++
 	// Where the copy fell short, only the kernel can find the rest of the stack, so it gets rules at once.
 	pastCopy := miss.Outcome == unwind.PastCopy
-	lasts := s.misses >= missesBeforeInstalling && miss.Time >= s.firstSeen+ageBeforeInstalling
+	// Other stacks that were cut may be ones that only the kernel can follow, so their rules need not pay for themselves.
+	wasCut := miss.Outcome != unwind.Complete
+	lasts := (wasCut || s.misses >= missesBeforeInstalling) && miss.Time >= s.firstSeen+ageBeforeInstalling
 	if !lasts && !pastCopy && s.misses < missesOfStorm {
 		return false
 	}
@@ -88,11 +90,11 @@ func (c *Cache) Missed(s *Space, miss Miss) (urgent bool) {
 
 	before := len(s.blocks)
 	install := func(address uint64) bool {
-		return (pastCopy || s.installs < s.misses) && c.install(s, address&^(BlockSize-1), miss.BlockAt)
+		return (wasCut || s.installs < s.misses) && c.install(s, address&^(BlockSize-1), miss.BlockAt)
 	}
 	// Frames near the root are in most stacks, so they come first.
 	for i, frame := range slices.Backward(miss.Frames) {
-		if address := frame.Instruction(); install(address) && i == 0 && s.misses >= missesOfStorm {
+		if address := frame.Instruction(); install(address) && i == 0 && !wasCut && s.misses >= missesOfStorm {
 			for n := uint64(1); n <= leafNeighbours; n++ {
 				install(address - n*BlockSize)
 				install(address + n*BlockSize)
