@@ -19,7 +19,7 @@ import (
 // Variable is the environment variable that names another folder for the cache, or turns it off with "off".
 const Variable = "KPROF_CACHE"
 
-// The kernel's addresses belong in no file that outlives the boot.
+// usualFolder is emptied at each boot, so the kernel's addresses do not outlive it.
 const usualFolder = "/run/kprof"
 
 // maxPart is far above the symbols of the largest module.
@@ -37,7 +37,8 @@ func For(name string, inputs ...string) Entry {
 	if len(boot) == 0 {
 		return Entry{}
 	}
-	return Entry{name, sha256.Sum256(fmt.Appendf(nil, "%q %q %q", boot, Stamp("/proc/self/exe"), inputs))}
+	// The folder may hold files of the user's own, which an entry must never replace.
+	return Entry{name + ".kprof-cache", sha256.Sum256(fmt.Appendf(nil, "%q %q %q", boot, Stamp("/proc/self/exe"), inputs))}
 }
 
 // Stamp returns text that changes whenever a file is replaced or written, or "" if there is no such file.
@@ -63,6 +64,8 @@ type Part struct {
 type header struct {
 	Key   [sha256.Size]byte
 	Index Part
+	// Checksum is of all that follows the header.
+	Checksum uint32
 }
 
 // File is an entry that was found. It stays readable even if it is deleted or replaced.
@@ -73,7 +76,7 @@ type File struct {
 	entry Entry
 }
 
-// Open returns the entry's file, or nil if there is none for these inputs.
+// Open returns the entry's file, or nil if there is none for these inputs or it is damaged.
 func (e Entry) Open() *File {
 	folder := e.openFolder()
 	if folder == nil {
@@ -86,7 +89,7 @@ func (e Entry) Open() *File {
 	}
 	f := &File{file: file, entry: e}
 	var h header
-	if binary.Read(file, binary.LittleEndian, &h) == nil && h.Key == e.key {
+	if binary.Read(file, binary.LittleEndian, &h) == nil && h.Key == e.key && hasChecksum(file, h.Checksum) {
 		if f.Index, err = f.Read(h.Index); err == nil {
 			return f
 		}
@@ -95,7 +98,13 @@ func (e Entry) Open() *File {
 	return nil
 }
 
-// Read returns a part. If that is damaged, it also deletes the entry, so that the next run makes it anew.
+func hasChecksum(rest io.Reader, want uint32) bool {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, rest)
+	return err == nil && sum.Sum32() == want
+}
+
+// Read returns a part. If that has been damaged since Open, it also deletes the entry, so that the next run makes it anew.
 func (f *File) Read(part Part) ([]byte, error) {
 	data := make([]byte, min(part.Size, maxPart))
 	if _, err := f.file.ReadAt(data, int64(part.Offset)); err == nil && crc32.ChecksumIEEE(data) == part.Checksum {
@@ -138,18 +147,19 @@ func (e Entry) Save(write func(add func([]byte) Part) (index []byte)) {
 
 func (e Entry) fill(file *os.File, write func(add func([]byte) Part) []byte) error {
 	end := uint64(binary.Size(header{}))
-	body := bufio.NewWriterSize(io.NewOffsetWriter(file, int64(end)), 64<<10)
+	sum := crc32.NewIEEE()
+	body := bufio.NewWriterSize(io.MultiWriter(io.NewOffsetWriter(file, int64(end)), sum), 64<<10)
 	add := func(data []byte) Part {
 		part := Part{end, uint32(len(data)), crc32.ChecksumIEEE(data)}
 		_, _ = body.Write(data) // Flush reports any error.
 		end += uint64(len(data))
 		return part
 	}
-	h := header{e.key, add(write(add))}
+	index := add(write(add))
 	if err := body.Flush(); err != nil {
 		return err
 	}
-	return binary.Write(file, binary.LittleEndian, h)
+	return binary.Write(file, binary.LittleEndian, header{e.key, index, sum.Sum32()})
 }
 
 // openFolder returns nil unless kprof runs as root, and nobody else can read or write the folder.

@@ -1,8 +1,10 @@
 package bootcache
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/kprof/kprof/internal/base/testenv"
@@ -41,7 +43,7 @@ func TestEntryIsFoundOnlyWithItsInputs(t *testing.T) {
 }
 
 func TestCutFileIsNotFound(t *testing.T) {
-	file := filepath.Join(useFolder(t), "name")
+	file := filepath.Join(useFolder(t), For("name").name)
 	save(For("name"), "value")
 	whole, err := os.ReadFile(file)
 	if err != nil {
@@ -67,6 +69,38 @@ func TestFolderMustBeRootsAlone(t *testing.T) {
 		save(For("after"), "value")
 		if files, _ := os.ReadDir(folder); find(For("before")) != "" || len(files) != 1 {
 			t.Errorf("a folder that is %s was used, and has %v", name, files)
+		}
+	}
+}
+
+func TestOtherFilesInTheFolderAreKept(t *testing.T) {
+	folder := useFolder(t)
+	other := filepath.Join(folder, "kernel")
+	if err := errors.Join(os.Mkdir(folder, 0o700), os.WriteFile(other, []byte("the user's"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	save(For("kernel"), "value")
+	if kept, err := os.ReadFile(other); string(kept) != "the user's" || find(For("kernel")) != "value" {
+		t.Errorf("the file holds %q (%v)", kept, err)
+	}
+}
+
+func TestFileWithAChangedByteIsNotFound(t *testing.T) {
+	folder, entry := useFolder(t), For("name")
+	entry.Save(func(add func([]byte) Part) []byte {
+		add([]byte("a part"))
+		return []byte("index")
+	})
+	file := filepath.Join(folder, entry.name)
+	saved, err := os.ReadFile(file)
+	if err != nil || find(entry) != "index" {
+		t.Fatalf("the entry was not saved: %v", err)
+	}
+	for i := range saved {
+		changed := slices.Clone(saved)
+		changed[i] ^= 1
+		if err := os.WriteFile(file, changed, 0o600); err != nil || find(entry) != "" {
+			t.Fatalf("found with byte %d changed, or %v", i, err)
 		}
 	}
 }
