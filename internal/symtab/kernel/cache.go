@@ -88,7 +88,11 @@ func (k *Table) restore(file *bootcache.File) bool {
 	if file == nil {
 		return false
 	}
-	s := readSnapshot(file, k.options.Warn)
+	s, err := readSnapshot(file.Index, file.Read, k.options.Warn)
+	if err != nil {
+		file.Close()
+		return false
+	}
 	k.snapshot, k.source, k.builtins = s, s.source, s.builtins
 	k.list, k.image, k.inference = &kallsyms.List{Text: s.text, Anchor: s.anchor}, nil, nil
 	k.loaded = loadedCode{modules: map[string]*loadedModule{}, generatedUnread: true}

@@ -10,22 +10,25 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/kprof/kprof/internal/base/bootcache"
 	"github.com/kprof/kprof/internal/base/testenv"
+	"github.com/kprof/kprof/internal/objfile/cursor"
 )
 
 var forRecording = Options{Live: true, OnlyByAddress: true, NoLines: true}
 
-func useOwnCache(t *testing.T) (file string) {
+func useOwnCache(t *testing.T) (folder string) {
 	testenv.NeedRoot(t)
-	folder := filepath.Join(t.TempDir(), "cache")
+	folder = filepath.Join(t.TempDir(), "cache")
 	t.Setenv(bootcache.Variable, folder)
-	return filepath.Join(folder, "kernel")
+	return folder
 }
 
 func TestCacheNamesTheRunningKernelAsKallsymsDoes(t *testing.T) {
 	useOwnCache(t)
-	h := fakeHost{T: t}
+	h := fakeHost{TB: t}
 	direct := h.load(Options{Live: true, NoLines: true})
 	h.load(forRecording)
 	cached := h.load(forRecording)
@@ -86,23 +89,86 @@ func TestCachedTableReadsOlderGeneratedCodeWhenItIsSampled(t *testing.T) {
 	h.expect(k, 0xc0100010, "announced [bpf] bpf")
 }
 
-func TestDamagedCacheGivesNoWrongName(t *testing.T) {
-	file := useOwnCache(t)
-	h := newFakeHost(t, kernelImage)
+func TestOlderGeneratedCodeIsReadAgainAfterAFailureThatMayPass(t *testing.T) {
+	useOwnCache(t)
+	h := newFakeHost(t, kernelImage+"ffffffffc0000000 t bpf_prog_0123456789abcdef_old\t[bpf]\n")
 	h.load(forRecording)
-	saved, err := os.ReadFile(file)
-	if err == nil {
-		err = os.WriteFile(file, []byte(strings.Replace(string(saved), "vfs_read", "vfs_reed", 1)), 0o600)
-	}
-	if err != nil {
+	options := forRecording
+	options.Warn = func(string, ...any) {}
+	k := h.load(options)
+	var limit unix.Rlimit
+	if err := errors.Join(unix.Getrlimit(unix.RLIMIT_NOFILE, &limit), unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max})); err != nil {
 		t.Fatal(err)
 	}
+	_, found := k.Lookup(0xffffffffc0000010)
+	if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &limit); err != nil || found {
+		t.Fatalf("it was found with no file to spare, or %v", err)
+	}
+	h.expect(k, 0xc0000010, "bpf_prog_0123456789abcdef_old [bpf] bpf")
+}
+
+func TestDamagedCacheGivesNoWrongName(t *testing.T) {
+	folder := useOwnCache(t)
+	damage := func() {
+		files, _ := filepath.Glob(filepath.Join(folder, "*"))
+		if len(files) != 1 {
+			t.Fatalf("the cache has the files %v", files)
+		}
+		saved, err := os.ReadFile(files[0])
+		if err == nil {
+			err = os.WriteFile(files[0], []byte(strings.Replace(string(saved), "vfs_read", "vfs_reed", 1)), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	h := newFakeHost(t, kernelImage)
+	h.load(forRecording)
+	damage()
+	h.expect(h.load(forRecording), 0x81000110, "vfs_read [] core fs")
+
 	var warning string
 	options := forRecording
 	options.Warn = func(format string, args ...any) { warning = fmt.Sprintf(format, args...) }
-	h.expect(h.load(options), 0x81000110, "nothing")
+	running := h.load(options)
+	damage()
+	h.expect(running, 0x81000110, "nothing")
 	if !strings.Contains(warning, "damaged") {
 		t.Errorf("the warning is %q", warning)
 	}
 	h.expect(h.load(forRecording), 0x81000110, "vfs_read [] core fs")
+}
+
+func FuzzSnapshot(f *testing.F) {
+	k := newFakeHost(f, kernelImage+"ffffffffc0000000 t nft_do_chain\t[nf_tables]\n").load(Options{Live: true, NoLines: true})
+	var body []byte
+	index := k.writeSnapshot(func(data []byte) bootcache.Part {
+		part := bootcache.Part{Offset: uint64(len(body)), Size: uint32(len(data))}
+		body = append(body, data...)
+		return part
+	})
+	f.Add(index, body)
+	f.Add([]byte("\x00\x00\x00\x00\xff\xff\xff\xff\xff\x0f"), body)
+	f.Fuzz(func(t *testing.T, index, body []byte) {
+		read := func(part bootcache.Part) ([]byte, error) {
+			c := cursor.At(body, part.Offset)
+			data := c.Take(uint64(part.Size))
+			return data, c.Err
+		}
+		s, err := readSnapshot(index, read, func(string, ...any) {})
+		if err != nil {
+			return
+		}
+		for _, chunk := range s.image {
+			if found, _ := s.find(chunk.Start); found != nil && (chunk.Start < found.From || chunk.Start >= found.End) {
+				t.Errorf("%x was found in %+v", chunk.Start, found)
+			}
+		}
+		for _, module := range s.modules {
+			if len(module.names) == 0 {
+				t.Error("a module has no name")
+			}
+			s.table(module.chunk).Find(module.Start)
+		}
+	})
 }

@@ -112,6 +112,15 @@ func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 	if k.loaded.unread {
 		k.rereadModules()
 	}
+	symbol, found := k.findLoaded(addr)
+	if !found && k.loaded.generatedUnread {
+		k.readGenerated()
+		return k.findLoaded(addr)
+	}
+	return symbol, found
+}
+
+func (k *Table) findLoaded(addr uint64) (Symbol, bool) {
 	var best Symbol
 	if i := k.loaded.firstEndingAfter(addr); i < len(k.loaded.generated) && k.loaded.generated[i].Start <= addr {
 		best = k.loaded.generated[i]
@@ -139,10 +148,6 @@ func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 			best.setOrigin(module.origins.Origin(f.Name))
 		}
 	}
-	if best.Name == "" && k.loaded.generatedUnread {
-		k.readGenerated()
-		return k.lookupLoaded(addr)
-	}
 	return best, best.Name != ""
 }
 
@@ -152,6 +157,7 @@ func (k *Table) readGenerated() {
 	k.loaded.generatedUnread = false
 	list, err := k.host.symbols()
 	if err != nil {
+		k.loaded.generatedUnread = deadline.MayPass(err)
 		k.options.Warn("BPF programs that were loaded before the run stay unnamed: %v", err)
 		return
 	}

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"encoding/binary"
+	"errors"
 	"iter"
 	"slices"
 	"sort"
@@ -18,7 +19,7 @@ const chunkLength = 64
 // snapshot is a kernel's functions and their origins in a file of the cache. Only its index is in memory.
 // The build of kprof that wrote a file is the only one that reads it, so the format has no version.
 type snapshot struct {
-	file *bootcache.File
+	read func(bootcache.Part) ([]byte, error)
 	warn func(format string, args ...any)
 
 	text     kallsyms.Range
@@ -68,8 +69,18 @@ func (e *encoder) list(values []string) {
 	e.texts(values...)
 }
 
+// readCount reads how many items follow. Each takes at least a byte.
+func readCount(c *cursor.Cursor) uint64 {
+	count := c.ULEB()
+	if count > uint64(len(c.Data)) {
+		c.Fail(cursor.ErrCutShort)
+		return 0
+	}
+	return count
+}
+
 func readList(c *cursor.Cursor) (values []string) {
-	for range c.ULEB() {
+	for range readCount(c) {
 		values = append(values, string(c.Text()))
 	}
 	return values
@@ -103,23 +114,27 @@ func (k *Table) writeSnapshot(add func([]byte) bootcache.Part) []byte {
 	return index
 }
 
-func readSnapshot(file *bootcache.File, warn func(string, ...any)) *snapshot {
-	c := &cursor.Cursor{Data: file.Index}
+// readSnapshot decodes what writeSnapshot returned. The chunks are fetched later, with read.
+func readSnapshot(index []byte, read func(bootcache.Part) ([]byte, error), warn func(string, ...any)) (*snapshot, error) {
+	c := &cursor.Cursor{Data: index}
 	readRange := func() kallsyms.Range { return kallsyms.Range{Start: c.ULEB(), End: c.ULEB()} }
 	readChunk := func() chunk {
 		return chunk{readRange(), bootcache.Part{Offset: c.ULEB(), Size: uint32(c.ULEB()), Checksum: uint32(c.ULEB())}}
 	}
-	s := &snapshot{file: file, warn: warn, text: readRange(), source: modules.Source(c.ULEB()), anchor: string(c.Text())}
-	for range c.ULEB() {
+	s := &snapshot{read: read, warn: warn, text: readRange(), source: modules.Source(c.ULEB()), anchor: string(c.Text())}
+	for range readCount(c) {
 		s.builtins = append(s.builtins, modules.Span{Range: readRange(), Modules: readList(c)})
 	}
-	for range c.ULEB() {
+	for range readCount(c) {
 		s.image = append(s.image, readChunk())
 	}
-	for range c.ULEB() {
+	for range readCount(c) {
 		s.modules = append(s.modules, savedModule{readChunk(), readList(c)})
 	}
-	return s
+	if slices.ContainsFunc(s.modules, func(m savedModule) bool { return len(m.names) == 0 }) {
+		c.Fail(errors.New("a module has no name"))
+	}
+	return s, c.Err
 }
 
 // What follows a function's name says how its origin differs from that of the function before it.
@@ -153,7 +168,7 @@ func (e *encoder) functions(functions kallsyms.Table, inference *modules.Inferen
 
 func (s *snapshot) functions(of chunk) iter.Seq[*savedFunction] {
 	return func(yield func(*savedFunction) bool) {
-		data, err := s.file.Read(of.part)
+		data, err := s.read(of.part)
 		if err != nil {
 			s.warn("some kernel frames have no names: %v", err)
 		}

@@ -24,11 +24,11 @@ ffffffff81000700 T _etext
 
 // fakeHost is a folder that stands for the running kernel's /proc, /sys and /lib.
 type fakeHost struct {
-	*testing.T
+	testing.TB
 	root string
 }
 
-func newFakeHost(t *testing.T, symbols string) fakeHost {
+func newFakeHost(t testing.TB, symbols string) fakeHost {
 	h := fakeHost{t, t.TempDir()}
 	h.write("proc/sys/kernel/osrelease", "1.0\n")
 	h.write("proc/kallsyms", symbols)

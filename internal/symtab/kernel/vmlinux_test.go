@@ -26,7 +26,7 @@ func compileKernelFile(h fakeHost, file, name string, flags ...string) string {
 	if strings.Contains(file, "xfs") {
 		compiler = "clang-19"
 	}
-	testenv.Run(h.T, compiler, append(flags, "-g", "-O2", "-fno-pic", "-c", source, "-o", object)...)
+	testenv.Run(h.TB, compiler, append(flags, "-g", "-O2", "-fno-pic", "-c", source, "-o", object)...)
 	return object
 }
 
@@ -50,7 +50,7 @@ func listFunctions(h fakeHost, path string, base uint64, tag string) (text strin
 
 func linkVmlinux(h fakeHost, path, alignment string) {
 	script := h.write("vmlinux.lds", "SECTIONS { . = 0x1000000; .text : { _stext = .; *(.text) . = ALIGN(1024); _etext = .; } }")
-	testenv.Run(h.T, "ld", "-T", script, "--build-id", "-o", path,
+	testenv.Run(h.TB, "ld", "-T", script, "--build-id", "-o", path,
 		compileKernelFile(h, "mm/memory.c", "zz_core", alignment), compileKernelFile(h, "fs/ext4/inode.c", "zz_fs", alignment))
 }
 
