@@ -1,11 +1,11 @@
 package sampler
 
 import (
-	"errors"
 	"sync"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
 )
 
 // pythonWalker puts off loading the code that walks Python's frames until an interpreter is seen. That code is a third
@@ -58,13 +58,31 @@ func (s *Sampler) replacePrograms(programs map[string]*ebpf.Program) error {
 	}
 	s.links[recovery].Close()
 	s.links[recovery] = attached
-	for _, cpu := range s.cpus {
-		if cpu.clock != nil {
-			cpu.clock.Close()
-			err = errors.Join(err, s.linkClock(cpu))
+	for cpu, events := range s.cpus {
+		if err := s.relinkClock(cpu, events); err != nil {
+			s.config.Warn("CPU %d is no longer sampled: %v", cpu, err)
 		}
 	}
-	return err
+	return nil
+}
+
+// relinkClock attaches the present program to a CPU's clock, in place of the one that it has.
+func (s *Sampler) relinkClock(cpu int, events *cpuEvents) error {
+	if events.clock == nil {
+		return nil
+	}
+	events.clock.Close()
+	if s.linkClock(events) == nil {
+		return nil
+	}
+	// A child that kprof has just forked still holds the old link, which keeps its program attached. A new clock has none.
+	events.stop()
+	unix.Close(events.sampling[0])
+	events.sampling = nil
+	if err := s.openSampling(cpu, events); err != nil {
+		return err
+	}
+	return events.start()
 }
 
 // linkClock attaches the program to a CPU's clock in the way that can be undone, which came with Linux 5.15.
