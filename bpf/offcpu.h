@@ -1,9 +1,8 @@
 // Times each wait from switch-out to switch-in. docs/off-cpu.md explains how waits are sampled.
 #pragma once
-#include "capture.h"
-#include "cause.h"
-#include "lockwaits.h"
 #include "reentry.h"
+#include "waiters.h"
+#include "waitrecords.h"
 
 enum {
 	TASK_UNINTERRUPTIBLE = 0x2,
@@ -13,35 +12,8 @@ enum {
 	TASK_RTLOCK_WAIT = 0x1000,
 };
 
-enum {
-	PACE_PERIOD = 20 * MILLISECOND,
-	CAPTURES_PER_PERIOD = 50,
-	QUIET_THREAD = 100 * MILLISECOND,
-};
-
-struct {
-	MAP_NUMBER(type, BPF_MAP_TYPE_HASH);
-	MAP_NUMBER(max_entries, 1);
-	MAP_TYPE(key, u32);
-	MAP_TYPE(value, struct waiter);
-} waiters SEC(".maps");
-
-struct switches {
-	u64 period_start;
-	u32 in_this_period, in_last_period;
-	// A wait that has just ended, whose stack is to be taken once its thread runs.
-	u64 late_since;
-	u32 late_waiter, late_state;
-};
-
-struct {
-	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	MAP_NUMBER(max_entries, 1);
-	MAP_TYPE(key, u32);
-	MAP_NUMBER(value_size, sizeof(struct switches));
-} cpu_switches SEC(".maps");
-
-// A waker on another CPU overwrites a task's state at once. The scheduler's note for the load average outlasts that.
+// A waker on another CPU may already have overwritten the state with TASK_WAKING.
+// Then sched_contributes_to_load still shows whether the sleep was uninterruptible.
 INLINE u32 read_task_state(u64 task)
 {
 	u32 state = kernel_u32(task + layout.task_state);
@@ -51,7 +23,7 @@ INLINE u32 read_task_state(u64 task)
 	return adds_to_load ? TASK_UNINTERRUPTIBLE : state;
 }
 
-// Zero for a kernel thread that only waits for work.
+// Returns an enum wait_state, or zero for a kernel thread that only waits for work.
 INLINE u32 wait_state_of(u64 task, u32 task_state)
 {
 	if (!task_state)
@@ -61,7 +33,8 @@ INLINE u32 wait_state_of(u64 task, u32 task_state)
 	return task_flags(task) & PF_KTHREAD ? 0 : WAIT_SLEEPING;
 }
 
-// Where locks have tracepoints, those that lack one all sleep uninterruptibly.
+// Reports whether the recording times this wait. If it wants only locks and the kernel traces them, it needs just
+// the waits for the locks that fire no tracepoint, all of which sleep uninterruptibly.
 INLINE bool is_followed(u32 key, u32 state)
 {
 	if (!settings.only_lock_waits)
@@ -69,124 +42,6 @@ INLINE bool is_followed(u32 key, u32 state)
 	if (!settings.traces_locks)
 		return state && state != WAIT_RUNNABLE;
 	return state == WAIT_UNINTERRUPTIBLE && !sleeps_on_traced_lock(key);
-}
-
-// Returns how many waits the next one stands for, or zero to skip it. Only the past decides, so sums are unbiased.
-INLINE u32 draw_weight(struct waiter *waiter, u64 now)
-{
-	struct switches *cpu = only_entry(&cpu_switches);
-	if (!cpu)
-		return 1;
-
-	u64 age = now - cpu->period_start;
-	if (age > PACE_PERIOD) {
-		cpu->in_last_period = age < 2 * PACE_PERIOD ? cpu->in_this_period : 0;
-		cpu->in_this_period = 0;
-		cpu->period_start = now;
-	}
-	u32 busiest = ++cpu->in_this_period > cpu->in_last_period ? cpu->in_this_period : cpu->in_last_period;
-	u32 stride = busiest / CAPTURES_PER_PERIOD + 1;
-	if (stride == 1 || now - waiter->last_captured > QUIET_THREAD)
-		return 1;
-	return bpf_get_prandom_u32() % stride ? 0 : stride;
-}
-
-// A stack taken late is complete only with sched_exit_tp, so older kernels do it less.
-INLINE u64 shortest_outlier(void) { return settings.has_sched_exit ? MILLISECOND / 10 : MILLISECOND; }
-
-// A wait far beyond the thread's usual is always counted, as itself.
-INLINE bool is_outlier(struct waiter *waiter, u64 length)
-{
-	return length > shortest_outlier() && length > 8 * waiter->typical_wait;
-}
-
-// As a function of its own, this keeps a large variable off the stack beneath the unwinders.
-VERIFIED_ONCE int add_waiter(u32 key)
-{
-	struct waiter fresh = {};
-	return bpf_map_update_elem(&waiters, &key, &fresh, BPF_NOEXIST);
-}
-
-INLINE struct waiter *waiter_for(u32 key)
-{
-	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &key);
-	if (waiter)
-		return waiter;
-
-	add_waiter(key);
-	waiter = bpf_map_lookup_elem(&waiters, &key);
-	if (!waiter)
-		COUNT_LOST(waits, 1);
-	return waiter;
-}
-
-INLINE bool send_own_wait_stack(void *ctx, struct ids ids, struct interest interest, u32 key, u64 since, u32 state)
-{
-	struct scratch *s = scratch_in(SLOT_SWITCH);
-	if (!s)
-		return false;
-
-	begin_capture(s, ids, RECORD_WAIT_STACK, since);
-	note_interest(&s->sample, interest);
-	s->sample.waiter = key;
-	s->sample.wait_state = state;
-	s->sample.detail.in_lock_wait = settings.traces_locks && sleeps_on_traced_lock(key);
-	take_kernel_stack(ctx, s, 0);
-	return finish_in_kernel_mode(ctx, s, SLOT_SWITCH);
-}
-
-// Makes a task the scratch's, and returns its address as a plain number, which the verifier lets offsets be added to.
-INLINE u64 untyped(struct scratch *s, void *typed_task)
-{
-	s->task = (u64)typed_task;
-	return *(volatile u64 *)&s->task;
-}
-
-// Describes a task that is not running, whose memory BPF cannot read. Returns the size of the record.
-INLINE u64 describe_other_task(struct scratch *s, void *typed_task, u32 key, struct waiter *waiter, u64 now)
-{
-	u64 task = untyped(s, typed_task);
-	struct ids ids = task_ids(task);
-
-	s->sample = (struct sample){
-		.time = now,
-		.kind = RECORD_WAIT_STACK,
-		.wait_state = waiter->state,
-		.flags = waiter->last_captured ? 0 : SAMPLE_ADOPTED,
-		.value = waiter->since,
-		.cgroup = task_cgroup_id(task),
-		.pid = ids.pid,
-		.tid = ids.tid,
-		.waiter = key,
-		.cpu = kernel_u32(task + layout.task_cpu),
-	};
-	bpf_probe_read_kernel(s->sample.comm, sizeof s->sample.comm, task + layout.task_comm);
-	describe_task(&s->sample, task);
-	s->sample.detail.in_lock_wait = settings.traces_locks && sleeps_on_traced_lock(key);
-	note_interest(&s->sample, (struct interest){ .cause = cause_of(task, task_flags(task)), .in_task = !waiter->for_its_cause });
-	s->sample.kernel_frames = frames_in(bpf_get_task_stack(typed_task, s->frames, MAX_KERNEL_FRAMES * sizeof(u64), 0));
-
-	note_system_call(&s->sample, task, s->copy.regs, read_user_regs(s->copy.regs, task, typed_task));
-	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
-	s->copy.size = 0;
-	s->copy.thread_pointer = kernel_u64(task + layout.task_tls);
-	if (ids.pid && task_user_mm(task) && has_user_stack(s)) {
-		s->sample.user_stack = USER_REGISTERS;
-		if (in_32_bit_mode(s->copy.regs)) {
-			s->sample.user_stack = USER_32_BIT;
-			add_user_frame(s, s->copy.regs[REG_PC]);
-		}
-	}
-	return append_registers(s);
-}
-
-VERIFIED_ONCE int send_wait_end(u32 key, u64 since, u64 overhead, u64 until, u32 weight)
-{
-	struct wait_time end = { until, RECORD_WAIT_TIME, true, 0, key, since, overhead, weight };
-
-	if (!send(&end, sizeof end))
-		COUNT_LOST(wait_ns, (until - since - overhead) * weight);
-	return 0;
 }
 
 // The tracepoint's arguments are preempt, prev and next, and since Linux 5.18 prev_state.
@@ -237,15 +92,6 @@ INLINE void switch_out(u64 *args, bool to_idle, u64 now)
 	u64 usual_delay = waiter->weight > 1 && waiter->capture_delay > 0 ? waiter->capture_delay : 0;
 	if (to_idle && usual_delay < waiter->overhead)
 		waiter->overhead = usual_delay;
-}
-
-// The captured waits are a random choice, so on average they differ from the skipped ones only by what capturing adds.
-INLINE void learn_capture_delay(struct waiter *waiter, s64 length)
-{
-	if (!waiter->weight)
-		waiter->skipped_wait += (length - waiter->skipped_wait) >> 4;
-	else if (waiter->weight > 1 && waiter->to_idle)
-		waiter->capture_delay += (length - waiter->skipped_wait - waiter->capture_delay) >> 5;
 }
 
 INLINE void send_late_stack(void *next, u32 key, struct waiter *waiter, u64 now)

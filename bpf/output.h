@@ -1,6 +1,6 @@
 // The ring buffers that carry records to Go, and the count of what did not fit.
 #pragma once
-#include "types.h"
+#include "settings.h"
 
 struct ring {
 	MAP_NUMBER(type, BPF_MAP_TYPE_RINGBUF);

@@ -1,6 +1,7 @@
 // Finds the slab cache of a kernel address, through the struct page that describes it.
 #pragma once
 #include "scratch.h"
+#include "settings.h"
 
 // Zero for an address outside the linear map of memory.
 INLINE u64 head_page_of(u64 address)

@@ -1,7 +1,7 @@
 // Reads what kprof needs from a struct task_struct.
 #pragma once
 #include "arch.h"
-#include "types.h"
+#include "settings.h"
 
 enum { MAX_PID_LEVELS = 33, SIZEOF_UPID = 16 };
 
