@@ -96,11 +96,11 @@ func (k *kernelCode) apply(e *event.SideBand) {
 
 // stack returns a sample's own kernel frames, leaf first. They are valid until the next call.
 func (k *kernelCode) stack(sample *event.Sample) []kernelFrame {
-	return withoutMachinery(k.wholeStack(sample), sample.Source.Within)
+	return withoutMachinery(k.untrimmedStack(sample), sample.Source.Within)
 }
 
-// wholeStack still has the frames of an allocator or a lock.
-func (k *kernelCode) wholeStack(sample *event.Sample) []kernelFrame {
+// untrimmedStack is like stack, but keeps the frames inside an allocator or a lock.
+func (k *kernelCode) untrimmedStack(sample *event.Sample) []kernelFrame {
 	only := func(l *Location) []kernelFrame { return append(k.frames[:0], kernelFrame{Location: l}) }
 	switch {
 	case sample.Guest:

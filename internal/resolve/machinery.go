@@ -121,7 +121,7 @@ func withoutMachinery(frames []kernelFrame, within event.Machinery) []kernelFram
 
 // LockIn returns the kind of lock that a sample's stack shows a wait for, or "". One with no span is of a spin.
 func (r *Resolver) LockIn(sample *event.Sample) (kind string) {
-	frames := r.kernel.wholeStack(sample)
+	frames := r.kernel.untrimmedStack(sample)
 	count := withinLock(frames)
 	// The outermost counts, since a lock that sleeps has a spinlock of its own.
 	for _, frame := range frames[:count] {
@@ -145,7 +145,7 @@ func waitsForOtherBit(function string) bool {
 
 // Unlocks reports whether a sample's stack is that of giving a lock up.
 func (r *Resolver) Unlocks(sample *event.Sample) bool {
-	return withinUnlock(r.kernel.wholeStack(sample)) > 0
+	return withinUnlock(r.kernel.untrimmedStack(sample)) > 0
 }
 
 // IsForSideBand reports whether a sample is of the buffer in which the kernel builds a mapped file's path for perf events.
@@ -157,7 +157,7 @@ func (r *Resolver) IsForSideBand(sample *event.Sample) bool {
 	if _, isSaved := r.config.Host.(process.SavedHost); isSaved {
 		return false // every sample of another tool's counts
 	}
-	frames := withoutMachinery(r.kernel.wholeStack(sample), event.Allocator)
+	frames := withoutMachinery(r.kernel.untrimmedStack(sample), event.Allocator)
 	return len(frames) > 0 && strings.HasPrefix(frames[0].function, "perf_event_mmap")
 }
 
