@@ -1,6 +1,10 @@
 package stacks
 
-import "github.com/kprof/kprof/internal/schema"
+import (
+	"strings"
+
+	"github.com/kprof/kprof/internal/schema"
+)
 
 // contextOf works out the context of a stack that has no such label. It returns Unknown unless the frames leave no doubt.
 func contextOf(frames []*Frame) string {
@@ -13,8 +17,10 @@ func contextOf(frames []*Frame) string {
 	if context := schema.InterruptionOf(frames).Context; context != "" {
 		return context
 	}
-	for _, frame := range frames {
+	for i, frame := range frames {
 		switch {
+		case frame.isUser() && i > 0 && frames[i-1].isUnnamed():
+			return Unknown // the way into the kernel may have been an interrupt
 		case frame.isUser() || frame.Name == "do_syscall_64" || frame.Name == "el0_svc":
 			return schema.ContextTask
 		case frame.Name == "kthread":
@@ -24,6 +30,11 @@ func contextOf(frames []*Frame) string {
 		}
 	}
 	return Unknown
+}
+
+// isUnnamed recognizes what stands for a kernel function's name, such as [unknown], [xfs]+0x10 or an address.
+func (f *Frame) isUnnamed() bool {
+	return strings.HasPrefix(f.Name, "[") || strings.HasPrefix(f.Name, "0x") || strings.Contains(f.Name, "+0x")
 }
 
 // Contexts splits the set's weight by context.

@@ -87,11 +87,15 @@ func TestKworkersAreNamedByQueue(t *testing.T) {
 
 func TestContextsFromFramesAreSure(t *testing.T) {
 	for frames, want := range map[string]string{
-		"main":                                   schema.ContextUser,
-		"main" + inKernel("vfs_read"):            schema.ContextTask,
-		inKernel("kthread work"):                 schema.ContextKthread,
-		inKernel("kthread handle_softirqs poll"): schema.ContextSoftirq,
-		inKernel("memcpy"):                       stacks.Unknown,
+		"main":                                            schema.ContextUser,
+		"main" + inKernel("vfs_read"):                     schema.ContextTask,
+		inKernel("kthread work"):                          schema.ContextKthread,
+		inKernel("kthread handle_softirqs poll"):          schema.ContextSoftirq,
+		"main" + inKernel("[kernel.kallsyms]_text+0x110"): stacks.Unknown,
+		"main" + inKernel("[unknown]"):                    stacks.Unknown,
+		"main" + inKernel("0xffffffff81000110"):           stacks.Unknown,
+		"main" + inKernel("do_syscall_64 [unknown]"):      schema.ContextTask,
+		inKernel("memcpy"):                                stacks.Unknown,
 	} {
 		expect(t, onlyStack(t, stackstest.Stack(frames, 1)).Label(schema.LabelContext), want)
 	}
