@@ -73,7 +73,7 @@ func (s *survey) recordedKernel() kernel.Recorded {
 	// The offset is the address of the symbol that ends the mapping's name. In old files the start is not.
 	k := kernel.Recorded{
 		BuildID: s.kernelBuildID(), Release: in.Release, Anchor: strings.TrimPrefix(m.Path, schema.CoreMapping), Start: inKernelSpace(m.Offset),
-		Modules: s.modules, MayBeThisBoot: s.clock.mayBeThisBoot, OwnKallsyms: in.ownKallsyms(),
+		Modules: s.modules, Returns: slices.Collect(maps.Keys(s.kernelReturns)), MayBeThisBoot: s.clock.mayBeThisBoot, OwnKallsyms: in.ownKallsyms(),
 	}
 	if k.Anchor != "_text" && k.Anchor != "_stext" || k.Start < schema.KernelSpace {
 		k.Anchor, k.Start = "", 0

@@ -201,6 +201,24 @@ func TestKernelFramesWithAndWithoutSymbols(t *testing.T) {
 	}
 }
 
+func TestKallsymsThatTheStacksContradictIsRefused(t *testing.T) {
+	r := newRecording("x86_64", unix.PERF_SAMPLE_CALLCHAIN)
+	r.mapKernel(kernelStart, 0x1000, kernelStart, "[kernel.kallsyms]_text")
+	const symbols = "ffffffff81000000 T _text\nffffffff810000f0 T __pfx_vfs_read\nffffffff81000100 T vfs_read\nffffffff81001000 T _etext\n"
+	options := kernel.Options{Kallsyms: writeFile(t, t.TempDir()+"/kallsyms", []byte(symbols))}
+	// Padding may hold a thunk that runs, but that makes no call.
+	for at := uint64(kernelStart + 0xf1); at < kernelStart+0xf9; at++ {
+		r.sample(1, inKernel, at, list(contextKernel, at, kernelStart+0x110))
+	}
+	convert(t, r.file(), options)
+	for at := uint64(kernelStart + 0xf1); at < kernelStart+0xf9; at++ {
+		r.sample(1, inKernel, kernelStart+0x110, list(contextKernel, kernelStart+0x110, kernelStart+0x120, at))
+	}
+	if _, err := Read(bytes.NewReader(r.file()), options); err == nil || !strings.Contains(err.Error(), "another build") {
+		t.Errorf("the error is %v", err)
+	}
+}
+
 func TestLabelsThatTheRecordsGive(t *testing.T) {
 	r := newRecording("x86_64", 0)
 	r.addEvent("syscalls:sys_enter_dup", unix.PERF_TYPE_TRACEPOINT, 7, unix.PERF_SAMPLE_CPU|unix.PERF_SAMPLE_CGROUP)

@@ -39,6 +39,7 @@ type survey struct {
 	kernel        perffile.Mapping
 	modules       []kernel.RecordedModule
 	kernelPages   map[uint64]bool // that have a frame, outside the kernel's image
+	kernelReturns map[uint64]bool
 	files         []*mappedFile
 	fileOf        map[perffile.Backing]*mappedFile
 	cgroups       cgroups
@@ -49,7 +50,7 @@ type survey struct {
 func surveyOf(in *input) (*survey, error) {
 	s := &survey{
 		input: in, sampled: map[*perffile.Event]bool{}, first: math.MaxUint64,
-		kernelPages: map[uint64]bool{}, fileOf: map[perffile.Backing]*mappedFile{}, cgroups: cgroups{},
+		kernelPages: map[uint64]bool{}, kernelReturns: map[uint64]bool{}, fileOf: map[perffile.Backing]*mappedFile{}, cgroups: cgroups{},
 	}
 	var sample perffile.Sample
 	in.Scan(func(r *perffile.Record) {
@@ -115,9 +116,16 @@ func (s *survey) addSample(r *perffile.Record, sample *perffile.Sample) {
 	if r.Mode() == unix.PERF_RECORD_MISC_KERNEL {
 		s.addKernelFrame(sample.IP)
 	}
+	// A precise event's chain may begin with two instructions that were running: the sampled one, and the interrupted one.
+	const maxReturns, running = 4096, 2
+	depth := 0
 	for mode, address := range chainFrames(sample.Chain) {
-		if mode == contextKernel {
-			s.addKernelFrame(address)
+		if mode != contextKernel {
+			continue
+		}
+		s.addKernelFrame(address)
+		if depth++; depth > running && len(s.kernelReturns) < maxReturns {
+			s.kernelReturns[inKernelSpace(address)] = true
 		}
 	}
 }

@@ -24,6 +24,8 @@ type Recorded struct {
 	Anchor     string
 	Start, End uint64
 	Modules    []RecordedModule
+	// Returns has distinct return addresses from its stacks.
+	Returns []uint64
 	// MayBeThisBoot says that the host's name and the times fit this boot of this machine.
 	MayBeThisBoot bool
 	// OwnKallsyms is a list that was saved along with the recording.
@@ -117,6 +119,8 @@ func (k *Table) findRecordedSymbols() (listOrigin, error) {
 		}
 		if r.Start == 0 {
 			k.options.Warn("the recording does not say where its kernel lay, so kernel names are right only if %s is of the same boot", path)
+		} else if r.End == 0 {
+			k.options.Warn("the recording does not say how long its kernel was, so kernel names are right only if %s is of the same build", path)
 		}
 		return fromUser, nil
 	}
@@ -148,10 +152,10 @@ func (k *Table) findRecordedSymbols() (listOrigin, error) {
 	return fromElsewhere, nil
 }
 
-// take makes a list the table's, if it fits the recording. Where a build ID has shown that, its length need not.
+// take makes a list the table's, if it fits the recording. Where a build ID has shown that, its length and calls need not.
 func (k *Table) take(list *kallsyms.List, hasBuildID bool) bool {
 	if hasBuildID {
-		k.recorded.End = 0
+		k.recorded.End, k.recorded.Returns = 0, nil
 	}
 	_, err := k.recorded.slideOf(list)
 	if err == nil {
@@ -210,29 +214,7 @@ func (k *Table) takeFromVmlinux(file *elffile.File) error {
 	}
 	list, err := debuginfo.ListVmlinux(file)
 	if err == nil && !k.take(list, file.BuildID != "" && file.BuildID == k.recorded.BuildID) {
-		err = errors.New("from another build: its code is not as long as the recorded kernel's")
+		err = errors.New("from another build: its code does not fit the recorded kernel's length or calls")
 	}
 	return err
-}
-
-// slideOf returns what to add to a list's addresses to get the recorded ones, or why it cannot be of the recorded build.
-func (r *Recorded) slideOf(list *kallsyms.List) (uint64, error) {
-	const pageSize = 4096
-	if r.Start == 0 {
-		return 0, nil
-	}
-	anchor, ok := list.Address(r.Anchor)
-	if !ok {
-		return 0, fmt.Errorf("it has no %s to line the addresses up by", r.Anchor)
-	}
-	slide := r.Start - anchor
-	textEnd, hasTextEnd := list.Address("_etext")
-	dataEnd, _ := list.Address("_edata")
-	switch {
-	case slide%pageSize != 0:
-		return 0, fmt.Errorf("its %s is at another place in its page", r.Anchor)
-	case r.End != 0 && hasTextEnd && r.End != textEnd+slide && r.End != dataEnd+slide:
-		return 0, fmt.Errorf("its code has %d bytes, and the recorded kernel had %d", textEnd-anchor, r.End-r.Start)
-	}
-	return slide, nil
 }

@@ -82,6 +82,43 @@ func TestRecordedKernelHasNamesOnlyFromItsOwnBuild(t *testing.T) {
 	}
 }
 
+// Newer kernels round their length up to 2 MiB, and older releases of perf do not record it.
+func TestRecordedKernelIsToldFromAnotherOfItsLength(t *testing.T) {
+	h := hostOfRecordings(t)
+	listing := func(shift uint64) string {
+		list := "ffffffff81000000 T _text\nffffffff81000700 T _etext\n"
+		for at := 0xffffffff81000100 + shift; at < 0xffffffff81000700; at += 0x100 {
+			list += fmt.Sprintf("%x t __pfx_f%[2]x\n%[2]x t f%[2]x\n", at-16, at)
+		}
+		return list
+	}
+	// The last of these follows a call that ends its function.
+	recorded := recordedAt(0, "", "")
+	for at := recorded.Start + 0x100; at < recorded.End-0x100; at += 0x100 {
+		recorded.Returns = append(recorded.Returns, at+0x35, at+0x75, at+0xf0)
+	}
+	var warnings string
+	load := func(path string) (*Table, error) {
+		warnings = ""
+		return LoadRecorded(Options{Kallsyms: path, root: h.root, Warn: func(format string, _ ...any) { warnings += format }}, recorded)
+	}
+	same, shifted := h.write("same", listing(0)), h.write("shifted", listing(0x40))
+	if _, err := load(same); err != nil || strings.Contains(warnings, "right only if") {
+		t.Errorf("with its own list, the error is %v, and the warnings %q", err, warnings)
+	}
+	if _, err := load(shifted); err == nil || !strings.Contains(err.Error(), "another build") {
+		t.Errorf("with a rebuilt kernel's list, the error is %v", err)
+	}
+	h.write("proc/kallsyms", listing(0x40))
+	if k, err := load(""); err != nil || k.HasSymbols() {
+		t.Errorf("the rebuilt kernel that now runs was not passed over; the error is %v", err)
+	}
+	recorded.End = 0
+	if _, err := load(same); err != nil || !strings.Contains(warnings, "right only if") {
+		t.Errorf("with no length, the error is %v, and the warnings %q", err, warnings)
+	}
+}
+
 func TestRecordedKernelAndModuleAreNamedFromTheirFiles(t *testing.T) {
 	h := hostOfRecordings(t)
 	const function = ".type %s, %%function\n%[1]s: .zero %d\n.size %[1]s, .-%[1]s\n"
