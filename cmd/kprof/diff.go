@@ -10,6 +10,7 @@ import (
 
 	"github.com/kprof/kprof/internal/base/outfile"
 	"github.com/kprof/kprof/internal/formats/input"
+	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/view/flame"
 	"github.com/kprof/kprof/internal/view/report"
 	"github.com/kprof/kprof/internal/view/stacks"
@@ -39,7 +40,8 @@ func newDiffCommand(con *console) *cobra.Command {
 Amounts are per second of wall time, so the recordings may differ in length and
 frequency. Files that do not say how long they are, such as folded stacks, are
 compared as totals. Code is matched by name. OLD and NEW are each a file or a
-folder, or one file of folded stacks with two counts stands for both.`,
+folder. One file stands for both if it is a difference: folded stacks with two
+counts, or what go tool pprof -diff_base writes.`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 2 && (len(args) != 1 || !input.IsDifference(args[0])) {
 				return usageErrorf("diff takes two profiles, OLD and NEW, but got %d", len(args))
@@ -85,8 +87,11 @@ func (f *diffFlags) run(con *console, oldPath, newPath string) error {
 }
 
 func (f *diffFlags) compare(con *console, oldPath, newPath string) (*stacks.Comparison, error) {
+	f.folded.InThousandths = input.MixesFractions([]string{oldPath, newPath})
 	old := f.viewFlags
-	old.folded.Old = f.isOneFile
+	if f.isOneFile {
+		old.side, f.side = pprof.Old, pprof.New
+	}
 	if f.oldSince != "" || f.oldUntil != "" {
 		old.since, old.until = f.oldSince, f.oldUntil
 	}

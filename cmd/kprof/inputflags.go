@@ -23,6 +23,7 @@ type inputFlags struct {
 	kernel       kernelFlags
 	debugDirs    []string
 	noLines      bool
+	side         pprof.Side
 	folded       folded.Options
 }
 
@@ -52,7 +53,7 @@ func (f *inputFlags) read(con *console, paths []string, add func(pprof.Stream) e
 		paths = []string{defaultInput(con)}
 	}
 	var size int
-	return input.Load(paths, during, input.Options{Kernel: kernel, Warn: con.warnf, Folded: f.folded}, func(p pprof.Stream) error {
+	return input.Load(paths, during, input.Options{Kernel: kernel, Warn: con.warnf, Side: f.side, Folded: f.folded}, func(p pprof.Stream) error {
 		size += p.FileSize
 		limitMemoryOfView(size)
 		return add(p)

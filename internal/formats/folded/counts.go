@@ -1,6 +1,8 @@
 package folded
 
 import (
+	"bytes"
+	"io"
 	"math"
 	"time"
 
@@ -9,6 +11,18 @@ import (
 	"github.com/kprof/kprof/internal/formats/pprof"
 	"github.com/kprof/kprof/internal/schema"
 )
+
+// HasFractions reports whether some line's count has a fraction. It is much quicker than Read, and leaves errors to that.
+func HasFractions(r io.Reader) bool {
+	for lines := scanLines(io.LimitReader(r, pprof.MaxBytes)); lines.Scan(); {
+		stack, word := cutLastWord(bytes.TrimSpace(lines.Bytes()))
+		count, whole, isCount := parseCount(string(word))
+		if isCount && !bytes.HasPrefix(stack, []byte("#")) && (row{count: count, whole: whole}).hasFraction() {
+			return true
+		}
+	}
+	return false
+}
 
 // meaning is what the counts of a file measure.
 type meaning struct {

@@ -43,9 +43,7 @@ type row struct {
 // readTable reads all the lines of a file.
 func readTable(r io.Reader) (*table, error) {
 	t, rows := &table{numbers: map[string]uint32{}}, map[string]int{}
-	lines := bufio.NewScanner(filling{text.Decode(r)})
-	lines.Buffer(make([]byte, 64<<10), MaxLineBytes)
-	lines.Split(text.ScanLines)
+	lines := scanLines(r)
 	var words []uint32
 	var key []byte
 	number, taken := 0, 0
@@ -99,6 +97,13 @@ func readTable(r io.Reader) (*table, error) {
 		return nil, errors.New("the file has no stacks; record it again")
 	}
 	return t, nil
+}
+
+func scanLines(r io.Reader) *bufio.Scanner {
+	lines := bufio.NewScanner(filling{text.Decode(r)})
+	lines.Buffer(make([]byte, 64<<10), MaxLineBytes)
+	lines.Split(text.ScanLines)
+	return lines
 }
 
 // filling fills each buffer. A Scanner searches a line anew after each read, so short reads would make a long line take quadratic time.

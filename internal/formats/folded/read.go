@@ -20,6 +20,8 @@ type Options struct {
 	Value string
 	// Old chooses the first of a line's two counts, where a file has two.
 	Old bool
+	// InThousandths reads whole counts as if they had fractions, to go with a file that has.
+	InThousandths bool
 	// Modules is called if there are kernel frames. It may be nil, or return nil.
 	Modules func() (*byname.Finder, error)
 }
@@ -63,7 +65,7 @@ func Read(r io.Reader, options Options) (pprof.Stream, error) {
 		return pprof.Stream{}, err
 	}
 	var remarks []string
-	hasFractions := slices.ContainsFunc(t.rows, row.hasFraction)
+	hasFractions := options.InThousandths || slices.ContainsFunc(t.rows, row.hasFraction)
 	if t.hasTwoCounts() {
 		hasFractions = t.chooseCount(options.Old) || hasFractions
 		remarks = append(remarks, "Each line has an old count and a new one. Views show the new; kprof diff with this one file compares them.")

@@ -21,7 +21,8 @@ type Options struct {
 	// Kernel describes the recorded kernel. Its DebugDirs, NoLines and Servers are meant for user code too.
 	Kernel kernel.Options
 	Warn   func(format string, args ...any)
-	Folded folded.Options // Load fills in its Modules
+	Side   pprof.Side     // of a file that is a difference
+	Folded folded.Options // Load fills in its Modules, and Read its Old
 }
 
 // Open reads a profile, gzipped or not. The path "-" is standard input.
@@ -47,11 +48,11 @@ func Read(r io.Reader, options Options) (pprof.Stream, error) {
 	isPerfData := perfdata.Is(in.head)
 	switch {
 	case pprof.IsLegacy(in.head):
-		return pprof.DecodeLegacy(in.raw)
+		return pprof.DecodeLegacy(in.raw, options.Side)
 	case bytes.HasPrefix(in.head, []byte(`{"`)):
 		return pprof.Stream{}, errors.New("this is JSON, which kprof writes for other tools but does not read; give the profile that it was made from")
 	case !isPerfData && !folded.Is(in.head):
-		return pprof.Decode(in.raw)
+		return pprof.DecodeSide(in.raw, options.Side)
 	}
 	unpacked, err := in.unpacked()
 	switch {
@@ -60,20 +61,29 @@ func Read(r io.Reader, options Options) (pprof.Stream, error) {
 	case isPerfData:
 		return perfdata.Read(unpacked, options.Kernel)
 	}
+	options.Folded.Old = options.Side == pprof.Old
 	return folded.Read(unpacked, options.Folded)
 }
 
-// IsDifference reports whether a regular file holds folded stacks with an old count and a new one.
+// IsDifference reports whether a regular file holds folded stacks with an old count and a new one, or a pprof profile with negative values.
 func IsDifference(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	file, err := os.Open(path)
-	if err != nil {
+	file := openRegular(path)
+	if file == nil {
 		return false
 	}
 	defer file.Close()
-	return folded.IsDifference(sniff(file).head)
+	switch in := sniff(file); {
+	case in.isFolded():
+		return folded.IsDifference(in.head)
+	case perfdata.Is(in.head):
+		return false
+	}
+	p, err := Read(file, Options{})
+	return err == nil && p.IsDifference
+}
+
+func (in sniffed) isFolded() bool {
+	return folded.Is(in.head) && !pprof.IsLegacy(in.head) && !perfdata.Is(in.head)
 }
 
 func explainOpen(err error) error {

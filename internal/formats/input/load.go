@@ -26,6 +26,7 @@ const maxLeftOut = 8
 // unless add returns a pprof.Fatal.
 func Load(paths []string, during Range, options Options, add func(pprof.Stream) error) error {
 	options.Folded.Modules = sync.OnceValues(func() (*byname.Finder, error) { return byname.New(options.Kernel) })
+	options.Folded.InThousandths = options.Folded.InThousandths || MixesFractions(paths)
 	l := &loader{use: add, during: during, options: options, types: map[string]bool{}}
 	for _, path := range paths {
 		load := l.addFolder
@@ -105,7 +106,9 @@ func (l *loader) addFolder(dir string) error {
 					queues[own] = append(queues[own], f)
 					continue
 				}
-				if main := p.MainType(); turn == turnOfOthers && l.used > 0 && !l.types[main] {
+				if p.IsDifference {
+					err = fmt.Errorf("%s: it is a difference of profiles, with negative values; view it apart", f.path)
+				} else if main := p.MainType(); turn == turnOfOthers && l.used > 0 && !l.types[main] {
 					err = fmt.Errorf("%s: it measures %.100s, which the other profiles do not; view it apart", f.path, main)
 				} else {
 					err = l.add(f.path, p)

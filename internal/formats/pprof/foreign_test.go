@@ -69,7 +69,7 @@ func legacyProfiles() map[string]int64 {
 func TestLegacyFormats(t *testing.T) {
 	for data, want := range legacyProfiles() {
 		for _, file := range [][]byte{[]byte(data), zipped([]byte(data))} {
-			s, err := pprof.DecodeLegacy(bytes.NewReader(file))
+			s, err := pprof.DecodeLegacy(bytes.NewReader(file), pprof.OnlyNew)
 			if err != nil || !pprof.IsLegacy([]byte(data)) {
 				t.Fatalf("%q: %v", data, err)
 			}
@@ -79,7 +79,7 @@ func TestLegacyFormats(t *testing.T) {
 		}
 	}
 	bomb := zipped(append([]byte("goroutine profile: total 1\n"), bytes.Repeat([]byte("1 @ 0x1\n"), 1<<20+1)...))
-	if _, err := pprof.DecodeLegacy(bytes.NewReader(bomb)); err == nil || !strings.Contains(err.Error(), "gunzip") {
+	if _, err := pprof.DecodeLegacy(bytes.NewReader(bomb), pprof.OnlyNew); err == nil || !strings.Contains(err.Error(), "gunzip") {
 		t.Errorf("a bomb gives %v", err)
 	}
 }
@@ -89,7 +89,7 @@ func FuzzDecodeLegacy(f *testing.F) {
 		f.Add([]byte(data))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if s, err := pprof.DecodeLegacy(bytes.NewReader(data)); err == nil {
+		if s, err := pprof.DecodeLegacy(bytes.NewReader(data), pprof.OnlyNew); err == nil {
 			if err := s.Collect().CheckValid(); err != nil {
 				t.Fatal(err)
 			}

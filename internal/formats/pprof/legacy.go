@@ -42,7 +42,7 @@ func isLegacyCPU(head []byte) bool {
 }
 
 // DecodeLegacy reads a profile of which IsLegacy is true, gzipped or not.
-func DecodeLegacy(r io.Reader) (Stream, error) {
+func DecodeLegacy(r io.Reader, side Side) (Stream, error) {
 	var packed bytes.Buffer
 	in, err := unpack(io.TeeReader(r, &packed))
 	if err != nil {
@@ -63,7 +63,7 @@ func DecodeLegacy(r io.Reader) (Stream, error) {
 	if err != nil {
 		return Stream{}, damaged(err.Error())
 	}
-	return Decode(bytes.NewReader(Encode(p)))
+	return DecodeSide(bytes.NewReader(Encode(p)), side)
 }
 
 // plainLines rewrites text as the library expects it: in UTF-8, with a line feed after each line.

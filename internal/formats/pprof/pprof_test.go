@@ -54,7 +54,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		"no such location": {append(plain, "\x12\x06\x08\x7f\x10\x01\x10\x01"...), "a location that is not there"},
 		"no such string":   {append(plain, "\x12\x05\x1a\x03\x08\xff\x7f"...), "a string that is not there"},
 		"too few values":   {append(plain, "\x12\x02\x10\x01"...), "values do not match"},
-		"negative":         {pprof.Pack(stackstest.Profile(stackstest.Stack("main", -1))), "negative values"},
+		"far too negative": {append(plain, "\x12\x0d\x10\x01\x10\x80\x80\x80\x80\x80\x80\x80\x80\x80\x01"...), "too large"},
 	} {
 		if _, err := pprof.Decode(bytes.NewReader(test.data)); err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want %q", name, err, test.want)

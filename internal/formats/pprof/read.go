@@ -20,7 +20,10 @@ const (
 
 // Decode reads and checks all of a profile, turns its times into nanoseconds and its sizes into bytes, and applies its drop_frames.
 // It keeps the samples packed, and unpacks them each time that they are ranged over.
-func Decode(r io.Reader) (Stream, error) {
+func Decode(r io.Reader) (Stream, error) { return DecodeSide(r, OnlyNew) }
+
+// DecodeSide is Decode, with a choice of what to take of a profile that has negative values.
+func DecodeSide(r io.Reader, side Side) (Stream, error) {
 	var packed bytes.Buffer
 	encoded, err := readTables(io.TeeReader(io.LimitReader(r, MaxBytes+1), &packed), &packed)
 	if err != nil {
@@ -34,12 +37,18 @@ func Decode(r io.Reader) (Stream, error) {
 		return Stream{}, damaged(err.Error())
 	}
 	samples := packedSamples{newTables(p, encoded), packed.Bytes()}
+	samples.tables.side = side
 	// Whatever is wrong with a sample is found before any is used, so that a bad file counts for nothing.
 	survey := &Survey{Totals: make([]int64, len(p.SampleType))}
-	if err := samples.each(&sampleDecoder{tables: samples.tables, onlyChecks: true}, survey.add); err != nil {
+	checker := &sampleDecoder{tables: samples.tables, onlyChecks: true}
+	if err := samples.each(checker, survey.add); err != nil {
 		return Stream{}, err
 	}
-	return Stream{Profile: p, Samples: samples.all, FileSize: packed.Len(), survey: survey}, nil
+	s := Stream{Profile: p, Samples: samples.all, FileSize: packed.Len(), survey: survey}
+	if checker.sawNegative {
+		s.asSide(side)
+	}
+	return s, nil
 }
 
 // readTables returns a profile's protocol buffer without its samples. The file is what has been read of it so far.

@@ -22,6 +22,7 @@ func damaged(why string) error {
 // tables is what samples refer to.
 type tables struct {
 	factors []int64 // turn each value into its base unit
+	side    Side
 	pruner
 	strings []string
 	// Writers number locations from 1, so a slice finds nearly all of them.
@@ -59,7 +60,8 @@ type sampleDecoder struct {
 	*tables
 	sample profile.Sample
 	// onlyChecks leaves out all that a Survey does not need.
-	onlyChecks bool
+	onlyChecks  bool
+	sawNegative bool
 	// These hold the first value of each label, and the first unit.
 	texts   []string
 	numbers []int64
@@ -120,18 +122,16 @@ func (d *sampleDecoder) addLocations(ids []byte) error {
 
 func (d *sampleDecoder) addValues(values []byte) error {
 	for len(values) > 0 {
-		value, size := protowire.ConsumeVarint(values)
+		encoded, size := protowire.ConsumeVarint(values)
 		if size < 0 || len(d.sample.Value) == len(d.factors) {
 			return damaged("a sample's values do not match the sample types")
 		}
-		factor := d.factors[len(d.sample.Value)]
-		switch {
-		case int64(value) < 0:
-			return errNegative
-		case factor > 1 && int64(value) > MaxTotal/factor:
+		value, factor := int64(encoded), d.factors[len(d.sample.Value)]
+		if value < -MaxTotal || factor > 1 && max(value, -value) > MaxTotal/factor {
 			return ErrOverflow
 		}
-		d.sample.Value, values = append(d.sample.Value, int64(value)*factor), values[size:]
+		d.sawNegative = d.sawNegative || value < 0
+		d.sample.Value, values = append(d.sample.Value, d.side.of(value)*factor), values[size:]
 	}
 	return nil
 }

@@ -17,8 +17,10 @@ type Stream struct {
 	Samples iter.Seq[*profile.Sample]
 	// FileSize is the size of the file that it was read from, or zero.
 	FileSize int
-	survey   *Survey
-	packed   func() []byte // set by PackedOnce
+	// IsDifference says that it is one Side of its file.
+	IsDifference bool
+	survey       *Survey
+	packed       func() []byte // set by PackedOnce
 }
 
 // All yields the samples, each valid only until the next.
