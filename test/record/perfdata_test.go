@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/kprof/kprof/internal/base/testenv"
 	h "github.com/kprof/kprof/test/harness"
@@ -80,6 +81,26 @@ func TestPerfDataOfAProgramThatWasRebuilt(t *testing.T) {
 	all, messages := convertPerfData(t, dir)
 	all.Matching(`\bmain\b`).ExpectNone(t, "names from another build")
 	h.ExpectText(t, messages, `/app has no names, because the file here is of another build`)
+}
+
+// A pipe has no build IDs, and no time of writing.
+func TestPipedPerfDataOfAProgramThatWasJustWrittenOver(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	other, err := os.ReadFile(h.Workload(t, "cpu.c", "-Dleaf=renamed"))
+	h.Must(t, err)
+	program := h.Copy(t, h.Workload(t, "cpu.c"), filepath.Join(dir, "app"))
+	piped := perfRecord(t, dir, "-e", "cpu-clock", "-o", "-", program, "deep", "0.1", "5").Succeed().Out.String()
+	ended := time.Now()
+	report := func() string {
+		kprof := inFolder(t, dir, h.Kprof(t), "report", "--no-lines", "--by", "function", "-")
+		kprof.Stdin = strings.NewReader(piped)
+		return kprof.Succeed().Out.String()
+	}
+	h.ExpectText(t, report(), `\bleaf +app\b`)
+	h.Must(t, os.WriteFile(program, other, 0o700))
+	h.Must(t, os.Chtimes(program, ended, ended))
+	h.ExpectText(t, report(), `/app has no names`)
 }
 
 func TestPerfDataThatWasKilled(t *testing.T) {

@@ -117,6 +117,7 @@ func isKernelEntry(name string) bool {
 	}
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) || slices.Contains([]string{
 		"do_syscall_64", "asm_common_interrupt", "common_startup_64", "__secondary_switched", "__primary_switched", "cpu_startup_entry",
+		"start_secondary", "x86_64_start_kernel", "ret_from_kernel_thread", "system_call_common", "system_call_vectored_common", "do_trap_ecall_u", "el0_da", "el1_irq",
 		"apic_timer_interrupt", "ret_from_intr", "async_page_fault", "tracesys", "[kernel.kallsyms]", "[[kernel.kallsyms]]",
 	}, name)
 }

@@ -58,6 +58,8 @@ func Read(r io.Reader, options Options) (pprof.Stream, error) {
 	switch {
 	case err != nil:
 		return pprof.Stream{}, err
+	case isPerfData && in.isPacked && !in.written.IsZero():
+		return perfdata.Read(perfdata.Unpacked{Reader: unpacked, Written: in.written}, options.Kernel)
 	case isPerfData:
 		return perfdata.Read(unpacked, options.Kernel)
 	}

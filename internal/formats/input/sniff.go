@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 )
@@ -17,6 +18,7 @@ type sniffed struct {
 	raw      io.Reader // a regular file is still the *os.File, so that its reader can seek
 	head     []byte    // after gzip is undone
 	isPacked bool
+	written  time.Time // of a regular file
 }
 
 // sniff leaves any error to the format's reader, which meets it again.
@@ -24,6 +26,9 @@ func sniff(r io.Reader) sniffed {
 	in := sniffed{raw: r}
 	if file, ok := r.(*os.File); ok && isAtStart(file) {
 		in.head, _ = io.ReadAll(io.NewSectionReader(file, 0, headSize))
+		if info, err := file.Stat(); err == nil {
+			in.written = info.ModTime()
+		}
 	} else {
 		buffered := bufio.NewReaderSize(r, headSize)
 		in.raw = buffered

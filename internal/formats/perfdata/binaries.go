@@ -20,6 +20,9 @@ import (
 
 const vdsoPath = "[vdso]"
 
+// getGeneration is the ioctl FS_IOC_GETVERSION.
+const getGeneration = 0x80087601
+
 // mappedFile is one file that processes of the recording mapped.
 type mappedFile struct {
 	perffile.Backing
@@ -78,7 +81,20 @@ func (h *host) open(m *mappedFile) (*elffile.File, error) {
 // sharingPath returns the other files that were mapped under the same path, as in containers or after a rebuild.
 // One file of an image has another device number in each container.
 func (h *host) sharingPath(m *mappedFile) []*mappedFile {
-	return slices.DeleteFunc(slices.Clone(h.byPath[m.Path]), func(other *mappedFile) bool { return other.Inode == m.Inode })
+	return slices.DeleteFunc(slices.Clone(h.byPath[m.Path]), func(other *mappedFile) bool { return other.Inode == m.Inode && m.mayHaveGeneration(other.Generation) })
+}
+
+func (m *mappedFile) mayHaveGeneration(generation uint32) bool {
+	return m.Generation == 0 || generation == 0 || m.Generation == generation
+}
+
+// hasInodeOf reports whether a file has the recorded inode, and not merely its number.
+func (m *mappedFile) hasInodeOf(file *os.File) bool {
+	if m.Inode == 0 || !process.HasNumber(file, m.Device, m.Inode) {
+		return false
+	}
+	generation, err := unix.IoctlGetUint32(int(file.Fd()), getGeneration)
+	return err != nil || m.mayHaveGeneration(generation)
 }
 
 // wasReplaced reports whether the file at a path of this machine was written while the recording had it mapped.
@@ -141,7 +157,7 @@ func (h *host) byInode(m *mappedFile) (*elffile.File, error) {
 		return own, nil
 	}
 	file, err := h.load(m.Path, m, func(file *os.File) bool {
-		return h.clock.mayBeThisHost && m.Inode != 0 && process.HasNumber(file, m.Device, m.Inode) && !changedBetween(m.Path, h.mappedAt(m), time.Time{})
+		return h.clock.mayBeThisHost && m.hasInodeOf(file) && !changedBetween(m.Path, h.mappedAt(m), time.Time{})
 	})
 	switch {
 	case errors.Is(err, elffile.ErrNotELF), strings.HasPrefix(m.Path, "/memfd:"):

@@ -109,6 +109,35 @@ func TestWithNoBuildIDOnlyTheVeryFileIsUsed(t *testing.T) {
 	}
 }
 
+// A linker deletes its output first, and ext4 then gives the new file the same inode number.
+func TestAnInodeNumberThatWasUsedAgain(t *testing.T) {
+	path := writeFile(t, t.TempDir()+"/app", program(t, "rebuilt", newID, 1))
+	r := newRecording("x86_64", 0)
+	r.addBuildID(inUser, path, newID)
+	for r.generation = 1; r.generation <= 2; r.generation++ {
+		r.mapFile(0x10000, 0x2000, path, 1, 1)
+		r.sample(1, inUser, 0x10800)
+	}
+	convert(t, r.file(), none).expect(map[string]int64{"[truncated] app+0x800": 2})
+
+	file := must(os.Open(path))
+	defer file.Close()
+	var stat unix.Stat_t
+	must(0, unix.Fstat(int(file.Fd()), &stat))
+	generation, err := unix.IoctlGetUint32(int(file.Fd()), getGeneration)
+	if err != nil {
+		t.Skip("this file system does not give generations:", err)
+	}
+	r = newRecording("x86_64", 0)
+	r.features[3] = packText("")
+	for _, r.generation = range []uint64{uint64(generation) + 1, uint64(generation)} {
+		r.mapFile(0x10000, 0x2000, path, stat.Dev, stat.Ino)
+		r.sample(1, inUser, 0x10800)
+	}
+	r.features[29] = pack(0, time.Now().Add(time.Second).UnixNano(), r.now)
+	convert(t, r.file(), none).expect(map[string]int64{"[truncated] app+0x800": 1, "[truncated] rebuilt": 1})
+}
+
 func TestJITMapMustBeOfTheRecordedProcess(t *testing.T) {
 	const aboveAllPIDs = 1 << 23
 	pid := uint32(aboveAllPIDs + os.Getpid())

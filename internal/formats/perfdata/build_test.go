@@ -58,12 +58,13 @@ const (
 
 // recording builds a perf.data. Its events have the IDs 1, 2 and so on, and its records are of the process pid, at the time now.
 type recording struct {
-	attrs    []unix.PerfEventAttr
-	names    []string
-	records  [][]byte
-	features map[int][]byte
-	pid      uint32
-	now      uint64
+	attrs      []unix.PerfEventAttr
+	names      []string
+	records    [][]byte
+	features   map[int][]byte
+	pid        uint32
+	now        uint64
+	generation uint64 // of the inodes that are mapped
 }
 
 // newRecording has cpu-clock as its first event, with some fields beside the usual ones.
@@ -97,7 +98,7 @@ func (r *recording) sample(id int, mode uint16, ip uint64, fields ...any) {
 func (r *recording) endRound() { r.records = append(r.records, record(68, 0)) }
 
 func (r *recording) mapFile(start, size uint64, path string, device, inode uint64) {
-	r.sideBand(unix.PERF_RECORD_MMAP2, inUser, r.pid, r.pid, start, size, 0, unix.Major(device), unix.Minor(device), inode, 0, 0, path)
+	r.sideBand(unix.PERF_RECORD_MMAP2, inUser, r.pid, r.pid, start, size, 0, unix.Major(device), unix.Minor(device), inode, r.generation, 0, path)
 }
 
 func (r *recording) mapKernel(start, size, offset uint64, path string) {

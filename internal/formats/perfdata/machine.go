@@ -42,10 +42,27 @@ func newClock(in *input, last uint64) *clock {
 	c.mayBeThisBoot = c.mayBeThisHost && now.Sub(c.lastWall) < time.Duration(booted.Nano()) && (in.WallTime != 0 || ago > -time.Duration(booted.Nano()-running.Nano())-slack)
 	c.isThisBoot = c.mayBeThisBoot && (now.Sub(c.lastWall)-ago).Abs() < time.Minute+slack
 	// A copy or a pipe is younger than its recording. Of whichever boot that is, it was over when this one's clock showed that time.
-	if latest := now.Add(slack - ago); c.mayBeThisBoot && in.WallTime == 0 && last != 0 && latest.Before(c.lastWall) {
+	if !c.mayBeThisBoot || in.WallTime != 0 || last == 0 {
+		return c
+	}
+	latest := now.Add(slack - ago)
+	if exact, ok := wallTimeOf(in, last); ok {
+		latest = exact
+	}
+	if latest.Before(c.lastWall) {
 		c.lastWall = latest
 	}
 	return c
+}
+
+// wallTimeOf returns when perf's own clock showed a time in this boot. It errs late, by as much as NTP can have slowed the wall clock since.
+func wallTimeOf(in *input, at uint64) (time.Time, bool) {
+	if in.Events[0].Flags&unix.PerfBitUseClockID != 0 {
+		return time.Time{}, false
+	}
+	now, ok := readPerfClock()
+	ago := time.Duration(now - at)
+	return time.Now().Add(ago.Abs()/2000 - ago), ok
 }
 
 func (c *clock) Now() uint64 { return c.last }

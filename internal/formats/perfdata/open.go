@@ -37,6 +37,12 @@ func InFolder(path string) string {
 	return path
 }
 
+// Unpacked is the contents of a packed file. Its time dates the recording, which seldom has a date of its own.
+type Unpacked struct {
+	io.Reader
+	Written time.Time
+}
+
 // input is an open recording, and what its file says of it.
 type input struct {
 	*perffile.File
@@ -64,6 +70,9 @@ func open(r io.Reader) (in *input, err error) {
 			return nil, err
 		}
 		in.written = time.Now()
+		if unpacked, ok := r.(Unpacked); ok {
+			in.written = unpacked.Written
+		}
 	}
 	in.size = contents.Size()
 	if in.File, err = perffile.Open(contents); err != nil {

@@ -75,7 +75,8 @@ type queue struct {
 	held, left       int
 	earliest, latest uint64
 	// spare has the room of released bodies, by the logarithm of its size.
-	spare [17][][]byte
+	spare      [17][][]byte
+	spareBytes int
 }
 
 const heldOverhead = 64
@@ -85,6 +86,7 @@ func (q *queue) add(r *Record) {
 	var room []byte
 	if spare := q.spare[class]; len(spare) > 0 {
 		room, q.spare[class] = spare[len(spare)-1], spare[:len(spare)-1]
+		q.spareBytes -= cap(room)
 	}
 	if cap(room) < len(r.Body) {
 		room = nil
@@ -122,8 +124,10 @@ func (q *queue) releaseFirst(count int) {
 	for i := range q.records[:count] {
 		r := &q.records[i]
 		q.visit(r)
-		class := bits.Len(uint(len(r.Body)))
-		q.spare[class], q.held = append(q.spare[class], r.Body), q.held-heldOverhead-cap(r.Body)
+		q.held -= heldOverhead + cap(r.Body)
+		if class := bits.Len(uint(len(r.Body))); q.held+q.spareBytes < MaxHeld {
+			q.spare[class], q.spareBytes = append(q.spare[class], r.Body), q.spareBytes+cap(r.Body)
+		}
 	}
 	q.records, q.left = slices.Delete(q.records, 0, count), q.held
 	if len(q.records) > 0 {

@@ -27,6 +27,8 @@ type Mapping struct {
 type Backing struct {
 	Path, BuildID string
 	Device, Inode uint64
+	// Generation tells apart the files that have had one inode number. It is zero if it is unknown.
+	Generation uint32
 }
 
 // Mapping returns false for any other record, and for a mapping of data or of a guest.
@@ -45,6 +47,10 @@ func (r *Record) Mapping() (m Mapping, ok bool) {
 			m.BuildID = hex.EncodeToString(identity.Data[4:][:min(identity.Data[0], maxIDSize)])
 		} else {
 			m.Device, m.Inode = unix.Mkdev(uint32(identity.Unsigned(4)), uint32(identity.Unsigned(4))), identity.Unsigned(8)
+			// perf does not know it for the mappings that it finds in /proc.
+			if r.Time != 0 {
+				m.Generation = uint32(identity.Unsigned(8))
+			}
 		}
 		c.Take(8)
 	}
