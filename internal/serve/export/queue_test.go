@@ -110,10 +110,23 @@ func TestRetryAfterIsHonouredWithinReason(t *testing.T) {
 			q := s.start(2)
 			time.Sleep(20 * time.Minute)
 			s.finish(t, q, Counts{Delivered: 2, Failures: 1}, 1, 0)
-			if gap := s.attempts[1].Sub(s.attempts[0]); gap < want || gap > want+time.Second {
-				t.Errorf("asked to wait %v, waited %v", asked, gap)
-			}
+			expectPause(t, "the next request", s.attempts[1].Sub(s.attempts[0]), trialPause)
+			expectPause(t, "the retry", s.attempts[2].Sub(s.attempts[0]), want)
 		})
+		synctest.Test(t, func(t *testing.T) {
+			s := &scripted{answer: failFirst(2, postponement{errDown, asked})}
+			q := s.start(3)
+			time.Sleep(20 * time.Minute)
+			s.finish(t, q, Counts{Delivered: 3, Failures: 2}, 2, 0, 1)
+			expectPause(t, "a request after two that were put off", s.attempts[2].Sub(s.attempts[1]), want)
+		})
+	}
+}
+
+func expectPause(t *testing.T, what string, got, want time.Duration) {
+	t.Helper()
+	if got < want || got > want+time.Second {
+		t.Errorf("%s waited %v, want %v", what, got, want)
 	}
 }
 
@@ -140,11 +153,11 @@ func TestDroppingAWindowOnItsWayCostsNoOther(t *testing.T) {
 
 func TestOldWindowsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &scripted{answer: failFirst(6, postponement{errDown, maxPostponement})}
+		s := &scripted{answer: failFirst(7, postponement{errDown, maxPostponement})}
 		q := s.start(2)
 		time.Sleep(2 * time.Hour)
 		q.Add(pprof.Stream{Profile: &profile.Profile{TimeNanos: 7}})
-		s.finish(t, q, Counts{Delivered: 1, Expired: 2, Failures: 6}, 7)
+		s.finish(t, q, Counts{Delivered: 1, Expired: 2, Failures: 7}, 7)
 	})
 }
 

@@ -9,6 +9,8 @@ import (
 const (
 	firstPause, lastPause = 500 * time.Millisecond, 30 * time.Second
 	maxPostponement       = 10 * time.Minute
+	// One request that is put off pauses the others for at most this long, since it may be at fault itself.
+	trialPause = 5 * time.Second
 	// A request that has had no answer for this long lets the next one start beside it.
 	patience      = 2 * time.Second
 	maxUnanswered = 8
@@ -23,6 +25,8 @@ type request struct {
 
 	isUnanswered bool
 	retry        backoff
+	// heldUntil is when the receiver has asked for this request to come again.
+	heldUntil time.Time
 }
 
 func (r *request) hasFailed() bool { return r.retry.failures > 0 }
@@ -49,6 +53,8 @@ type schedule struct {
 	retry backoff
 	// No request starts before heldUntil, which is what the receiver has asked for or can take.
 	heldUntil time.Time
+	// postponed counts the first attempts that the receiver has put off since it last took a request.
+	postponed int
 
 	unanswered int
 	// awaited is the latest request, while it has no answer.
@@ -63,7 +69,7 @@ func (s *schedule) next(requests []*request) (next *request, due time.Time) {
 		earliest = later(earliest, s.awaitedSince.Add(patience))
 	}
 	for _, r := range requests {
-		at, room := earliest, maxUnanswered
+		at, room := later(earliest, r.heldUntil), maxUnanswered
 		if r.hasFailed() {
 			at, room = later(at, later(s.retry.until, r.retry.until)), maxUnanswered/2
 		}
@@ -91,15 +97,31 @@ func (s *schedule) end(o outcome) {
 	}
 	hold := time.Duration(o.Weight) * time.Second / maxRate
 	if asked, ok := errors.AsType[postponement](o.err); ok {
-		hold = min(asked.wait, maxPostponement) + rand.N(firstPause)
+		hold = s.postpone(o.request, min(asked.wait, maxPostponement)+rand.N(firstPause))
 	}
 	s.heldUntil = later(s.heldUntil, time.Now().Add(hold))
 	if o.err == nil || isRefusal(o.err) {
-		s.retry = backoff{}
+		s.retry, s.postponed = backoff{}, 0
 		return
 	}
 	s.retry.fail()
 	o.retry.fail()
+}
+
+// postpone makes a request wait as the receiver asks, and returns how long the others wait.
+// They wait as long only when a second new request is put off too, which shows that the receiver means them all.
+func (s *schedule) postpone(r *request, wait time.Duration) time.Duration {
+	r.heldUntil = time.Now().Add(wait)
+	if !r.hasFailed() {
+		s.postponed++
+	}
+	switch {
+	case s.postponed > 1:
+		return wait
+	case r.hasFailed():
+		return 0
+	}
+	return min(wait, trialPause)
 }
 
 // hurry ends all back-off, for the last attempts before kprof stops.

@@ -40,6 +40,7 @@ func TestNoRequestHoldsUpOthers(t *testing.T) {
 	for name, fail := range map[string]func() error{
 		"fails": func() error { return errDown },
 		"hangs": func() error { time.Sleep(requestTimeout); return errDown },
+		"waits": func() error { return postponement{errDown, time.Minute} },
 	} {
 		for _, stuck := range []int{1, windows} {
 			synctest.Test(t, func(t *testing.T) {
@@ -53,7 +54,7 @@ func TestNoRequestHoldsUpOthers(t *testing.T) {
 				time.Sleep(maxQueuedAge + 2*time.Minute)
 				q.Close(t.Context())
 				counts := q.Counts()
-				if len(p.delays) != 2*windows-stuck || slices.Max(p.delays) > 2*patience || counts.Expired != uint64(stuck) || counts.Delivered != uint64(windows-stuck) {
+				if len(p.delays) != 2*windows-stuck || slices.Max(p.delays) > trialPause+time.Second || counts.Expired != uint64(stuck) || counts.Delivered != uint64(windows-stuck) {
 					t.Errorf("%d %s: %d parts arrived within %v, and the counts are %+v", stuck, name, len(p.delays), slices.Max(p.delays), counts)
 				}
 				if len(p.warnings) > 7 || strings.Contains(strings.Join(p.warnings, ""), "works again") {
