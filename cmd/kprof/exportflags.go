@@ -47,9 +47,9 @@ func (f *exportFlags) register(flags *pflag.FlagSet) {
 	flags.Uint32Var(&f.keepMB, "keep-mb", 2000, "delete the oldest files in --dir beyond `N` megabytes")
 	f.pyroscope = receiverFlags{name: "pyroscope", open: export.NewPyroscope}
 	f.pyroscope.register(flags, "push to the Pyroscope at `URL`")
-	f.otlp = receiverFlags{name: "otlp", open: export.NewCollector}
+	f.otlp = receiverFlags{name: "otlp"}
 	f.otlp.register(flags, "push to the OpenTelemetry collector or Parca at `URL`")
-	flags.StringVar(&f.otlpProtocol, "otlp-protocol", "http/protobuf", "speak OTLP over this `PROTOCOL`: http/protobuf, or grpc, which Parca needs")
+	flags.StringVar(&f.otlpProtocol, "otlp-protocol", "auto", "speak OTLP over this `PROTOCOL`: http/protobuf, grpc, or auto for the one that the receiver takes")
 	flags.StringVar(&f.tenant, "tenant", "", "push with this `ID` as X-Scope-OrgID")
 	flags.StringVar(&f.caFile, "ca-file", "", "trust the PEM certificates in `FILE` when pushing, in place of the system's")
 	f.clientKeys.register(flags, "client", "push")
@@ -86,15 +86,23 @@ func (f *exportFlags) checkUse(flags *pflag.FlagSet) error {
 	return nil
 }
 
-// chooseProtocol takes the values of OpenTelemetry's own setting, and http for short.
+// chooseProtocol takes the values of OpenTelemetry's own setting, http for short, and the schemes grpc and grpcs.
 func (f *exportFlags) chooseProtocol() error {
-	switch {
-	case strings.HasPrefix(f.otlp.url, "grpc://") || strings.HasPrefix(f.otlp.url, "grpcs://"):
-		return usageErrorf("--otlp takes a URL that starts with http:// or https://; give that, and --otlp-protocol grpc")
-	case f.otlpProtocol == "grpc":
+	if strings.HasPrefix(f.otlp.url, "grpc://") || strings.HasPrefix(f.otlp.url, "grpcs://") {
+		if f.otlpProtocol != "auto" && f.otlpProtocol != "grpc" {
+			return usageErrorf("the URL of --otlp asks for gRPC; leave out --otlp-protocol, or start the URL with http:// or https://")
+		}
+		f.otlp.url, f.otlpProtocol = "http"+strings.TrimPrefix(f.otlp.url, "grpc"), "grpc"
+	}
+	switch f.otlpProtocol {
+	case "auto":
+		f.otlp.open = export.NewCollector
+	case "grpc":
 		f.otlp.open = export.NewGRPCCollector
-	case f.otlpProtocol != "http/protobuf" && f.otlpProtocol != "http":
-		return usageErrorf("--otlp-protocol %q is not one that kprof speaks; give http/protobuf or grpc", f.otlpProtocol)
+	case "http/protobuf", "http":
+		f.otlp.open = export.NewHTTPCollector
+	default:
+		return usageErrorf("--otlp-protocol %q is not one that kprof speaks; give http/protobuf, grpc or auto", f.otlpProtocol)
 	}
 	return nil
 }

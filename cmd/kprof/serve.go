@@ -31,7 +31,7 @@ func newServeCommand(con *console) *cobra.Command {
   sudo kprof serve --dir /var/lib/kprof --keep 7d      then: kprof report /var/lib/kprof --since 03:00
   sudo kprof serve --pyroscope http://127.0.0.1:4040 --label env=prod
   sudo kprof serve --otlp http://127.0.0.1:4318
-  sudo kprof serve --otlp http://127.0.0.1:7070 --otlp-protocol grpc   for Parca
+  sudo kprof serve --otlp http://127.0.0.1:7070        for Parca
   sudo kprof serve --listen :7071 --token-file token   for Parca, Alloy or Prometheus to scrape
 
 It answers at these paths:

@@ -54,7 +54,7 @@ func pushToCollector(t *testing.T, protocol, other string) {
 	defer func() { t.Logf("the collector said: %.6000s", &collector.Err) }()
 	harness.Eventually(t, "the collector", func() bool { return strings.Contains(collector.Err.String(), "Everything is ready") })
 
-	open := map[string]func(export.Endpoint, export.Labels) (export.Destination, error){"http": export.NewCollector, "grpc": export.NewGRPCCollector}
+	open := map[string]func(export.Endpoint, export.Labels) (export.Destination, error){"http": export.NewHTTPCollector, "grpc": export.NewGRPCCollector}
 	mistake := push(t, open[other], "http://"+free.Addr().String(), nil)
 	t.Log(mistake)
 	harness.ExpectText(t, fmt.Sprint(mistake), `--otlp-protocol`)

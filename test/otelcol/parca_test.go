@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -65,8 +68,8 @@ func push(t *testing.T, open func(export.Endpoint, export.Labels) (export.Destin
 func TestParcaReadsWhatComesOverGRPC(t *testing.T) {
 	p, handler := newParca(nil)
 	url := pyroscopetest.Listen(t, handler)
-	harness.ExpectText(t, fmt.Sprint(push(t, export.NewCollector, url, nil)), `"text/html", which is not OTLP.*--otlp-protocol grpc`)
-	harness.Must(t, push(t, export.NewGRPCCollector, url, nil))
+	harness.ExpectText(t, fmt.Sprint(push(t, export.NewHTTPCollector, url, nil)), `"text/html", which is not OTLP.*--otlp-protocol grpc`)
+	harness.Must(t, push(t, export.NewCollector, url, nil))
 
 	request := <-p.requests
 	d, resource := request.Dictionary, request.ResourceProfiles[0]
@@ -85,6 +88,25 @@ func TestParcaReadsWhatComesOverGRPC(t *testing.T) {
 		proto.Size(d.StackTable[0]), proto.Size(d.LinkTable[0]), d.AttributeTable[0].GetValue().GetValue())
 	if want := "host.name=box service.name=kprof samples [3] 10000000 1000000000 module ext4 write [ext4]\n0 0 0 0 0 0 <nil>"; got.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", &got, want)
+	}
+}
+
+func TestAPortWithOnlyGRPCIsFoundOut(t *testing.T) {
+	certified := httptest.NewTLSServer(nil)
+	defer certified.Close()
+	trust := &tls.Config{RootCAs: certified.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}
+	for scheme, transport := range map[string]credentials.TransportCredentials{
+		"http": insecure.NewCredentials(), "https": credentials.NewServerTLSFromCert(&certified.TLS.Certificates[0]),
+	} {
+		p, server := &parca{requests: make(chan *service.ExportProfilesServiceRequest, 1)}, grpc.NewServer(grpc.Creds(transport))
+		service.RegisterProfilesServiceServer(server, p)
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		harness.Must(t, err)
+		go server.Serve(listener) //nolint:errcheck // the push fails if it does
+		t.Cleanup(server.Stop)
+		if err := push(t, export.NewCollector, scheme+"://"+listener.Addr().String(), trust); err != nil || len(p.requests) != 1 {
+			t.Errorf("%s: %d requests arrived: %v", scheme, len(p.requests), err)
+		}
 	}
 }
 

@@ -34,6 +34,8 @@ func (a *answer) failure(words string, mayRetry bool) error {
 		err = fmt.Errorf("%w (%s)", err, checkCredentials)
 	case status == http.StatusNotFound || status/100 == 3:
 		err = fmt.Errorf("%w (check the URL)", err)
+	case status == http.StatusUnsupportedMediaType || status == http.StatusHTTPVersionNotSupported:
+		err = misunderstanding{fmt.Errorf("%w (%s)", err, a.from.advice)}
 	}
 	if !mayRetry {
 		return refusal{err}
@@ -52,7 +54,8 @@ const checkCredentials = "check the credentials and --tenant"
 
 // foreign describes a status of success from something that does not speak the protocol, such as a server's web page.
 func (a *answer) foreign(protocol string) error {
-	return refusal{fmt.Errorf("%s answered %d with %q, which is not %s (%s)", a.from.URL, a.StatusCode, quote(a.mediaType(), a.hidden), protocol, a.from.advice)}
+	err := fmt.Errorf("%s answered %d with %q, which is not %s (%s)", a.from.URL, a.StatusCode, quote(a.mediaType(), a.hidden), protocol, a.from.advice)
+	return refusal{misunderstanding{err}}
 }
 
 // quote shortens a receiver's answer for the log, and removes the credentials, since some receivers echo the headers.

@@ -93,6 +93,7 @@ func TestOnlyAnOTLPResponseIsSuccess(t *testing.T) {
 		{reply{200, partialSuccess, protobuf}, `refused: rejected 2 profiles: "old"`},
 		{reply{200, "OK", nil}, "refused: --otlp-protocol grpc"}, {reply{200, "<html>", protobuf}, "refused"},
 		{reply{200, "", []string{"Content-Type", "text/html"}}, "refused"}, {reply{200, "{}", []string{"Content-Type", "application/json"}}, "refused"},
+		{reply{415, "", nil}, "refused: --otlp-protocol grpc"},
 		{reply{200, "\x0a", append(protobuf, "Content-Length", "9")}, "retried"},
 		{reply{400, "\x08\x03\x12\x03bad", protobuf}, `refused: 400 "bad"`},
 	} {

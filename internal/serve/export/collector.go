@@ -18,10 +18,14 @@ type collector struct {
 	labels Labels
 }
 
-// NewCollector returns a Destination that posts OTLP profiles over HTTP.
-func NewCollector(endpoint Endpoint, labels Labels) (Destination, error) {
+// NewHTTPCollector returns a Destination that posts OTLP profiles over HTTP.
+func NewHTTPCollector(endpoint Endpoint, labels Labels) (Destination, error) {
+	return newHTTPCollector(endpoint, labels, "for Parca or a gRPC port, give --otlp-protocol grpc")
+}
+
+func newHTTPCollector(endpoint Endpoint, labels Labels, advice string) (*collector, error) {
 	client, err := newClient(endpoint, otlp.Path)
-	client.advice = "for Parca or a gRPC port, add --otlp-protocol grpc"
+	client.advice = advice
 	return &collector{client, labels}, err
 }
 

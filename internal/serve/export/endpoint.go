@@ -148,8 +148,12 @@ func (c *client) post(ctx context.Context, query url.Values, header http.Header,
 func (c *client) unanswered(cause error, hidden []string) error {
 	err := fmt.Errorf("%s: %s", c.URL, quote(cause.Error(), hidden))
 	failed, ok := errors.AsType[*net.OpError](cause)
-	if ok && (failed.Op == "dial" || failed.Op == "proxyconnect") || os.IsTimeout(cause) || c.URL.Scheme == "https" {
+	switch {
+	case ok && (failed.Op == "dial" || failed.Op == "proxyconnect") || os.IsTimeout(cause):
 		return err
+	case c.URL.Scheme == "https":
+		// The cause is more often a certificate, of which the advice says nothing.
+		return misunderstanding{err}
 	}
-	return fmt.Errorf("%w (%s)", err, c.advice)
+	return misunderstanding{fmt.Errorf("%w (%s)", err, c.advice)}
 }

@@ -18,9 +18,13 @@ type grpcCollector struct{ collector }
 // NewGRPCCollector returns a Destination that sends OTLP profiles over gRPC, with no TLS if the URL starts with http://.
 // One unary call needs only HTTP/2, and grpc-go would add to the time and memory of every start of kprof.
 func NewGRPCCollector(endpoint Endpoint, labels Labels) (Destination, error) {
+	// The URL may have been written for OTLP over HTTP.
+	address := *endpoint.URL
+	address.Path = strings.TrimSuffix(strings.TrimRight(address.Path, "/"), otlp.Path)
+	endpoint.URL = &address
 	client, err := newClient(endpoint, otlp.GRPCPath)
 	client.useHTTP2()
-	client.advice = "give the port for gRPC, or leave out --otlp-protocol"
+	client.advice = "give the port for gRPC, or --otlp-protocol http/protobuf"
 	return &grpcCollector{collector{client, labels}}, err
 }
 

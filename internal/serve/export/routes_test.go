@@ -17,7 +17,7 @@ import (
 )
 
 // pushes are the kinds of Destination that send requests.
-var pushes = map[string]func(Endpoint, Labels) (Destination, error){"ingest": NewPyroscope, "otlp": NewCollector, "grpc": NewGRPCCollector}
+var pushes = map[string]func(Endpoint, Labels) (Destination, error){"ingest": NewPyroscope, "otlp": NewHTTPCollector, "grpc": NewGRPCCollector}
 
 // byEveryRoute sends a window to a new Pyroscope by each push, and as a pull that Alloy hands on.
 func byEveryRoute(t *testing.T, labels Labels, window func() pprof.Stream, check func(*testing.T, *pyroscopetest.Server)) {

@@ -10,6 +10,8 @@ import (
 // refusal is a failure that trying again would not fix, or after which the protocol forbids it.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 // postponement is a failure that came with a time to wait.
 type postponement struct {
 	error
