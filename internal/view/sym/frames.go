@@ -66,9 +66,10 @@ func addressFrame(text string) *frame {
 func (f *frame) setBinary(binary string) {
 	file := path.Base(strings.TrimSpace(binary))
 	module, _, isModule := strings.Cut(file, ".ko")
+	isImage := file == "vmlinux" || strings.HasPrefix(file, "vmlinux-")
 	switch {
 	case binary == "" || strings.HasPrefix(binary, "[unknown"):
-	case strings.HasPrefix(binary, "[kernel.") || binary == "/proc/kcore" || file == "vmlinux" || strings.HasPrefix(file, "vmlinux-"):
+	case strings.HasPrefix(binary, "[kernel.") || binary == "/proc/kcore" || isImage && f.side != userSide:
 		f.side = kernelSide
 	case isModule && slices.Contains([]string{"", ".xz", ".gz", ".zst", ".debug"}, file[len(module+".ko"):]):
 		f.side, f.ref.module = kernelSide, kallsyms.ModuleName(module)

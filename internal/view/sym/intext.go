@@ -17,6 +17,9 @@ func (a *annotator) framesInText(content string) []*frame {
 	if frames := a.sampledFrames(content); frames != nil {
 		return frames
 	}
+	if found := a.mapKey.FindStringSubmatch(content); found != nil {
+		return []*frame{newFrame(found[1], unproven)}
+	}
 	frames := a.placesIn(content)
 	if frames == nil && strings.Contains(content, "ff") {
 		for _, found := range a.addressOnly.FindAllStringSubmatch(content, -1) {
@@ -71,6 +74,7 @@ func (p *patterns) placesIn(content string) (frames []*frame) {
 		case strings.Contains(f.ref.module, "/"): // SystemTap's user frames have a size, and a path
 			f.side = userSide
 		case f.ref.size != 0 || strings.HasSuffix(before, "=") || strings.HasSuffix(before, "=(") || strings.HasSuffix(before, "<-"):
+		case p.afterAddress.MatchString(before[max(len(before)-32, 0):]):
 		case isUserText():
 			f.side = userSide
 		case f.ref.module != "":
@@ -81,7 +85,7 @@ func (p *patterns) placesIn(content string) (frames []*frame) {
 	return frames
 }
 
-// tracedNames finds the bare names that ftrace prints. Each pattern is tried only on lines that can match it, for speed.
+// tracedNames finds the bare names that ftrace and other kernel tools print. Each pattern is tried only on lines that can match it, for speed.
 func (p *patterns) tracedNames(content string) (frames []*frame) {
 	try := func(pattern *regexp.Regexp, mayMatch bool) bool {
 		if !mayMatch {
@@ -98,6 +102,7 @@ func (p *patterns) tracedNames(content string) (frames []*frame) {
 	case try(p.graph, containsAny(content, ") {", ");", "} /*")):
 	case try(p.stackEntry, strings.Contains(content, "=> ")):
 	case try(p.field, containsAny(content, "call_site=", "caller=", "function", "location=", "Workqueue: ", "ed at: ")):
+	case try(p.listed, containsAny(content, "@", " at ff", ".c:", ".h:", ".S:", " us ")):
 	case try(p.tracer, hasCaller || strings.Contains(content, ": ")):
 	}
 	try(p.caller, hasCaller)

@@ -9,6 +9,7 @@ import (
 type patterns struct {
 	place, addressed, alone, folded, addressOnly, instruction, userText *regexp.Regexp
 	graph, tracer, caller, field, stackEntry, overhead, node            *regexp.Regexp
+	listed, mapKey, afterAddress, shares                                *regexp.Regexp
 }
 
 var compiledPatterns = sync.OnceValue(func() *patterns {
@@ -44,8 +45,17 @@ var compiledPatterns = sync.OnceValue(func() *patterns {
 		// The fields of trace events that hold functions, and the work that an oops names.
 		field:      compile(`(?:\d: .*\b(?:call_site=|caller=|function[= ]|location=)|\bWorkqueue: \S+ |=> (?:started|ended) at: +)` + tagged + `(?:$|\s)`),
 		stackEntry: compile(`(?:^|\] )\s*=> ` + tagged + `(?: [<(]` + address + `[>)])?$`),
+		// A probe's name in bpftrace, crash's bt, the kernel's decode_stacktrace.sh and ftrace's function profile.
+		listed: compile(`^@.*\b(?:k(?:ret)?(?:probe|func)|fentry|fexit):(?:\w+:)?(` + name + `)[],]|#\d+ \[` + address + `\] (` + name + `) at ` + address +
+			`|(?:^|\])\s*(?:\? )?(` + name + `) \((?:\./)?(?:arch|block|crypto|drivers|fs|include|io_uring|kernel|lib|mm|net|security|sound)/\S+:\d` +
+			`|^\s+(` + name + `) +\d+ +[\d.]+ us +[\d.]+ us`),
+		// bpftrace's func or ksym() as a key, which usym() and comm look just like: @[vfs_read]: 12
+		mapKey:       compile(`^@\w*\[(` + name + `(?:` + offset + `)?)\]:`),
+		afterAddress: compile(address + `(?:>\])?\s+$`),
 		// perf report, top and diff: [k] vfs_read
-		overhead: compile(`(?:^|\s)\[([k.guH])\] (\S+)`),
+		overhead: compile(`(?:^|[\s,;|])\[([k.guH])\] ([^\s,;|]+)`),
+		// The columns that begin a row of perf report, whatever it is sorted by.
+		shares: compile(`^ *[\d.]+% +(?:[\d.]+%? +)*`),
 		// A line of perf report's call graph: |--12.50%--vfs_read
 		node: compile(`^([ |]*)(---|--[\d.]+%?-- ?)?(.*)$`),
 	}

@@ -14,6 +14,8 @@ type treeReader struct {
 	active bool
 	// kernelRow is the row's function if that is the kernel's.
 	kernelRow string
+	// omitsFirst says that the rows are sorted by symbol first, so perf may leave out the first frame of a graph.
+	omitsFirst bool
 	// path leads to the last node. paths are those that have ended.
 	path  []treeNode
 	paths [][]*frame
@@ -31,14 +33,14 @@ type treeNode struct {
 // begin takes a line that may be a row.
 func (r *treeReader) begin(p *patterns, content string) {
 	r.active, r.afterShare, r.kernelRow = false, false, ""
-	if !strings.Contains(content, "%") || !strings.Contains(content, "] ") {
+	if !strings.Contains(content, "%") {
 		return
 	}
-	if found := p.overhead.FindStringSubmatch(content); found != nil {
-		r.active = true
-		if found[1] == "k" {
-			r.kernelRow = found[2]
-		}
+	shares, found := p.shares.FindString(content), p.overhead.FindStringSubmatch(content)
+	r.active = shares != "" || found != nil
+	r.omitsFirst = strings.HasPrefix(content[len(shares):], "[k] ")
+	if found != nil && found[1] == "k" {
+		r.kernelRow = found[2]
 	}
 }
 
@@ -99,9 +101,17 @@ func (r *treeReader) addPath(frames []*frame) {
 	r.size += len(frames)
 }
 
+// mayFollowKernelFrame is false for a path that may lead from a program into the kernel.
+func mayFollowKernelFrame(path []*frame) bool {
+	return slices.IndexFunc(path, (*frame).isEntry) <= 0 || path[0].followsEntry() || orderOf(path, unknownOrder) == leafFirst
+}
+
 func (r *treeReader) decide(n *notes) {
 	r.cutBack(0)
 	for _, path := range r.paths {
+		if r.omitsFirst && path[0].text != r.kernelRow && mayFollowKernelFrame(path) {
+			path = slices.Concat([]*frame{newFrame(r.kernelRow, kernelSide)}, path)
+		}
 		// In either order, a path that begins in the kernel stays there until it meets entry code.
 		start := path
 		if entry := slices.IndexFunc(path, (*frame).isEntry); entry >= 0 {
