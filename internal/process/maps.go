@@ -60,7 +60,8 @@ func parseMaps(r io.Reader, now uint64) ([]Mapping, error) {
 		if below != nil && below.Device == region.Device && below.Inode == region.Inode {
 			list[len(list)-1].mayBeCopyOf(below)
 		}
-		if below = nil; !isCode {
+		below = nil
+		if !isCode {
 			continue
 		}
 		list = append(list, NewMapping(region, path, now))

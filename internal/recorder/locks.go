@@ -130,7 +130,8 @@ func (c *collector) holdsDuring(interval event.Interval) (holds []hold) {
 		return nil
 	}
 	for _, h := range endingAfter(c.holds.byLock[wait.Address], wait.HoldersFrom) {
-		if h.from = max(h.from, wait.HoldersFrom); h.from < h.until && h.until <= interval.Until {
+		h.from = max(h.from, wait.HoldersFrom)
+		if h.from < h.until && h.until <= interval.Until {
 			holds = append(holds, h)
 		}
 	}

@@ -171,7 +171,8 @@ type interleaver struct {
 // Sample is part of event.Handler.
 func (i *interleaver) Sample(sample *event.Sample) {
 	const samplesPerTurn = 128
-	if i.samples++; i.samples%samplesPerTurn == 0 {
+	i.samples++
+	if i.samples%samplesPerTurn == 0 {
 		i.pool.Deliver()
 	}
 	i.collector.Sample(sample)

@@ -101,7 +101,8 @@ func (u *userCode) findJITDump(p *processState, view *process.View, at uint64) *
 	if job != nil {
 		return job
 	}
-	if code.dumpSearchedAt = at; mapping == nil {
+	code.dumpSearchedAt = at
+	if mapping == nil {
 		return nil
 	}
 	lineage, wanted, clock := p.Lineage, *mapping, u.config.Clock
@@ -109,7 +110,8 @@ func (u *userCode) findJITDump(p *processState, view *process.View, at uint64) *
 	code.search = u.config.Pool.Go(func() func() {
 		file, err := u.config.Host.OpenGrowing(lineage, wanted)
 		return func() {
-			if code.busy = false; !deadline.MayPass(err) {
+			code.busy = false
+			if !deadline.MayPass(err) {
 				code.dump.Store(&jitDump{path: wanted.Path, file: file, err: err, clock: clock})
 			}
 		}

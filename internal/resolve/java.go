@@ -42,7 +42,8 @@ func (w *userWalk) walkCopy(sample *event.Sample) unwind.Outcome {
 			java.mayHandOver = false
 			return outcome
 		}
-		if java.met = true; len(java.runs) == 0 {
+		java.met = true
+		if len(java.runs) == 0 {
 			java.asks = true
 			return outcome
 		}

@@ -51,7 +51,8 @@ func (u *userCode) findJVM(p *processState, view *process.View) (*hotspot.VM, *w
 	if job != nil {
 		return nil, job
 	}
-	if j.searchedAt = now; held.binary == nil || held.binary.table == nil {
+	j.searchedAt = now
+	if held.binary == nil || held.binary.table == nil {
 		return nil, nil
 	}
 
@@ -67,7 +68,8 @@ func (u *userCode) findJVM(p *processState, view *process.View) (*hotspot.VM, *w
 				return
 			}
 			fix := "use HotSpot 11 or later, or have the JVM write a perf map"
-			if j.refused = !deadline.MayPass(err); !j.refused {
+			j.refused = !deadline.MayPass(err)
+			if !j.refused {
 				fix = "kprof will try again"
 			} else if errors.Is(err, os.ErrPermission) {
 				fix = "give kprof CAP_SYS_PTRACE"

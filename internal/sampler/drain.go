@@ -71,7 +71,8 @@ func (b *batch) readRings(rings []*ring, now uint64) uint64 {
 		if full || limit == math.MaxUint64 {
 			return oldestLeft
 		}
-		if limit = oldestLeft + ringTurn; limit >= now {
+		limit = oldestLeft + ringTurn
+		if limit >= now {
 			limit = math.MaxUint64
 		}
 	}

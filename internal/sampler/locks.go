@@ -67,7 +67,8 @@ func (k *kernelSetup) findLocks(config *Config, types *btf.Cache, memory *inspec
 	k.locks.spins = &event.Source{Event: k.locks.samples.Event, Values: k.locks.samples.Values, Within: event.Locking}
 	if settings.TracesLocks {
 		k.locks.names = lockname.New(func(module string) (spec *btf.Spec) {
-			if spec = kernel; module != "" {
+			spec = kernel
+			if module != "" {
 				spec, _ = types.Module(module) // most caches are of no loadable module
 			}
 			return spec

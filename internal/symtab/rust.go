@@ -28,7 +28,8 @@ func legacyRust(name string) (string, bool) {
 	for rest := match[1]; rest != ""; {
 		digits := len(rest) - len(strings.TrimLeft(rest, "0123456789"))
 		size, err := strconv.Atoi(rest[:digits])
-		if rest = rest[digits:]; err != nil || size == 0 || size > len(rest) {
+		rest = rest[digits:]
+		if err != nil || size == 0 || size > len(rest) {
 			return "", false
 		}
 		path, rest = append(path, unescapeRust(rest[:size])), rest[size:]

@@ -14,7 +14,8 @@ func decodeARM64(code []byte, address uint64) Instruction {
 	}
 	word := binary.LittleEndian.Uint32(code)
 	in := Instruction{Address: address, Bytes: code}
-	if in.Text, in.Flow = newerARM64(word); in.Text != "" {
+	in.Text, in.Flow = newerARM64(word)
+	if in.Text != "" {
 		return in
 	}
 	inst, err := arm64asm.Decode(code)

@@ -79,7 +79,8 @@ func (d *debugInfo) packagedUnit(id uint64) *debugInfo {
 	// The index is a hash table with open addressing. Its rows count from one, after a row that names the columns.
 	var row uint64
 	for tries, slot := uint64(0), id; tries < slots && row == 0; tries, slot = tries+1, slot+(id>>32|1) {
-		if slot &= slots - 1; number(headerSize+8*slot, 8) == id {
+		slot &= slots - 1
+		if number(headerSize+8*slot, 8) == id {
 			row = number(headerSize+8*slots+4*slot, 4)
 		}
 	}

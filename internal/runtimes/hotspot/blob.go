@@ -68,7 +68,8 @@ func (vm *VM) blobAt(pc uint64) *blob {
 		}
 		vm.blobs[block], vm.cached = b, vm.cached+entrySize+len(b.name)
 	}
-	if vm.rely(&b.proof); !b.code.contains(pc) {
+	vm.rely(&b.proof)
+	if !b.code.contains(pc) {
 		return nil
 	}
 	return b

@@ -56,7 +56,8 @@ func newLayout(r *reader, t *tables) (*layout, error) {
 	n.method, n.compileID = t.need("nmethod._method", "CompiledMethod._method"), t.need("nmethod._compile_id")
 	n.osrEntry, n.stubs, n.originalPC = t.need("nmethod._osr_entry_point"), t.need("nmethod._stub_offset"), t.need("nmethod._orig_pc_offset")
 	n.pcs = t.need("nmethod._scopes_pcs_offset")
-	if n.immutableData = t.optional("nmethod._immutable_data"); n.immutableData.exists() {
+	n.immutableData = t.optional("nmethod._immutable_data")
+	if n.immutableData.exists() {
 		blob.codeOffset, n.entry = t.need("CodeBlob._code_offset"), t.need("nmethod._verified_entry_offset")
 		n.scopes = t.need("nmethod._scopes_data_offset")
 		n.pcsEnd = n.scopes
@@ -67,7 +68,8 @@ func newLayout(r *reader, t *tables) (*layout, error) {
 		n.scopes, n.pcsEnd = t.need("CompiledMethod._scopes_data_begin"), t.need("nmethod._dependencies_offset")
 		n.deopt, n.deoptHandle = t.need("CompiledMethod._deopt_handler_begin"), t.need("CompiledMethod._deopt_mh_handler_begin")
 	}
-	if n.mutableData = t.optional("CodeBlob._mutable_data"); n.mutableData.exists() {
+	n.mutableData = t.optional("CodeBlob._mutable_data")
+	if n.mutableData.exists() {
 		n.relocationSize = t.need("CodeBlob._relocation_size")
 	} else {
 		n.metadata = t.need("nmethod._metadata_offset")

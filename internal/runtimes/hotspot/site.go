@@ -166,7 +166,8 @@ func (vm *VM) inlined(b *blob, scope uint64, outer *method) *Place {
 		if m == nil || number == 0 {
 			return nil
 		}
-		if lines, scope = append(lines, m.lineAt(index)), around; around == 0 {
+		lines, scope = append(lines, m.lineAt(index)), around
+		if around == 0 {
 			if m.name != outer.name {
 				return nil
 			}

@@ -56,7 +56,8 @@ func (w *walk) add(place *Place) { w.result.Places = append(w.result.Places, pla
 // from adds a frame and its callers.
 func (w *walk) from(f frame) unwind.Outcome {
 	for {
-		if w.steps--; len(w.result.Places) >= w.Limit {
+		w.steps--
+		if len(w.result.Places) >= w.Limit {
 			return unwind.TooDeep
 		} else if w.steps < 0 || w.cached > 2*maxCached || !w.Code.contains(f.pc) {
 			return unwind.BadJavaFrame
@@ -118,7 +119,8 @@ func (w *walk) above(f frame, s shape) (frame, unwind.Outcome) {
 	if !s.fpInRegister {
 		caller.fp, hasFP = w.slot(caller.sp - 16)
 	}
-	if caller.pc &= w.AddressMask; !hasPC || !hasFP {
+	caller.pc &= w.AddressMask
+	if !hasPC || !hasFP {
 		return caller, unwind.PastCopy
 	}
 	return caller, unwind.Complete

@@ -63,7 +63,8 @@ func (c *Code) Line(offset int) (line int) {
 func (c *Code) lineBySteps(offset int) int {
 	line, at := c.FirstLine, 0
 	for table := c.lines; len(table) >= 2; table = table[2:] {
-		if at += int(table[0]); at > offset {
+		at += int(table[0])
+		if at > offset {
 			return line
 		}
 		line += int(int8(table[1]))
@@ -80,7 +81,8 @@ func (c *Code) lineByRanges(offset int) int {
 	line, end := c.FirstLine, 0
 	for table := c.lines; len(table) >= 2; table = table[2:] {
 		step := int(int8(table[1]))
-		if end += int(table[0]); step == noLine && end > offset {
+		end += int(table[0])
+		if step == noLine && end > offset {
 			return 0
 		} else if step != noLine {
 			line += step
@@ -113,7 +115,8 @@ func (c *Code) lineByLocations(offset int) int {
 		case form >= firstOneLineForm:
 			line += form - firstOneLineForm
 		}
-		if end += 2 * (int(first&7) + 1); end > offset && form == noLineForm {
+		end += 2 * (int(first&7) + 1)
+		if end > offset && form == noLineForm {
 			return 0
 		} else if end > offset {
 			return line

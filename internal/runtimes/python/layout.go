@@ -62,7 +62,8 @@ var debugGroupsOf = map[int]debugGroups{
 func describedLayout(minor int, runtime []byte) (event.PythonLayout, error) {
 	at, valid := debugGroupsOf[minor], bytes.HasPrefix(runtime, []byte("xdebugpy"))
 	offset := func(place int) uint16 {
-		if valid = valid && place+8 <= len(runtime) && little.Uint64(runtime[place:]) < math.MaxInt16; !valid {
+		valid = valid && place+8 <= len(runtime) && little.Uint64(runtime[place:]) < math.MaxInt16
+		if !valid {
 			return 0
 		}
 		return little.Uint16(runtime[place:])

@@ -76,7 +76,8 @@ func (p *Process) findThread(r *reader, threadPointer uint64) (call, frame uint6
 			return false
 		}
 		call = r.word(state, r.ThreadFrame)
-		if frame = call; r.CallPrevious != 0 {
+		frame = call
+		if r.CallPrevious != 0 {
 			frame = r.word(call, r.CallFrame)
 		}
 		// From 3.15 a state with no frames still has one that ends its chain.

@@ -60,7 +60,8 @@ func (n *Namer) PerCPU(address uint64) string {
 	}
 	entry := n.variables[next-1]
 	variable, ok := entry.Type.(*btf.Var)
-	if offset -= uint64(entry.Offset); !ok || offset >= uint64(entry.Size) {
+	offset -= uint64(entry.Offset)
+	if !ok || offset >= uint64(entry.Size) {
 		return ""
 	}
 	path, _ := pathToLock(variable.Type, uint32(offset))

@@ -49,7 +49,8 @@ func pathToLock(t btf.Type, offset uint32) (path string, ok bool) {
 		if ok {
 			return "", false
 		}
-		if path, ok = rest, true; member.Name != "" {
+		path, ok = rest, true
+		if member.Name != "" {
 			path = "." + member.Name + rest
 		}
 	}

@@ -51,7 +51,8 @@ func (f *Finder) inProgram(function *Function) (*Code, error) {
 		return nil, fmt.Errorf("%s has no build ID, and its symbols are not the recorded ones; record again", file.Name)
 	}
 	if size == 0 {
-		if address, size = symbol.Start, symbol.Size; size == 0 {
+		address, size = symbol.Start, symbol.Size
+		if size == 0 {
 			return nil, fmt.Errorf("neither the profile nor %s says where the function begins; give its debug file with --debug-dir", file.Name)
 		}
 	}

@@ -142,7 +142,8 @@ func (d *JITDump) readOn(file JITFile, fileSize int64, now uint64) error {
 		if load, size, ok := d.apply(kind, record); ok {
 			const slack = 60e9 // records are being written while this reads
 			d.untimed = d.untimed || load.time > now+slack
-			if more = append(more, newJITSpan(load.start, size, int64(len(d.loads)))); d.loadAt != nil {
+			more = append(more, newJITSpan(load.start, size, int64(len(d.loads))))
+			if d.loadAt != nil {
 				d.loadAt[load.start] = len(d.loads)
 			}
 			d.loads = append(d.loads, load)

@@ -107,12 +107,14 @@ func (x *JITIndex) readOn(file JITFile, size int64) (unfinished jitSpan, err err
 			}
 			break
 		}
-		if x.lines++; ok {
+		x.lines++
+		if ok {
 			more = append(more, newJITSpan(start, size, x.read))
 		} else if x.malformed == nil {
 			x.malformed = malformedJITLine(lines.Bytes(), x.lines)
 		}
-		if x.read += int64(length); len(more)+len(x.spans.sorted) > MaxJITEntries {
+		x.read += int64(length)
+		if len(more)+len(x.spans.sorted) > MaxJITEntries {
 			return unfinished, errTooManyEntries
 		}
 	}

@@ -78,7 +78,8 @@ func (s *jitSpans) add(more []jitSpan, keepHistory bool) {
 func (s *jitSpans) covering(address uint64, visit func(jitSpan)) (steps int) {
 	after := sort.Search(len(s.sorted), func(i int) bool { return s.sorted[i].start > address })
 	for i := after - 1; i >= 0 && s.reach[i/spansInGroup] > address; i-- {
-		if steps++; s.sorted[i].end() > address {
+		steps++
+		if s.sorted[i].end() > address {
 			visit(s.sorted[i])
 		}
 	}

@@ -70,7 +70,8 @@ func newAnalysis(arch *unwind.Arch, code []byte, address uint64) *analysis {
 	a.unpadded[count] = count
 	for i, in := range slices.Backward(a.code) {
 		next := a.unpadded[i+1]
-		if a.unpadded[i] = i; in.flow == flowPadding {
+		a.unpadded[i] = i
+		if in.flow == flowPadding {
 			a.unpadded[i] = next
 		}
 		if in.flow == flowCall && in.target != 0 && next < count && a.called[a.code[next].address] {

@@ -60,7 +60,8 @@ func decodeX86(code []byte, address uint64) instruction {
 	register, saved := calleeSaved(inst.Args[0])
 	switch inst.Op {
 	case x86asm.NOP:
-		if in.marked = string(code[:size]) == endbr64; !in.marked {
+		in.marked = string(code[:size]) == endbr64
+		if !in.marked {
 			in.flow = flowPadding
 		}
 	case x86asm.CALL:
@@ -72,11 +73,13 @@ func decodeX86(code []byte, address uint64) instruction {
 	case x86asm.INT, x86asm.UD1, x86asm.UD2, x86asm.HLT, x86asm.LRET, x86asm.IRETQ, x86asm.ENTER:
 		in.flow = flowStop
 	case x86asm.PUSH, x86asm.PUSHFQ:
-		if in.before = -8; saved {
+		in.before = -8
+		if saved {
 			in.registers[0], in.count = register, 1
 		}
 	case x86asm.POP, x86asm.POPFQ:
-		if in.after, in.losesSP = 8, inst.Args[0] == x86asm.RSP; saved {
+		in.after, in.losesSP = 8, inst.Args[0] == x86asm.RSP
+		if saved {
 			in.registers[0], in.count, in.loads = register, 1, true
 		}
 	case x86asm.LEAVE:

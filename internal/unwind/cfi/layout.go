@@ -53,7 +53,8 @@ func (l *layout) after(in *instruction, arch *unwind.Arch) *layout {
 		if next.saved[arch.FP] == 0 {
 			return nil // the caller's value would be lost
 		}
-		if next.fp = 0; in.fpFromSP {
+		next.fp = 0
+		if in.fpFromSP {
 			next.fp = next.sp - in.at
 		}
 	}

@@ -62,7 +62,8 @@ func (t *Table) lookAhead(frame unwind.Frame) (rule *unwind.Rule) {
 			rule, todo = cmp.Or(rule, found), todo[:len(todo)-1]
 		case inst.Op == x86asm.CALL:
 			// Any call on the path may be one that never returns, so go on only where the code cannot be a function's start.
-			if p.afterCall = true; !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
+			p.afterCall = true
+			if !continuesAfterCall(t.file.Memory(p.pc), p.pc) {
 				todo = todo[:len(todo)-1]
 			}
 		case jumps && p.afterCall && max(distance, -distance) > pieceMargin:

@@ -30,7 +30,8 @@ func (a *analysis) try(start int, first *layout, sure bool) *paths {
 	}
 	ok = ok && (sure || p.shown)
 	for _, i := range p.reached {
-		if a.settled[i] = ok; !ok {
+		a.settled[i] = ok
+		if !ok {
 			a.layouts[i] = nil
 		}
 	}

@@ -39,7 +39,8 @@ func (t *Table) inferred(address, start, end uint64) *unwind.Rule {
 	p := t.pieceAt(address, piece{max(start, segment.Vaddr), min(end, segment.Vaddr+segment.Filesz)})
 	rules, known := t.pieces[p]
 	if !known {
-		if t.refused = t.credit <= 0; t.refused {
+		t.refused = t.credit <= 0
+		if t.refused {
 			return nil
 		}
 		if t.inferredRules > maxInferredRules {

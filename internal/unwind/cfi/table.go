@@ -51,7 +51,8 @@ func NewTable(file *elffile.File, goFunctions *gopcln.Table, findDebugFile func(
 		if goFunctions != nil {
 			return new(index) // Go's .debug_frame only repeats its own table
 		}
-		if t.debugFile = file; file.Section(".debug_frame") == nil {
+		t.debugFile = file
+		if file.Section(".debug_frame") == nil {
 			t.debugFile = findDebugFile()
 		}
 		var data []byte
@@ -169,7 +170,8 @@ func (t *Table) SimpleRules(start uint64, rules []unwind.SimpleRule) {
 			continue
 		}
 		// That byte may be a whole instruction, and so a leaf.
-		if rules[i] = rule.Simplify(t.arch); t.hasCodeAt(next.Instruction(), "\xc3") {
+		rules[i] = rule.Simplify(t.arch)
+		if t.hasCodeAt(next.Instruction(), "\xc3") {
 			rules[i] = unwind.SimpleRule{}
 		}
 	}

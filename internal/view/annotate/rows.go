@@ -79,10 +79,12 @@ func (p *Part) decode(spots []spot) {
 			target = code.Target{Symbol: p.Symbol, Offset: row.Target - p.Start}
 			row.Local = row.Flow == disasm.Jump || row.Flow == disasm.Branch
 		}
-		if row.TargetName = spell(target.Symbol); target.Offset != 0 && target.Symbol != "" {
+		row.TargetName = spell(target.Symbol)
+		if target.Offset != 0 && target.Symbol != "" {
 			row.TargetName += fmt.Sprintf("%+#x", int64(target.Offset))
 		}
-		if row.Local = row.Local && row.Direct; row.Local {
+		row.Local = row.Local && row.Direct
+		if row.Local {
 			p.rowAt(row.Target).IsJumpedTo = true
 		}
 	}

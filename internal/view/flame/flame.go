@@ -34,7 +34,8 @@ type Link struct {
 func New(set *stacks.Set, module string, value stacks.Value) (*Graph, error) {
 	var filter stacks.Filter
 	if module != "" {
-		if filter.Modules = []string{module}; len(set.Through(module).Stacks) == 0 {
+		filter.Modules = []string{module}
+		if len(set.Through(module).Stacks) == 0 {
 			return nil, stacks.NoSuchModule(module, set)
 		}
 	}

@@ -150,7 +150,8 @@ func (l *Longest) table(waits []stacks.Wait) *Table {
 		if several {
 			count = countCell(d.Waits)
 		}
-		if lock.text = d.Lock; d.Lock == "" {
+		lock.text = d.Lock
+		if d.Lock == "" {
 			lock = cell{d.LockKind, Faint}
 		}
 		table.rows = append(table.rows, []cell{

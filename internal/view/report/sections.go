@@ -23,7 +23,8 @@ func (o Options) sections(room int, sections ...section) []string {
 	sections = slices.DeleteFunc(sections, func(s section) bool { return s.rows == 0 })
 	blank, shown, wanted := []string{""}, make([]int, len(sections)), 0
 	for i, s := range sections {
-		if shown[i] = o.shown(s.rows); o.Limit == 0 {
+		shown[i] = o.shown(s.rows)
+		if o.Limit == 0 {
 			shown[i] = min(s.rows, cmp.Or(s.most, s.rows))
 		}
 		wanted += shown[i]

@@ -57,7 +57,8 @@ func findColumns(p *profile.Profile, notes *schema.Notes) (*columns, error) {
 	}
 	c.on = findPerfEvent(rest, p.DefaultSampleType, notes.Value(schema.KeyFormat) == "")
 	for _, next := range rest {
-		if next.value = valueOfType(next.Name); next.index == c.on {
+		next.value = valueOfType(next.Name)
+		if next.index == c.on {
 			next.value = CPU
 		} else if slices.ContainsFunc(c.others, func(known column) bool { return known.value == next.value }) {
 			continue
@@ -148,7 +149,8 @@ func (c *columns) weigh(sample *profile.Sample) (weight Weight, event Value) {
 		}
 		weight.addEvent(other)
 	}
-	if weight.Samples = samples; c.off < 0 {
+	weight.Samples = samples
+	if c.off < 0 {
 		weight.CPUOnly.Samples, weight.CPUOnly.On = weight.Samples, weight.On
 	}
 	if event == "" {

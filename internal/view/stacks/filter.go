@@ -86,7 +86,8 @@ func matches(pattern, s string) bool {
 // AddWhere adds a condition. A label has only one value, so two conditions on it become one with the values of both.
 func (f *Filter) AddWhere(c Condition) {
 	at := slices.IndexFunc(f.Where, func(known Condition) bool { return known.Label == c.Label && known.Not == c.Not })
-	if f.Where = slices.Clone(f.Where); at < 0 {
+	f.Where = slices.Clone(f.Where)
+	if at < 0 {
 		f.Where = append(f.Where, c)
 	} else {
 		f.Where[at].Values = slices.Concat(f.Where[at].Values, c.Values)

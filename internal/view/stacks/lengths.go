@@ -61,7 +61,8 @@ func (l *Lengths) Percentile(percent int) int64 {
 	}
 	rank := min(int64(math.Ceil(float64(count)*float64(percent)/100)), count)
 	for _, b := range l.buckets {
-		if rank -= b.count; rank <= 0 {
+		rank -= b.count
+		if rank <= 0 {
 			return min(b.low+b.excess/b.count, l.longest)
 		}
 	}

@@ -69,7 +69,8 @@ func (s *Set) Through(modules ...string) *Set {
 	filtered := s.Filter(func(stack *Stack) bool {
 		return slices.ContainsFunc(names, func(module string) bool { return slices.Contains(stack.modules, module) })
 	})
-	if filtered.Module, filtered.Filtered.Modules = "", names; len(names) == 1 {
+	filtered.Module, filtered.Filtered.Modules = "", names
+	if len(names) == 1 {
 		filtered.Module = names[0]
 	}
 	return filtered

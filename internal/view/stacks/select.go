@@ -60,7 +60,8 @@ func (f *Filter) Select(p pprof.Stream) (pprof.Stream, *Set, error) {
 func (s *selection) each(p pprof.Stream, yield func(*profile.Sample) bool) {
 	changed, i := &profile.Sample{NumLabel: map[string][]int64{}}, -1
 	for sample := range p.All() {
-		if i++; !s.kept[s.stacks[i]] {
+		i++
+		if !s.kept[s.stacks[i]] {
 			continue
 		}
 		changed.Location, changed.Label, changed.NumUnit = sample.Location, sample.Label, sample.NumUnit

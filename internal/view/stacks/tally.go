@@ -179,7 +179,8 @@ func (s *Stack) Place(index int) Key {
 		last++
 	}
 	key := s.Frames[last].Key()
-	if key.CallSite, key.File, key.Line = s.Frames[last].CallSite, s.Frames[first].File, s.Frames[first].Line; first == 0 {
+	key.CallSite, key.File, key.Line = s.Frames[last].CallSite, s.Frames[first].File, s.Frames[first].Line
+	if first == 0 {
 		key.CallSite = s.Label(string(ByAddress))
 	}
 	return key

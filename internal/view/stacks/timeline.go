@@ -216,11 +216,13 @@ func (s *Stack) partOfWeight(part eventWeight) (w Weight) {
 			w.CPUOnly.Samples, w.CPUOnly.On = w.Samples, w.On
 		}
 	case OffCPU:
-		if w.Off, w.Waits = part.amount, part.count; s.Runnable > 0 {
+		w.Off, w.Waits = part.amount, part.count
+		if s.Runnable > 0 {
 			w.Runnable = w.Off
 		}
 	default:
-		if w.other = part; s.Spinning() > 0 {
+		w.other = part
+		if s.Spinning() > 0 {
 			w.other.spinning = part.amount
 		}
 	}

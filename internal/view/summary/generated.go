@@ -48,7 +48,8 @@ func describeNamelessCode(p *profile.Profile) (lines []string) {
 		return known[name]
 	}
 	for _, sample := range p.Sample {
-		if total += sample.Value[value]; !slices.ContainsFunc(sample.Location, isNameless) {
+		total += sample.Value[value]
+		if !slices.ContainsFunc(sample.Location, isNameless) {
 			continue
 		}
 		first := rank(strings.Join(sample.Label[schema.LabelComm], ""))

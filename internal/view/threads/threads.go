@@ -45,7 +45,8 @@ func WriteFirefox(w io.Writer, set *stacks.Set, value stacks.Value) error {
 		written := false
 		for _, group := range groupByThread(set, value) {
 			if thread := l.thread(group); len(thread.Samples)+len(thread.Waits) > 0 {
-				if written = true; !yield(thread) {
+				written = true
+				if !yield(thread) {
 					return
 				}
 			}

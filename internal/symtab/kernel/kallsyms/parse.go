@@ -101,7 +101,8 @@ func (p *parser) finish() (*List, error) {
 func (p *parser) parseLine(line []byte) (s Symbol, err error) {
 	address, rest := cutField(line)
 	var ok bool
-	if s.Addr, ok = parseHex(address); !ok && string(address) != "(null)" {
+	s.Addr, ok = parseHex(address)
+	if !ok && string(address) != "(null)" {
 		return s, errNotSymbol
 	}
 	// A size may look like a type, so only the count of fields before the annotations tells the dialect.

@@ -30,7 +30,8 @@ func LockWait(frames, lock, kind string, length time.Duration, waits int64) Row 
 	low, _ := schema.WaitBucket(int64(length))
 	row := Event(schema.EventLocks, frames, int64(length)*waits).Number(schema.LabelWaitLength, low).
 		With(schema.LabelLockKind, kind, schema.LabelLockState, schema.LockSleeping)
-	if row.Count = waits; lock != "" {
+	row.Count = waits
+	if lock != "" {
 		return row.With(schema.LabelLock, lock)
 	}
 	return row
