@@ -57,7 +57,7 @@ int count_overflow(struct bpf_perf_event_data *ctx)
 	return 0;
 }
 
-// This one runs for every event, and leaves the choice to a pacer.
+// The kernel runs this program at every count of the event, and a pacer chooses which of them are sampled.
 SEC("perf_event")
 int count_each(struct bpf_perf_event_data *ctx)
 {

@@ -49,7 +49,7 @@ VERIFIED_ONCE int continues_wait(u64 lock, u32 flags, u64 sp)
 	return true;
 }
 
-// Returns how many waits this one stands for, or zero. Only the past decides.
+// Returns how many waits this one stands for, or zero to skip it. Only the past decides, so sums are unbiased.
 VERIFIED_ONCE u64 draw_wait(u64 lock)
 {
 	u32 event = settings.lock_event, stratum = stratum_by_address(lock);
@@ -62,7 +62,7 @@ INLINE void begin_wait(void *ctx, u64 lock, u32 flags)
 	u64 sp = address_of_arguments(ctx);
 	if (continues_wait(lock, flags, sp))
 		return;
-	// Where wake-ups stand for releases, those of every waiter count.
+	// Where a holder is known by its waking a waiter, sleeping waiters are followed even if they are not recorded.
 	struct interest interest = interest_in_event(ctx, current_ids());
 	if (!interest.wanted && (only_spins(flags) || !settings.holders_wake))
 		return;

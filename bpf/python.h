@@ -1,5 +1,5 @@
 // Walks the running thread's Python frames. They are on the heap, so a copy of its stack would not hold them.
-// It must find the frames that internal/runtimes/python finds from outside.
+// internal/runtimes/python does the same for a thread that is not running, and the two must agree.
 #pragma once
 #include "pythonthread.h"
 #include "task.h"

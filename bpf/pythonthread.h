@@ -13,7 +13,7 @@ struct {
 enum search { SEARCH_GOES_ON, SEARCH_FOUND, SEARCH_ENDED };
 
 // Checks that walk.thread is the running thread's state and has frames, and if so sets walk.frame.
-// A state that was freed has none. Otherwise it moves walk.thread on along its list.
+// Otherwise it moves walk.thread to the next state in the list. A state that was freed has no frames, so it never matches.
 VERIFIED_ONCE int try_thread_state(u32 slot)
 {
 	// On arm64 a pthread_t lies a little below the thread pointer. No two threads' are that close.
@@ -81,7 +81,7 @@ VERIFIED_ONCE int find_python_thread(u32 slot, u64 first_interpreter)
 	int search = try_thread_states(slot);
 	if (search == SEARCH_ENDED)
 		return false;
-	// Only a long search is worth saving, since a thread may get its first frame at any time.
+	// A quick failure is not remembered, since the thread may get its first frame at any time. A slow one is, for a moment.
 #pragma clang loop unroll(disable)
 	for (int i = 1; i < MAX_PYTHON_THREADS / STATES_PER_ROUND && search == SEARCH_GOES_ON; i++)
 		search = try_thread_states(slot);

@@ -4,7 +4,7 @@
 #include "table.h"
 
 enum {
-	// The budget of a CPU is one whole stack in each interval, or a burst of them at once.
+	// A CPU may unwind one complete stack in each BUDGET_INTERVAL, and may save up BUDGET_BURST of them.
 	BUDGET_INTERVAL = 4 * MILLISECOND,
 	BUDGET_BURST = 128,
 	// A site that has had one stack so many times running is unwound one time in SPOT_CHECKS, while it stays busy.

@@ -45,7 +45,7 @@ INLINE u64 find_cause(void *ctx, u64 arguments, const u32 slot, u64 handler)
 	u64 now = bpf_ktime_get_ns();
 	u64 stack = slot == SLOT_QUEUE && within_budget(now) ? now : hash_stack(s, slot, arguments, ids, now);
 	// Go keeps the last stack that was sent under an ID, so the ID covers all that says who is charged.
-	// A task's address alone does not: a later task reuses it.
+	// The task's address is not enough for that, because a later task may reuse it.
 	u64 who = mix(mix(mix(0, task), bpf_get_current_pid_tgid()), bpf_get_current_cgroup_id());
 	u64 hash = mix(mix(mix(who, stack), handler), interest.cause);
 	u64 cause = (hash & -(1ULL << CAUSE_ID_SHIFT)) | CAUSE_WANTED | depth;

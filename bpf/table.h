@@ -24,7 +24,7 @@ struct entry {
 
 INLINE u64 mix(u64 hash, u64 value) { return ((hash << 23 | hash >> 41) ^ value) * 0x9e3779b97f4a7c15; }
 
-// A table of so many bits has TABLE_WAYS more entries than that gives.
+// Returns the entry for a key, or null. The table must have 2^bits + TABLE_WAYS entries, since probing does not wrap around.
 INLINE void *find_entry(void *table, const u32 bits, u64 key)
 {
 	u32 first = mix(0, key) >> (64 - bits);

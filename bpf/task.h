@@ -59,7 +59,7 @@ INLINE bool was_in_interrupt(u64 sp)
 	enum { SERVING_SOFTIRQ = 0x100 };
 	u64 task = bpf_get_current_task();
 
-	// Those run on a stack of their own, but for softirqs on older arm64 kernels.
+	// Interrupts and softirqs run on a stack of their own, except that older arm64 kernels run softirqs on the task's.
 	if (sp - kernel_u64(task + layout.task_stack) > layout.stack_user_regs)
 		return true;
 	return layout.task_preempt_count && kernel_u32(task + layout.task_preempt_count) & SERVING_SOFTIRQ;

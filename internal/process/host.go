@@ -34,7 +34,7 @@ type Host interface {
 // SavedHost is the Host of a saved recording. Its side-band events report every mapping, so Mappings is never called.
 type SavedHost interface {
 	Host
-	// IsSaved only marks the type.
+	// IsSaved does nothing. It is there so that a live Host does not satisfy this interface.
 	IsSaved()
 }
 

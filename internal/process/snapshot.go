@@ -11,7 +11,7 @@ import (
 )
 
 // snapshot is the mappings that no side-band event has reported. It is read only when a process that has it is sampled.
-// A child shares its parent's.
+// A forked child shares its parent's snapshot.
 type snapshot struct {
 	of *Process
 	// mapped is the best that is known. Before the reading, that is what was known when events were lost, if any were.

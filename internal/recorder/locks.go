@@ -114,7 +114,7 @@ func (c *collector) chargeLockWait(open *openSpan, interval event.Interval) {
 			case spinning == 1:
 				c.charge(open, interval, spun.among(holders)...)
 			case wait.HoldersFrom > interval.Since:
-				// A mutex tells of no holders while its waiter spins before joining the queue.
+				// No holders are known for the time that a mutex's waiter spins before it joins the queue.
 				c.charge(open, interval, append(slept.among(holders), spun)...)
 			default:
 				c.charge(open, interval, append(slept.among(holders), spun.among(holders)...)...)

@@ -30,7 +30,7 @@ type trace struct {
 	lastRow int32
 }
 
-// Stacks up to this deep have no path.
+// A trace of up to this many frames keeps them as a plain list. A deeper one is stored more compactly.
 const shallow = 128
 
 func newTrace(of task, stack []*resolve.Location) *trace {

@@ -159,7 +159,7 @@ func (b *binary) warnings() *warning.Set { return &b.said }
 
 func (b *binary) symbolize(n *Namer, locations []*Location) bool {
 	file := b.file
-	// Without this, every table of every running program would in time be resident in kprof.
+	// The file's pages are dropped after use. Otherwise the symbol tables of every program would pile up in kprof's resident memory.
 	defer file.Evict()
 	if file.Rewritten() {
 		b.warn("%s was written over or cut short during the recording, so its code has no names", file.Name)

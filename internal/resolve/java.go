@@ -98,7 +98,7 @@ func (r *Resolver) askJVM(q *request) {
 	j, pid := q.process.jvm, q.process.PID
 	if j.next == nil || !j.next.job.Pending() {
 		j.next = &javaBatch{job: r.config.Pool.NewJob()}
-		// By then the rest of the samples that were drained with this one have joined it.
+		// The job starts later, so that the other samples that were drained with this one can join its batch.
 		r.config.Pool.Later(func() { r.followJava(j, pid) })
 	}
 	batch, known := j.next, len(q.javaRuns)

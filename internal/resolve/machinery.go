@@ -47,7 +47,7 @@ var (
 		{"folio_wait_bit", kindFolio}, {"wait_on_page_bit", kindFolio}, {"folio_lock", kindFolio}, {"lock_page_killable", kindFolio},
 		{"wait_on_bit_lock", kindBit},
 	}
-	// These have the names of fast paths but for their underscores.
+	// These names are matched exactly, since only their leading underscores tell them from the fast paths.
 	exactSlowPaths = map[string]string{
 		"__mutex_lock": "mutex", "__mutex_lock_common": "mutex", "__lock_page": kindFolio, "__lock_page_or_retry": kindFolio, "__lock_sock": kindSocket,
 		"__down": "semaphore", "__down_common": "semaphore", "___down_common": "semaphore",

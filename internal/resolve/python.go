@@ -22,7 +22,7 @@ type pythons struct {
 	processes map[uint32]*pythonProcess
 	codes     pythonCodes
 
-	// These are room for the stack at hand.
+	// These slices are scratch space for the current stack.
 	runs            []python.Run
 	frames, natives []*Location
 }

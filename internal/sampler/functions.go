@@ -79,7 +79,7 @@ func (c *catalog) onlySymbol(name string) (function, error) {
 	stem, _, _ := strings.Cut(name, ".")
 	found := slices.DeleteFunc(slices.Clone(c.symbols[stem]), func(f function) bool { return f.symbol != name })
 	if len(found) == 0 && stem == name {
-		// A part is only the rest of a function whose start was inlined.
+		// A .part clone is left out, since the start of its function was inlined and many calls never reach it.
 		found = slices.DeleteFunc(slices.Clone(c.symbols[stem]), func(f function) bool { return strings.Contains(f.symbol, ".part.") })
 	}
 	switch {

@@ -108,7 +108,7 @@ func (s *Sampler) openSampling(cpu int, events *cpuEvents) error {
 		return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, s.objects.Programs[p.key()].FD())
 	}
 	var err error
-	// The program leaves out the modes that are not wanted, so that it can still tell which ticks were missed.
+	// The clock ticks in both user and kernel mode, and the BPF program drops the unwanted one. So it can still count missed ticks.
 	if period := s.settings.ClockPeriod; period != 0 {
 		err = open(CPUClock, period, program{name: bpfProgTakeSample})
 	}

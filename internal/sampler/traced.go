@@ -14,7 +14,7 @@ import (
 	"github.com/kprof/kprof/internal/schema"
 )
 
-// What the allocators' tracepoints do not see.
+// These notes tell a profile's reader which allocations the tracepoints miss.
 const (
 	allocsNote = "Objects taken in bulk, as the network takes its sk_buffs, fire no tracepoint and are missing. So are vmalloc and per-CPU memory."
 	pagesNote  = "Pages taken in bulk, as vmalloc and network drivers take theirs, fire no tracepoint and are missing. " +

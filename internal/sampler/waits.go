@@ -27,7 +27,7 @@ func waitSource(config *Config, kernel *kernelSetup) *source {
 	samples := &event.Source{Values: []schema.ValueType{schema.OffCPU, schema.Waits}, AtTracepoint: true, Waiting: true}
 	programs := []string{bpfProgOnSwitch, bpfProgSweepWaits}
 	if kernel.settings.HasSchedExit {
-		// It finishes what on_switch begins, so it must be attached first.
+		// This program finishes what on_switch begins, so it must be attached first.
 		programs = slices.Insert(programs, 0, bpfProgAfterSwitch)
 	}
 	state := func(name string) schema.Labels { return schema.Labels("").With(schema.LabelState, name) }

@@ -122,7 +122,7 @@ func (vm *VM) Unwind(queries []Query) []Result {
 		if vm.confirm(vm.Now()) {
 			return results
 		}
-		// A site is proved by its blob alone, but these may have been named after a method that is gone.
+		// A cached site is checked only through its blob, so the new ones are dropped: they may name a method that is gone.
 		for _, key := range vm.newSites {
 			delete(vm.sites, key)
 		}

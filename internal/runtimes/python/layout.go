@@ -48,7 +48,7 @@ func fixedLayout(minor int) event.PythonLayout {
 // debugGroups is where the groups of offsets begin in _Py_DebugOffsets, which itself changes with each release.
 type debugGroups struct {
 	thread, frame, code, object, bytes, text int
-	// These two move inside their group.
+	// These two fields lie at a different place within their group in each release.
 	threadID, threadFrame int
 }
 

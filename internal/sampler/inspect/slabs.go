@@ -67,7 +67,7 @@ func leaveSlabsHalfFull() (undo func()) {
 	if err != nil {
 		return func() {}
 	}
-	// A failure here only leaves the search to chance.
+	// Errors are ignored, since they only make the search less likely to find a slab.
 	for page := 0; page < mappings; page += 2 {
 		_ = unix.Mprotect(area[page*pageSize:][:pageSize], unix.PROT_READ)
 	}

@@ -86,7 +86,7 @@ func linkedText(files ...*elffile.File) *kallsyms.List {
 		if file == nil || len(listed) > 0 {
 			continue
 		}
-		// The caller finds out that the list is empty.
+		// The error is ignored, since a file that cannot be read leaves the list empty, which the caller checks.
 		_ = file.Guard(func() error {
 			symbols, err := file.Symbols(elf.SHT_SYMTAB)
 			for i := range min(symbols.Len(), kallsyms.MaxSymbols) {

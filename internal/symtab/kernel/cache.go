@@ -19,7 +19,7 @@ func (k *Table) loadThroughCache() error {
 	if k.restore(entry.Open()) {
 		return nil
 	}
-	// A warning would not be given again by a run that finds the cache.
+	// A table that drew a warning is not saved, since a run that found it in the cache would not repeat the warning.
 	warn, warned := k.options.Warn, false
 	k.options.Warn = func(format string, args ...any) {
 		warned = true

@@ -26,7 +26,7 @@ type JITIndex struct {
 	lines     int
 	malformed error
 
-	// These show whether the file has only grown.
+	// The file's identity and its first and last bytes show whether it has only been appended to since it was read.
 	seen       fs.FileInfo
 	head, tail []byte
 }

@@ -39,7 +39,7 @@ type instruction struct {
 	after     int32 // is added to sp
 
 	fpFromSP bool // fp = sp + at
-	// These say that the register gets a value that cannot be followed.
+	// losesSP and losesFP say that sp or fp gets a value that the analysis cannot follow.
 	losesSP, losesFP bool
 }
 

@@ -18,9 +18,10 @@ const (
 	ageBeforeInstalling    = uint64(150 * time.Millisecond)
 	blocksPerCPUSecond     = 250
 	blocksAtOnce           = 1000
-	// So many copied stacks have cost more than the rules will, however young the process. More might fill the ring.
+	// After this many copied stacks even a young process gets rules. The copies have by then cost more than rules would,
+	// and further ones might fill the ring.
 	missesOfStorm = 256
-	// The next leaf is likely to lie near this one, so after that many misses its neighbouring blocks are installed too.
+	// Past missesOfStorm, this many blocks on each side of a leaf are installed too, since the next leaf is likely to lie near.
 	leafNeighbours = 4
 
 	maxStaleRanges = 256

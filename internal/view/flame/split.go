@@ -26,7 +26,7 @@ func (g *Graph) Split(dir string) (index string, err error) {
 	if err := outfile.Mkdir(dir); err != nil {
 		return "", err
 	}
-	// Wall time says nothing that its two parts do not.
+	// Wall time gets no column, since it is only the sum of the time on and off the CPU.
 	others := slices.DeleteFunc(g.set.Values(), func(v stacks.Value) bool { return v == g.value || v == stacks.Wall })
 	var head, rows strings.Builder
 	for _, value := range others {

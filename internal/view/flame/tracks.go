@@ -29,7 +29,7 @@ type track struct {
 	Noun    string  `json:"noun,omitempty"` // what Counts counts
 	// Worth is the amount that a sample stands for, or 0 for waits, which are timed.
 	Worth float64 `json:"worth"`
-	// With a timeline, these say when. addMoments describes them.
+	// Moments and Spans place the amounts in time, if the profile has a timeline. addMoments describes their layout.
 	Moments []int64 `json:"moments,omitempty"`
 	Spans   []int64 `json:"spans,omitempty"`
 

@@ -99,7 +99,7 @@ func tableLines(set *stacks.Set, o Options, room int) []string {
 		linked = wakers.section(woken(set), stacks.OffCPU)
 	}
 	if linked.rows > 0 {
-		// That table gets half of the room, and what the first does not need.
+		// The second table gets half of the room, or more if the first table leaves more.
 		side := o
 		side.fit(max(room/2, room-len(rows.Rows)-tableFrame) - tableFrame)
 		side.Height = 0

@@ -99,7 +99,7 @@ type Frame struct {
 	File    string
 	Line    int64
 	Inlined bool // into the next frame
-	// The rest is set only where Inlined is not.
+	// The fields below are set only for a frame that is not inlined.
 	CallSite  string // symbol+0xOFF/0xSIZE, for a caller whose extent is known
 	Subsystem string
 	id        int

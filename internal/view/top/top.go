@@ -100,7 +100,7 @@ func Print(ctx context.Context, w io.Writer, source Source, o Options) error {
 }
 
 // whyEmpty says what a filter names that a whole set lacks, and what is there instead, or returns "".
-// In a live view that is no error, since it may yet turn up.
+// In a live view this is not an error, since what the filter names may still appear.
 func whyEmpty(filter *stacks.Filter, set *stacks.Set) string {
 	if _, err := filter.Check(set); err != nil && len(set.Stacks) > 0 {
 		return "For now, " + err.Error() + "."

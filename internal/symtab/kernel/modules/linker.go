@@ -142,7 +142,7 @@ func (l *linker) listedAlone(source string) []string {
 func (l *linker) licensed(file srcindex.File) (names []string) {
 	objects, release := l.nearestObjects(file)
 	if len(objects) > 1 {
-		// Of the objects that share a file, the kernel has those of which it has some other file too.
+		// Several objects are linked from this file. Only those that another of their files shows to be in the kernel are kept.
 		objects = slices.DeleteFunc(objects, func(o srcindex.Object) bool { return !l.built[o] })
 	}
 	for _, object := range objects {

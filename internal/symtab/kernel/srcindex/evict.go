@@ -14,7 +14,7 @@ func Evict() {
 	data = data[page-int(uintptr(unsafe.Pointer(&data[0]))%uintptr(page)):]
 	data = data[:len(data)/page*page]
 	// Only anonymous memory accepts this advice, so it tests for an index that a packer such as UPX has unpacked.
-	// Evicting such an index would lose it.
+	// Such an index has no file to be read back from, so it must not be evicted.
 	if errors.Is(unix.Madvise(data, unix.MADV_WIPEONFORK), unix.EINVAL) {
 		_ = unix.Madvise(data, unix.MADV_DONTNEED)
 	}

@@ -48,7 +48,7 @@ func Random(random *rand.Rand, count, depth int) []Row {
 	for range count {
 		frames := []string{"main"}
 		if len(rows) > 0 {
-			// The product favours the first stacks, which so grow wide.
+			// Multiplying two random numbers favours the first stacks, so that their frames become wide.
 			other := rows[int(float64(len(rows))*random.Float64()*random.Float64())].Frames
 			frames = slices.Clone(other[:1+random.IntN(len(other))])
 		}

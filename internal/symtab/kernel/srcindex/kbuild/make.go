@@ -72,7 +72,7 @@ func (m *makefile) assign(target, operator, value string, conditional bool) {
 	if operator == ":=" {
 		value = m.expand(value)
 	}
-	// What one configuration overwrites, another keeps.
+	// The index covers every configuration, so a conditional assignment adds to the value and does not replace it.
 	if defined && (operator == "+=" || conditional || name != target || strings.HasSuffix(name, "-y")) {
 		value = old + " " + value
 	}
