@@ -165,7 +165,7 @@ func (s *Sampler) Deliver(handler event.Handler) (until uint64, err error) {
 	for _, record := range full.records {
 		if recordKind(record) == bpfRecordKindRECORD_HURRY {
 			s.Hurry()
-			s.prepareWalker()
+			s.preparePythonWalker()
 		}
 		s.queue.addRecord(record)
 	}

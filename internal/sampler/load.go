@@ -92,8 +92,8 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 		s.settings.PidNamespaceInode = namespace.Ino
 	}
 
-	facts, err := loadFacts(types)
-	if runningRelease().userReadsMayDeadlock() && facts.HardenedCopies {
+	features, err := loadFeatures(types)
+	if runningRelease().userReadsMayDeadlock() && features.HardenedCopies {
 		s.settings.MayReadUser = false
 		config.Warn("reading stacks can hang this kernel, so user stacks follow frame pointers only; upgrade to Linux 6.1.36, 6.3.10 or later")
 	}
@@ -114,11 +114,11 @@ func (s *Sampler) chooseSettings(types *btf.Cache, cpus []int) error {
 		return nil
 	}
 
-	s.layout, s.settings.HasLayout, s.settings.KnowsWorkers = facts.Layout, true, facts.KnowsWorkers
-	s.settings.HasTaskPtRegs, s.settings.HasSchedExit, s.settings.HasPrevState = facts.HasTaskPtRegs, facts.HasSchedExit, facts.HasPrevState
+	s.layout, s.settings.HasLayout, s.settings.KnowsWorkers = features.Layout, true, features.KnowsWorkers
+	s.settings.HasTaskPtRegs, s.settings.HasSchedExit, s.settings.HasPrevState = features.HasTaskPtRegs, features.HasSchedExit, features.HasPrevState
 	s.settings.UnwindInKernel = s.settings.MayReadUser && !config.CopyStacks
 	s.settings.WalksPython, s.settings.Secret = s.settings.MayReadUser && !config.NoRuntimes, rand.Uint64()
-	s.walker.isLeftOut = s.settings.WalksPython && config.onlyCPUTime() && !config.ExpectsPython && facts.HasPerfLinks
+	s.pythonWalker.isLeftOut = s.settings.WalksPython && config.onlyCPUTime() && !config.ExpectsPython && features.HasPerfLinks
 	s.setTargets(config)
 	if !config.Causes && !config.Has(Allocs) && !config.Has(Locks) {
 		return nil

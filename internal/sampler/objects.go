@@ -41,7 +41,7 @@ func (s *Sampler) loadObjects(types *btf.Cache) error {
 		copied := p.copyOf(specs[p.name])
 		s.programs[p.key()] = ebpf.ProgramSpec{Type: copied.Type, AttachType: copied.AttachType, AttachTo: copied.AttachTo}
 	}
-	s.objects.Programs, err = s.loadPrograms(specs, programs, s.unusedFunctions(s.walker.isLeftOut), types)
+	s.objects.Programs, err = s.loadPrograms(specs, programs, s.unusedFunctions(s.pythonWalker.isLeftOut), types)
 	updates.Wait()
 	return errors.Join(append(failures, err)...)
 }

@@ -102,24 +102,30 @@ func (s *Sampler) openSampling(cpu int, events *cpuEvents) error {
 		if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_OUTPUT, events.tasks.fd); err != nil {
 			return err
 		}
-		if s.walker.isLeftOut {
+		if s.pythonWalker.isLeftOut {
 			return s.linkClock(events)
 		}
 		return unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, s.objects.Programs[p.key()].FD())
 	}
-	var err error
 	// The clock ticks in both user and kernel mode, and the BPF program drops the unwanted one. So it can still count missed ticks.
 	if period := s.settings.ClockPeriod; period != 0 {
-		err = open(CPUClock, period, program{name: bpfProgTakeSample})
-	}
-	for i, e := range s.config.Events {
-		if err == nil && e.Kind == Counter {
-			err = open(e, s.config.PeriodOf(e), s.programsOf(i, e)[0])
-		} else if err == nil && e.Kind == PacedCounter {
-			err = open(e, 1, s.programsOf(i, e)[0])
+		if err := open(CPUClock, period, program{name: bpfProgTakeSample}); err != nil {
+			return err
 		}
 	}
-	return err
+	for i, e := range s.config.Events {
+		var err error
+		switch e.Kind {
+		case Counter:
+			err = open(e, s.config.PeriodOf(e), s.programsOf(i, e)[0])
+		case PacedCounter:
+			err = open(e, 1, s.programsOf(i, e)[0])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // ProbeEvent says why a perf event cannot be sampled, or returns nil.

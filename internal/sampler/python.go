@@ -105,7 +105,7 @@ func (s *Sampler) AddPython(pid uint32, runtime uint64, layout *event.PythonLayo
 	if !s.settings.WalksPython {
 		return nil
 	}
-	s.addWalker()
+	s.addPythonWalker()
 	process := bpfPythonProcess{Runtime: runtime}
 	*(*event.PythonLayout)(unsafe.Pointer(&process.Layout)) = *layout
 	return s.objects.Maps[bpfMapPythonProcesses].Put(unsafe.Pointer(&pid), unsafe.Pointer(&process))

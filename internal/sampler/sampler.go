@@ -18,15 +18,15 @@ type Sampler struct {
 	config Config
 	clock  event.Clock
 	kernelSetup
-	sources  []*source
-	programs map[string]ebpf.ProgramSpec // without their instructions
-	objects  *ebpf.Collection
-	closing  sync.RWMutex // held while objects is closed
-	walker   pythonWalker
-	links    map[string]link.Link // by the keys of their programs
-	sweepers []*link.Iter
-	cgroup   *cgroupFilter
-	slots    []slot // what the kernel's table of unwind rules holds
+	sources      []*source
+	programs     map[string]ebpf.ProgramSpec // without their instructions
+	objects      *ebpf.Collection
+	closing      sync.RWMutex // held while objects is closed
+	pythonWalker pythonWalker
+	links        map[string]link.Link // by the keys of their programs
+	sweepers     []*link.Iter
+	cgroup       *cgroupFilter
+	slots        []slot // what the kernel's table of unwind rules holds
 
 	rings   []*ring
 	cpus    map[int]*cpuEvents
@@ -174,7 +174,7 @@ func (s *Sampler) Close() {
 	if s.cgroup != nil {
 		s.cgroup.close()
 	}
-	s.closeWalker()
+	s.closePythonWalker()
 	if s.objects != nil {
 		s.closing.Lock()
 		defer s.closing.Unlock()

@@ -7,8 +7,8 @@ import (
 	"github.com/kprof/kprof/internal/unwind"
 )
 
-// plantedRoot is for a return address that was put on a new stack by hand. No call comes before it.
-var plantedRoot = &unwind.Rule{Kind: unwind.Start, Signal: true}
+// syntheticRoot ends a stack at a return address that a library wrote onto a new stack. No call comes before such an address.
+var syntheticRoot = &unwind.Rule{Kind: unwind.Start, Signal: true}
 
 // roots is the code that the first function of a fiber or a thread returns to, where no table says so.
 var roots = []struct {
@@ -17,7 +17,7 @@ var roots = []struct {
 	rule *unwind.Rule
 }{
 	// glibc's makecontext: mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi
-	{unwind.AMD64, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", plantedRoot},
+	{unwind.AMD64, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff", syntheticRoot},
 	// musl's clone: mov %eax, %edi; xor %eax, %eax; mov $60, %al; syscall
 	{unwind.AMD64, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", unwind.StartRule},
 	// musl's clone: mov x8, #93; svc #0
@@ -43,14 +43,15 @@ func (t *Table) rootAt(address uint64) *unwind.Rule {
 	}
 	if f, found, _ := t.ehFrame().find(address); found && f.start == address && address != t.file.Entry {
 		if rule, _, _ := t.ruleAt(unwind.Frame{Address: address}); rule == unwind.StartRule {
-			return plantedRoot
+			return syntheticRoot
 		}
 	}
 	return nil
 }
 
-// mayBePlanted returns the few addresses of a range at which rootAt or isSignalReturn can find something.
-func (t *Table) mayBePlanted(start, size uint64) (addresses []uint64) {
+// syntheticReturnsIn returns the addresses of a range that may be return addresses which no call pushed.
+// They are the few at which rootAt or isSignalReturn can find something.
+func (t *Table) syntheticReturnsIn(start, size uint64) (addresses []uint64) {
 	const longestCode = 16
 	// A segment may begin within the range.
 	from := start

@@ -160,7 +160,7 @@ func (t *Table) SimpleRules(start uint64, rules []unwind.SimpleRule) {
 		}
 	}
 	// The rule for a return address is kept in the byte before it, which for one that no call pushed belongs to other code.
-	for _, address := range t.mayBePlanted(start+1, uint64(len(rules))) {
+	for _, address := range t.syntheticReturnsIn(start+1, uint64(len(rules))) {
 		i, next := address-start-1, unwind.Frame{Address: address, IsReturn: true}
 		rule := t.rootAt(next.Address)
 		if t.isSignalReturn(next) {

@@ -55,11 +55,11 @@ func (p *Part) fileAndLine(address uint64) string {
 
 // lines prints the table of a part that has only lines.
 func (p printer) lines(f *Function, part *Part) {
-	facts := []string{"in " + text.Printable(cmp.Or(part.source, "an unknown file"))}
+	details := []string{"in " + text.Printable(cmp.Or(part.source, "an unknown file"))}
 	if !slices.ContainsFunc(part.Rows, func(row Row) bool { return row.Source != "" }) {
-		facts = append(facts, "--source-dir shows its text")
+		details = append(details, "--source-dir shows its text")
 	}
-	p.wrap(" · ", facts...)
+	p.wrap(" · ", details...)
 	fmt.Fprintln(p.out)
 	const format = "%6s %6s  %6s  %s"
 	p.line(bold, fmt.Sprintf(format, "SELF", "CALLS", "LINE", "SOURCE"))

@@ -163,17 +163,17 @@ func (p printer) hottest(f *Function) string {
 func shareOf(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
 func (part *Part) describe() []string {
-	facts := []string{text.Printable(symtab.Signature(part.Symbol))}
+	details := []string{text.Printable(symtab.Signature(part.Symbol))}
 	if part.Size != 0 {
-		facts[0] += fmt.Sprintf(" at %#x, %s", part.Start, wording.Count(int64(min(part.Size, 1<<62)), "byte"))
+		details[0] += fmt.Sprintf(" at %#x, %s", part.Start, wording.Count(int64(min(part.Size, 1<<62)), "byte"))
 	}
 	switch {
 	case part.Code != nil && part.Code.Unpatched:
-		facts = append(facts, "code from "+text.Printable(part.Code.From)+", before the kernel patched it")
+		details = append(details, "code from "+text.Printable(part.Code.From)+", before the kernel patched it")
 	case part.Code != nil:
-		facts = append(facts, "code from "+text.Printable(part.Code.From))
+		details = append(details, "code from "+text.Printable(part.Code.From))
 	case part.Kind == schema.KindUser:
-		facts = append(facts, "in "+text.Printable(part.Mapping.File))
+		details = append(details, "in "+text.Printable(part.Mapping.File))
 	}
-	return facts
+	return details
 }

@@ -47,7 +47,7 @@ func TestClocksRunOnWhenTheWalkerIsAddedWhileTheirLinksAreShared(t *testing.T) {
 		}
 		copies = append(copies, fd)
 	}
-	s.addWalker()
+	s.addPythonWalker()
 	for _, fd := range copies {
 		unix.Close(fd)
 	}

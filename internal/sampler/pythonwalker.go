@@ -15,29 +15,29 @@ type pythonWalker struct {
 	load      func() (map[string]*ebpf.Program, error) // nil until loading has begun; it waits for the result
 }
 
-// prepareWalker begins to load the programs that have the walker, unless that has been done.
-func (s *Sampler) prepareWalker() {
-	if !s.walker.isLeftOut || s.walker.load != nil {
+// preparePythonWalker begins to load the programs that have the walker, unless that has been done.
+func (s *Sampler) preparePythonWalker() {
+	if !s.pythonWalker.isLeftOut || s.pythonWalker.load != nil {
 		return
 	}
-	s.walker.load = sync.OnceValues(func() (map[string]*ebpf.Program, error) {
+	s.pythonWalker.load = sync.OnceValues(func() (map[string]*ebpf.Program, error) {
 		spec, err := s.readObject()
 		if err != nil {
 			return nil, err
 		}
 		return s.loadPrograms(spec.Programs, programsNamed(bpfProgTakeSample, bpfProgRecoverSample), s.unusedFunctions(false), nil)
 	})
-	go s.walker.load() //nolint:errcheck // Whoever waits for it gets the error.
+	go s.pythonWalker.load() //nolint:errcheck // Whoever waits for it gets the error.
 }
 
-// addWalker replaces the clock's programs with those that have the walker. The timers run on, so no tick is lost.
-func (s *Sampler) addWalker() {
-	if !s.walker.isLeftOut || !s.started {
+// addPythonWalker replaces the clock's programs with those that have the walker. The timers run on, so no tick is lost.
+func (s *Sampler) addPythonWalker() {
+	if !s.pythonWalker.isLeftOut || !s.started {
 		return
 	}
-	s.prepareWalker()
-	programs, err := s.walker.load()
-	s.walker = pythonWalker{}
+	s.preparePythonWalker()
+	programs, err := s.pythonWalker.load()
+	s.pythonWalker = pythonWalker{}
 	if err == nil {
 		err = s.replacePrograms(programs)
 	}
@@ -93,10 +93,10 @@ func (s *Sampler) linkClock(cpu *cpuEvents) (err error) {
 	return err
 }
 
-// closeWalker releases programs that were loaded and never attached.
-func (s *Sampler) closeWalker() {
-	if s.walker.load != nil {
-		programs, _ := s.walker.load()
+// closePythonWalker releases programs that were loaded and never attached.
+func (s *Sampler) closePythonWalker() {
+	if s.pythonWalker.load != nil {
+		programs, _ := s.pythonWalker.load()
 		(&ebpf.Collection{Programs: programs}).Close()
 	}
 }
