@@ -9,22 +9,12 @@ import (
 	"unicode/utf8"
 )
 
+func isUnsafe(r rune) bool {
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == 0xfffe || r == 0xffff
+}
+
 // Printable spells out, as \x1b or \u202e, whatever could steer a terminal or is not UTF-8.
 func Printable(s string) string {
-	return escape(s, func(r rune) bool {
-		return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == 0xfffe || r == 0xffff
-	})
-}
-
-// ValidUTF8 spells out, as \xff, only the bytes that are not UTF-8.
-func ValidUTF8(s string) string {
-	if utf8.ValidString(s) {
-		return s
-	}
-	return escape(s, func(rune) bool { return false })
-}
-
-func escape(s string, unsafe func(rune) bool) string {
 	var out strings.Builder
 	copied := 0
 	for i := 0; i < len(s); {
@@ -33,7 +23,7 @@ func escape(s string, unsafe func(rune) bool) string {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
-		if unsafe(r) || r == utf8.RuneError && size == 1 {
+		if isUnsafe(r) || r == utf8.RuneError && size == 1 {
 			out.WriteString(s[copied:i])
 			if size == 1 {
 				fmt.Fprintf(&out, `\x%02x`, s[i])
