@@ -184,5 +184,7 @@ INLINE bool finish_at_overflow(struct bpf_perf_event_data *ctx, struct scratch *
 	if (in_user_mode(s->copy.regs))
 		return finish_in_user_mode(ctx, s, slot);
 	take_kernel_stack(ctx, s, s->copy.regs);
+	if (HAS_LINK_REGISTER)
+		s->sample.detail.address = s->copy.regs[REG_LR];
 	return finish_in_kernel_mode(ctx, s, slot);
 }

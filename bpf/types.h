@@ -91,7 +91,7 @@ struct slab_object {
 
 // What the samples of some events say beside their stacks.
 struct detail {
-	u64 address; // of a lock, or the return address of a traced function
+	u64 address; // of a lock; the return address of a traced function; or the link register at an overflow
 	u64 since; // when the wait for a lock began, or its hold
 	u64 spun, slept_at; // how long the waiter spun, and when it first slept
 	u64 free_time; // the part of the wait for which nobody held the lock

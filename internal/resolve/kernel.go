@@ -27,6 +27,7 @@ type kernelCode struct {
 	// unknown stands for frames that the kernel hides or did not give.
 	unknown, guest *Location
 	bpfFunctions   iter.Seq2[uint64, uint64] // nil once they have been read
+	addressMask    uint64
 	frames         []kernelFrame
 }
 
@@ -51,7 +52,7 @@ func (f kernelFrame) Code() schema.Code {
 
 func newKernelCode(config *Config, all *locations) *kernelCode {
 	k := &kernelCode{
-		table: config.Kernel, locations: all, bpfFunctions: config.BPFFunctions,
+		table: config.Kernel, locations: all, bpfFunctions: config.BPFFunctions, addressMask: config.Machine.AddressMask,
 		image: frameCache[kernelFrame]{}, loaded: frameCache[kernelFrame]{}, mappings: map[mappingKey]*pprofout.Mapping{},
 	}
 	guest := outsideImage(schema.Guest, schema.ModuleGuest, schema.KindGuest)
@@ -124,26 +125,7 @@ func (k *kernelCode) untrimmedStack(sample *event.Sample) []kernelFrame {
 	case sample.Source.AtTracepoint:
 		return k.withCall(k.frames[max(slices.IndexFunc(k.frames, func(f kernelFrame) bool { return !f.tracing }), 0):], sample)
 	}
-	return k.frames
-}
-
-// withCall makes sure that the stack of a traced call begins with the function and its call site.
-// At a function's entry some of the kernel's unwinders miss the one or the other.
-func (k *kernelCode) withCall(frames []kernelFrame, sample *event.Sample) []kernelFrame {
-	function := sample.Source.Function
-	if function == 0 || len(frames) == 0 {
-		return frames
-	}
-	if leaf := frames[0].kernel; leaf != nil && leaf.Start == function {
-		frames = frames[1:]
-	}
-	if caller := sample.Caller; caller != 0 && (len(frames) == 0 || frames[0].address != caller) {
-		// A return that another tracer has hooked leads to its trampoline, which the kernel's unwinder sees through.
-		if site := k.frame(unwind.Frame{Address: caller, IsReturn: true}); !site.tracing {
-			frames = slices.Insert(frames, 0, site)
-		}
-	}
-	return slices.Insert(frames, 0, k.frame(unwind.Frame{Address: function}))
+	return k.withLink(k.frames, sample.Caller)
 }
 
 func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
@@ -155,7 +137,8 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		return frame
 	}
 	symbol, found := k.table.Lookup(at.Instruction())
-	if symbol.Kind == modules.BPF && symbol.Unsized && k.bpfFunctions != nil {
+	// A program may end before or after its guessed end.
+	if k.bpfFunctions != nil && (symbol.Kind == modules.BPF && symbol.Unsized || !found && !inImage) {
 		k.sizeBPF()
 		symbol, found = k.table.Lookup(at.Instruction())
 	}

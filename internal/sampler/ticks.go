@@ -23,7 +23,7 @@ func tickSource(config *Config, kernel *kernelSetup) *source {
 	sample.Values = []int64{1, 0}
 	s.decoders = map[bpfRecordKind]decoder{bpfRecordKindRECORD_SAMPLE: func(record []byte, handler event.Handler) {
 		header := sample.decode(record)
-		sample.Values[1] = int64(header.Value)
+		sample.Values[1], sample.Caller = int64(header.Value), header.Detail.Address
 		inKernel := len(sample.Kernel) > 0 || sample.LeafOnly || sample.Guest
 		for i := range clocks {
 			if inKernel && !clocks[i].skipKernel || !inKernel && !clocks[i].skipUser {

@@ -90,7 +90,8 @@ type Sample struct {
 	Cause   Cause
 	ID      uint64 // of a Submitter sample. A later one with the same ID takes its place.
 	Lock    Lock
-	// Caller is the return address of Source.Function, or zero. Kernel may lack it.
+	// Caller is the return address of Source.Function, or arm64's link register where a perf event stopped the kernel, or zero.
+	// Kernel may lack it.
 	Caller uint64
 
 	PID, TID uint32 // zero for the idle task, and outside kprof's PID namespace
