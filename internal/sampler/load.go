@@ -51,18 +51,38 @@ func (s *Sampler) load(cpus []int) error {
 	if err := s.openRings(); err != nil {
 		return explainBPFError("make the ring buffers", err)
 	}
-	err := s.loadObjects(types)
-	if _, refused := errors.AsType[*ebpf.VerifierError](err); refused && s.settings.UnwindInKernel {
-		s.objects.Close()
-		s.settings.UnwindInKernel = false
-		if err = s.loadObjects(types); err == nil {
-			s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")
-		}
-	}
-	if err != nil {
+	if err := s.loadWhatIsAccepted(types); err != nil {
 		return explainBPFError("load the BPF programs", err)
 	}
 	return s.fillFilters()
+}
+
+// loadWhatIsAccepted loads the programs. If the verifier refuses them, it tries them without the unwinder,
+// then without Python's walker, and then without both.
+func (s *Sampler) loadWhatIsAccepted(types *btf.Cache) error {
+	wanted := s.settings
+	err := s.loadObjects(types)
+	for _, drop := range []struct{ unwinder, python bool }{{true, false}, {false, true}, {true, true}} {
+		if _, refused := errors.AsType[*ebpf.VerifierError](err); !refused {
+			break
+		}
+		if drop.unwinder && !wanted.UnwindInKernel || drop.python && (!wanted.WalksPython || s.pythonWalker.isLeftOut) {
+			continue
+		}
+		if s.objects != nil {
+			s.objects.Close()
+		}
+		s.settings.UnwindInKernel = wanted.UnwindInKernel && !drop.unwinder
+		s.settings.WalksPython = wanted.WalksPython && !drop.python
+		err = s.loadObjects(types)
+	}
+	if err == nil && s.settings.UnwindInKernel != wanted.UnwindInKernel {
+		s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")
+	}
+	if err == nil && s.settings.WalksPython != wanted.WalksPython {
+		s.config.Warn("this kernel's verifier refuses Python's walker, so Python processes have only native frames")
+	}
+	return err
 }
 
 // Before 5.11, maps count as locked memory. The limit is put back for the commands that kprof starts.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 )
 
@@ -43,6 +44,12 @@ var errLockedDown = errors.New("the kernel's lockdown mode is confidentiality, w
 
 const fileLimitFix = "raise the limit on open files (ulimit -n)"
 
+// verifierRefused tells the verifier's refusal from a security policy's, which has no log.
+func verifierRefused(err error) bool {
+	refusal, isRefusal := errors.AsType[*ebpf.VerifierError](err)
+	return isRefusal && len(refusal.Log) > 0
+}
+
 func explainBPFError(doing string, err error) error {
 	switch {
 	case Lockdown() == "confidentiality":
@@ -55,6 +62,8 @@ func explainBPFError(doing string, err error) error {
 		return fmt.Errorf("cannot %s: %w; run kprof as the host's root, outside any user namespace or seccomp filter that forbids bpf", doing, unix.EPERM)
 	case !KernelIsAtLeast(5, 10) || errors.Is(err, unix.ENOSYS):
 		return fmt.Errorf("cannot %s: %w; kprof needs Linux 5.10 or later, built with BPF", doing, err)
+	case verifierRefused(err):
+		return fmt.Errorf("cannot %s: %w; report the verifier's refusal as a fault in kprof, with the output of uname -a", doing, err)
 	}
 	return fmt.Errorf("cannot %s: %w; kprof doctor may say why", doing, err)
 }

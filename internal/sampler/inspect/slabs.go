@@ -79,12 +79,13 @@ func leaveSlabsHalfFull() (undo func()) {
 
 // around returns the map of the memory near the start of a page whose struct page is known.
 func (s SlabMap) around(address, page, userMask uint64) SlabMap {
-	// x86-64 leaves more room than this after the linear map. On arm64 that map is the lower half of the kernel's space.
+	// x86-64 leaves more room than this after the linear map. On arm64 that map ends halfway through a space
+	// as large as a process's. It may begin far below that space, since a kernel with 52-bit addresses gives processes 48 or fewer.
 	const reach = 8 << 40
 	pageSize := uint64(os.Getpagesize())
 	lowest, highest := uint64(1<<63), uint64(math.MaxUint64-reach)
 	if runtime.GOARCH == "arm64" {
-		lowest, highest = ^userMask, ^(userMask >> 1)
+		highest = ^(userMask >> 1)
 	}
 	if address < lowest || address >= highest {
 		return s
