@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
-# Guests to boot, as a pattern of 5.10, 6.1, 6.12, newest, rt and arm64.
-KERNELS ?= .
+# Guests to boot, as a pattern of their whole names in test/guest/boot_test.go.
+KERNELS ?= .*
 
 export CGO_ENABLED = 0
 # A program that is built with the race detector would otherwise sleep for a second as it exits.
@@ -46,11 +46,11 @@ test-race:
 
 test-kernels:
 	scripts/install-packages guest
-	go test -tags guest -count 1 -timeout 30m -run 'TestKernels/^($(KERNELS))' ./test/guest
+	go test -tags guest -count 1 -timeout 60m -run 'TestKernels/^($(KERNELS))$$' ./test/guest
 
 test-stress:
 	scripts/install-packages guest
-	go test -tags guest -count 1 -timeout 40m -run 'TestKernels/^($(KERNELS))' ./test/guest -scripts stress -patience 15m
+	go test -tags guest -count 1 -timeout 40m -run 'TestKernels/^($(KERNELS))$$' ./test/guest -scripts stress -patience 15m
 
 test-service:
 	scripts/install-packages guest

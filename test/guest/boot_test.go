@@ -40,6 +40,12 @@ var kernels = []kernel{
 	{"newest", "trixie-backports", "amd64", `linux-binary-unsigned-.*-cloud-amd64`, `linux-modules-.*-cloud-amd64`, "preempt=full"},
 	{"rt", "bookworm", "amd64", `linux-image-6\.1\.0-[0-9]+-rt-amd64-unsigned`, "", ""},
 	{"arm64", "bookworm", "arm64", `linux-image-6\.1\.0-[0-9]+-cloud-arm64-unsigned`, "", ""},
+	{"arm64-5.10", "bullseye", "arm64", `linux-image-5\.10\.0-[0-9]+-cloud-arm64-unsigned`, "", ""},
+	{"arm64-6.12", "bookworm-security", "arm64", `linux-image-6\.12\..*-cloud-arm64-unsigned`, "", ""},
+	{"arm64-newest", "trixie-backports", "arm64", `linux-binary-unsigned-.*-cloud-arm64`, `linux-modules-.*-cloud-arm64`, ""},
+	{"arm64-rt", "trixie-backports", "arm64", `linux-binary-unsigned-.*-rt-arm64`, `linux-modules-.*-rt-arm64`, ""},
+	{"arm64-16k", "bookworm-security", "arm64", `linux-image-6\.12\..*-arm64-16k-unsigned`, "", ""},
+	{"generic", "bookworm-security", "amd64", `linux-image-6\.12\.[0-9]+\+deb12-amd64-unsigned`, "", ""},
 }
 
 type machine struct {
@@ -138,6 +144,19 @@ func (r results) numbers(t *testing.T, name string, count int) (numbers []float6
 		t.Fatalf("%s holds %q, want %d numbers", name, r[name], count)
 	}
 	return numbers
+}
+
+// isOldest reports whether the guest ran Linux 5.10.
+func (r results) isOldest() bool { return r["release"] == "5.10\n" }
+
+func (r results) pageSize(t *testing.T) int { return int(r.numbers(t, "page-kb", 1)[0]) << 10 }
+
+// kindOf returns the module_kind of a module that was in use until the guest's end.
+func (r results) kindOf(module string) string {
+	if strings.Contains("\n"+r["modules"], "\n"+module+" ") {
+		return "loadable"
+	}
+	return "builtin"
 }
 
 // refusal returns what a recording that had to fail said.

@@ -27,13 +27,7 @@ var causeChecks = []check{
 		work.Matching(`;write_little;`).ExpectMostly(t, `sys_pwrite64;.*;\[writeback\];.*`+compressed, 0.95)
 		work.Matching(`;sync_all;`).ExpectNone(t, "charged to the process that synced")
 	}},
-	{"delayed work", func(t *testing.T, r results) {
-		// The work is too brief to be sampled for certain, but it also waits for a grace period.
-		work := r.profile(t, "causes").Matching(`;fsnotify_mark_destroy_workfn`)
-		if len(work.Matching(underMain+`churn_watches;.*;\[workqueue events\w*\];`).Rows) == 0 {
-			t.Errorf("none of these lies under the process that set the timer:%v", work.By("waits"))
-		}
-	}},
+	{"delayed work", func(t *testing.T, r results) { expectDelayedWork(t, r.profile(t, "causes")) }},
 	{"io_uring", func(t *testing.T, r results) {
 		work := r.profile(t, "causes").OnCPU().Matching(`;io_wq_submit_work`).Uninterrupted()
 		work.ExpectMostly(t, underMain+`submit_(much|little);read_in_worker;.*;\[io_uring\];`, 0.9)
@@ -60,4 +54,13 @@ var causeChecks = []check{
 		own.Matching(`sys_inotify_add_watch;`).ExpectLabels(t, 0.98, "context=task", "syscall=inotify_add_watch")
 	}},
 	{"doctor on causes", func(t *testing.T, r results) { harness.ExpectText(t, r["doctor"], `(?m)^ok +causes`) }},
+}
+
+// expectDelayedWork checks the workload watches. Its work is too brief to be sampled for certain, but it also waits for a grace period.
+func expectDelayedWork(t *testing.T, all harness.Stacks) {
+	t.Helper()
+	work := all.Matching(`;fsnotify_mark_destroy_workfn`)
+	if len(work.Matching(underMain+`churn_watches;.*;\[workqueue events\w*\];`).Rows) == 0 {
+		t.Errorf("none of these lies under the process that set the timer:%v", work.By("waits"))
+	}
 }

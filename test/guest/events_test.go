@@ -3,25 +3,16 @@
 package guest
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/kprof/kprof/test/harness"
 )
 
 var eventChecks = []check{
-	{"known counts", func(t *testing.T, r results) {
-		p := r.profile(t, "events")
-		p.ExpectKnownCounts(t, 3000, 0.01)
-		p.ExpectKnownCalls(t, 3000, 0.01)
-		// Linux 5.10 does not pass the cache, and for kmalloc none does.
-		objects := p.Having("alloc_objects").Matching(`;open_files;`)
-		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
-	}},
 	{"tracepoint of a loadable module", func(t *testing.T, r results) {
 		harness.ExpectText(t, r["event-list"], `(?m)^btrfs:btrfs_sync_fs +\[btrfs\]$`)
 		harness.ExpectText(t, r["event-list"], `(?m)^kmem:kmalloc +\[vmlinux\]$`)
-		synced := r.profile(t, "events").Having("btrfs_sync_fs")
+		synced := r.profile(t, "lock-names").Having("btrfs_sync_fs")
 		if synced.Where("module", "btrfs").Where("comm", "sync").Matching(`;btrfs_sync_fs$`).Total() != 2 {
 			t.Errorf("want the two calls of one syncfs: %v", synced)
 		}
@@ -35,7 +26,7 @@ var eventChecks = []check{
 		} {
 			waits := p.Matching(function + `(;\[held by\]|$)`)
 			switch {
-			case strings.Contains(t.Name(), "/5.10/"):
+			case r.isOldest():
 				waits.ExpectLabels(t, 1, "lock=", "lock_source=stack")
 				harness.ExpectText(t, p.Comment("note"), `need Linux 6.1`)
 			case lock == "slab_mutex" && r["data-symbols"] == "0\n":
@@ -52,7 +43,7 @@ var eventChecks = []check{
 		held := waits.Matching(`;\[held by\];.*;protect_region;.*mprotect`).Where("holder", "protector")
 		t.Logf("%.3f s of %.3f s have the holder", held.Seconds(), waits.Seconds())
 		// Without the lock's address, only the first in the queue learns who held it.
-		if strings.Contains(t.Name(), "/5.10/") {
+		if r.isOldest() {
 			waits = without(waits, waits.Where("holder", ""))
 		}
 		waits.ExpectShare(t, "held in mprotect", held, 0.5)

@@ -28,21 +28,29 @@ type check struct {
 	run  func(*testing.T, results)
 }
 
+// The other guests run only kinds, and short scripts of their own.
+const mainGuests = "5.10 6.1 6.12 newest rt arm64"
+
 // The oldest and the newest kernel differ most, so they run the slow scripts.
 // PREEMPT_RT runs softirqs in threads, and never in the idle task.
 // The faults come last, because lockdown cannot be undone.
 var topics = []topic{
+	{crowdScript, "generic", nil, nil, crowdChecks},
+	{"kinds", "", []string{"known", "wakers", "watches", "lockers", "targets"}, []string{"loop"}, kindChecks},
+	{"cache", "generic arm64-5.10 arm64-16k", []string{"traced"}, []string{"dummy"}, cacheChecks},
+	{walkerScript, "6.1 arm64-newest", nil, nil, walkerChecks},
+	{"fallbacks", "6.1 arm64-6.12", []string{"pretend", "waits", "wakers", "known"}, nil, fallbackChecks},
 	{"basics", "5.10 6.1 6.12 newest arm64", []string{"waits"}, []string{"loop"}, basicChecks},
-	{"locks", "", []string{"contend"}, nil, lockChecks},
+	{"locks", mainGuests, []string{"contend"}, nil, lockChecks},
 	{"rtlocks", "rt", []string{"bursts"}, nil, rtLockChecks},
-	{"skipped", "", []string{"ticks", "bpfmap", "traced"}, nil, skippedTickChecks},
+	{"skipped", mainGuests, []string{"ticks", "bpfmap", "traced"}, nil, skippedTickChecks},
 	{"softirq", "5.10 6.1 6.12 newest arm64", []string{"bursts"}, nil, softirqChecks},
 	{"kvm", "5.10 6.1 6.12 newest", []string{"vcpu"}, []string{"kvm-amd"}, kvmChecks},
 	{"pmu", "arm64", []string{"ticks", "waits"}, nil, pmuChecks},
 	{"annotate", "arm64", nil, nil, annotateChecks},
 	{"pidwrap", "5.10 newest rt", []string{"forks"}, nil, pidWrapChecks},
-	{"causes", "", []string{"writers", "watches", "uring", "wakers"}, []string{"loop", "btrfs"}, causeChecks},
-	{"events", "", []string{"known", "lockers"}, []string{"loop", "btrfs"}, eventChecks},
+	{"causes", mainGuests, []string{"writers", "watches", "uring", "wakers"}, []string{"loop", "btrfs"}, causeChecks},
+	{"events", mainGuests, []string{"lockers"}, []string{"loop", "btrfs"}, eventChecks},
 	{pythonScript, "5.10 arm64", nil, nil, pythonChecks},
 	{cgoScript, "arm64", nil, nil, cgoChecks},
 	{stressScript, "5.10 6.12 newest rt", nil, []string{"loop"}, stressChecks},

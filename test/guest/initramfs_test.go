@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -23,17 +22,15 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 	harness.Copy(t, harness.Go(t, k.arch, "./test/workloads/gowork", "-ldflags=-s"), root+"/bin/gowork")
 	harness.Copy(t, "testdata/init", root+"/init")
 	workloads, modules := []string{"cpu", "kernel"}, []string{"brd"}
-	// The other kernels have these built in.
-	if k.name == "rt" {
-		modules = append(modules, "crc32c_generic", "ext4")
-	}
+	// The cloud kernels have these built in.
+	modules = append(modules, modulesMatching(moduleDir, "crypto/crc32c_generic", "fs/ext4/ext4")...)
 	for i, topic := range topics {
 		harness.Copy(t, "testdata/"+topic.script, fmt.Sprintf("%s/scripts/%02d-%s", root, i, topic.script))
 		workloads, modules = append(workloads, topic.workloads...), append(modules, topic.modules...)
 		if topic.script == stressScript {
 			addProgram(t, "stress-ng", root)
 		}
-		if topic.script == pythonScript {
+		if topic.script == pythonScript || topic.script == walkerScript {
 			addPython(t, k.arch, root)
 		}
 		if topic.script == cgoScript {
@@ -43,8 +40,14 @@ func (k kernel) initramfs(t *testing.T, moduleDir string, topics []topic) string
 	for _, name := range workloads {
 		harness.Copy(t, harness.Compile(t, m.compiler, name+".c", append(m.compilerArgs, "-static")...), root+"/bin/"+name)
 	}
-	slices.Sort(modules)
-	addModules(t, moduleDir, root, slices.Compact(modules))
+	groups := map[string][]string{}
+	for _, name := range modules {
+		groups[name] = []string{name}
+	}
+	if topics[0].script == crowdScript {
+		groups[crowdScript] = modulesMatching(moduleDir, "fs/nls/*", "net/sched/*", "net/netfilter/nft_*")
+	}
+	addModules(t, moduleDir, root, groups)
 
 	payload := t.TempDir()
 	harness.Copy(t, root+"/bin/cpu", payload+"/on-btrfs")
@@ -69,21 +72,38 @@ func addProgram(t *testing.T, name, root string) {
 	}
 }
 
-// addModules puts each module and those that it needs in /modules/NAME, numbered in the order to load them.
-func addModules(t *testing.T, moduleDir, root string, names []string) {
+// modulesMatching returns the names of the loadable modules whose paths, with no ending, match any of the patterns.
+func modulesMatching(moduleDir string, patterns ...string) (names []string) {
+	for _, pattern := range patterns {
+		paths, _ := filepath.Glob(filepath.Join(moduleDir, "kernel", pattern+".ko*"))
+		for _, path := range paths {
+			name, _, _ := strings.Cut(filepath.Base(path), ".")
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// addModules puts each group of modules and those that it needs in /modules/GROUP, numbered in the order to load them.
+func addModules(t *testing.T, moduleDir, root string, groups map[string][]string) {
 	release, base := filepath.Base(moduleDir), t.TempDir()
 	// The newest packages have it elsewhere, so that guest infers from kallsyms alone, as a container does.
 	if _, err := os.Stat(moduleDir + "/modules.builtin"); err == nil {
 		harness.Copy(t, moduleDir+"/modules.builtin", root+"/lib/modules/"+release+"/modules.builtin")
 	}
 	harness.Must(t, os.MkdirAll(base+"/lib/modules", 0o755))
-	testenv.Run(t, "cp", "-rs", moduleDir, base+"/lib/modules/")
-	testenv.Run(t, "depmod", "-b", base, release)
-	for _, name := range names {
-		steps := testenv.Run(t, "modprobe", "-d", base, "-S", release, "--show-depends", name)
+	harness.Must(t, os.Symlink(moduleDir, base+"/lib/modules/"+release))
+	// depmod takes long over thousands of compressed modules, so its lists stay with the package. It writes this one after modules.dep.bin.
+	if _, err := os.Stat(moduleDir + "/modules.devname"); err != nil {
+		testenv.Run(t, "depmod", "-b", base, release)
+	}
+	for group, names := range groups {
+		steps := testenv.Run(t, "modprobe", append([]string{"-d", base, "-S", release, "--show-depends", "--all"}, names...)...)
+		added := map[string]bool{}
 		for i, step := range strings.Split(strings.TrimSpace(steps), "\n") {
-			if fields := strings.Fields(step); fields[0] == "insmod" {
-				module := harness.Copy(t, fields[1], filepath.Join(root, "modules", name, string(rune('a'+i))+"-"+filepath.Base(fields[1])))
+			if fields := strings.Fields(step); fields[0] == "insmod" && !added[fields[1]] {
+				added[fields[1]] = true
+				module := harness.Copy(t, fields[1], fmt.Sprintf("%s/modules/%s/%03d-%s", root, group, i, filepath.Base(fields[1])))
 				if strings.HasSuffix(module, ".xz") {
 					testenv.Run(t, "xz", "-d", module)
 				}

@@ -1,14 +1,13 @@
 package harness
 
 import (
-	"os"
 	"strconv"
 	"strings"
 	"testing"
 )
 
 // ExpectKnownCounts checks a recording of the workload "known COUNT", with -e syscalls:sys_enter_dup,allocs,pages,minor-faults.
-func (s Stacks) ExpectKnownCounts(t testing.TB, count, tolerance float64) {
+func (s Stacks) ExpectKnownCounts(t testing.TB, count float64, pageSize int, tolerance float64) {
 	t.Helper()
 	under := func(sampleType, function string) Stacks {
 		return s.By(sampleType).Matching(`;main;` + function + `(;|$)`).Uninterrupted()
@@ -20,7 +19,7 @@ func (s Stacks) ExpectKnownCounts(t testing.TB, count, tolerance float64) {
 	ExpectNear(t, "files allocated", files.Total(), count, tolerance)
 
 	// A few more are page tables, and the pages of the program itself.
-	ExpectNear(t, "pages allocated", under("page_space", "touch_pages").Total()/float64(os.Getpagesize()), count/4, max(tolerance, 0.02))
+	ExpectNear(t, "pages allocated", under("page_space", "touch_pages").Total()/float64(pageSize), count/4, max(tolerance, 0.02))
 	ExpectNear(t, "page faults", under("minor-faults", "touch_pages").Total(), count/4, max(tolerance, 0.02))
 
 	const allocators = `;(_*kmalloc\w*|kmem_cache_alloc\w*|_*alloc_(frozen_)?pages\w*|_*folio_alloc\w*|vma_alloc_folio\w*)$`

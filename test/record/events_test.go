@@ -27,7 +27,7 @@ func TestKnownCountsAreEstimated(t *testing.T) {
 	t.Parallel()
 	const count = 200000
 	all := recordEvents(t, "-e", countedEvents, "--", h.Workload(t, "known.c"), "200000").Profile()
-	all.ExpectKnownCounts(t, count, 0.1)
+	all.ExpectKnownCounts(t, count, os.Getpagesize(), 0.1)
 	if all.Total() > count {
 		t.Errorf("%.0f samples were taken", all.Total())
 	}
@@ -37,7 +37,7 @@ func TestKnownCountsAreEstimated(t *testing.T) {
 func TestCountOfOneTakesEveryEvent(t *testing.T) {
 	t.Parallel()
 	all := recordEvents(t, "-c", "1", "-e", countedEvents, "--", h.Workload(t, "known.c"), "8000").Profile()
-	all.ExpectKnownCounts(t, 8000, 0)
+	all.ExpectKnownCounts(t, 8000, os.Getpagesize(), 0)
 	if calls := all.Having("sys_enter_dup"); calls.Total() != calls.By("samples").Total() {
 		t.Errorf("%.0f samples stand for %.0f calls", calls.By("samples").Total(), calls.Total())
 	}
