@@ -17,7 +17,7 @@ import (
 )
 
 // BenchmarkReordered scores inference on reorderings of the kernel in the folder KPROF_KERNEL.
-// docs/modules.md describes the folder. Each row pools six layouts: three places, with and without padding.
+// Each row pools six layouts: three places, with and without padding. The path must be absolute.
 func BenchmarkReordered(b *testing.B) {
 	dir := os.Getenv("KPROF_KERNEL")
 	if dir == "" {
@@ -54,6 +54,8 @@ func reportScores(b *testing.B, k knownKernel, percent int, pick picker) {
 	b.ReportMetric(rest.recall(), "rest-recall")
 }
 
+// readKnownKernel reads a folder with kallsyms.xz, modules.builtin and truth.tsv.xz. The last has a line for each function
+// to score: its address in hex, its name, and its modules (sorted and joined by +, or empty), separated by TABs.
 func readKnownKernel(t testing.TB, dir string) (k knownKernel) {
 	list, err := kallsyms.Parse(bytes.NewReader(readFile(t, dir, "kallsyms.xz")))
 	if err != nil {
