@@ -13,7 +13,7 @@ MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
 LINTER := $(CURDIR)/.tools/golangci-lint
 
-.PHONY: kprof test test-units test-modules test-packages test-race test-kernels test-stress test-service lint vet bpf check-bpf index fuzz bench dist
+.PHONY: kprof test test-units test-modules test-docs test-packages test-race test-kernels test-stress test-service lint vet bpf check-bpf index fuzz bench dist
 
 kprof:
 	go build -trimpath -ldflags '-X main.version=$(VERSION) -X main.commit=$(COMMIT)' -o $@ ./cmd/kprof
@@ -27,10 +27,14 @@ test:
 	go test $(AS_ROOT) -parallel 3 -count 1 ./test/record
 
 test-units:
-	go test $(AS_ROOT) -parallel 3 -count 1 $$(go list ./test/... | grep -Ev '/(packages|record)$$') ./cmd/... ./internal/...
+	go test $(AS_ROOT) -parallel 3 -count 1 $$(go list ./test/... | grep -Ev '/(docs|packages|record)$$') ./cmd/... ./internal/...
 
 test-modules:
 	for module in $(filter-out ./,$(MODULES)); do (cd $$module && go test $(AS_ROOT) -count 1 ./...) || exit; done
+
+test-docs:
+	scripts/install-packages test
+	go test $(AS_ROOT) -parallel 3 -count 1 ./test/docs
 
 test-packages:
 	scripts/install-packages test
