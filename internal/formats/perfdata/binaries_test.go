@@ -21,9 +21,9 @@ import (
 func clockData(r *recording) []byte { return pack(0, time.Now().UnixNano(), r.now) }
 
 // program returns a binary with a build ID, whose first 4,096 bytes of code are one function.
-func program(t *testing.T, function, id string, pages int) []byte {
+func program(t *testing.T, function, id string) []byte {
 	dir := t.TempDir()
-	source := writeFile(t, dir+"/app.s", fmt.Appendf(nil, ".text\n.type %s, %%function\n%[1]s: .zero %d\n.size %[1]s, .-%[1]s\n", function, pages*4096))
+	source := writeFile(t, dir+"/app.s", fmt.Appendf(nil, ".text\n.type %s, %%function\n%[1]s: .zero 4096\n.size %[1]s, .-%[1]s\n", function))
 	testenv.Run(t, "gcc", "-nostdlib", "-shared", "-Wl,-z,noseparate-code,--build-id=0x"+id, "-o", dir+"/app", source)
 	return must(os.ReadFile(dir + "/app"))
 }
@@ -31,7 +31,7 @@ func program(t *testing.T, function, id string, pages int) []byte {
 const oldID, newID = "aa00000000000000000000000000000000000001", "bb00000000000000000000000000000000000002"
 
 func TestBinariesAreFoundByBuildID(t *testing.T) {
-	old, rebuilt := program(t, "old", oldID, 1), program(t, "rebuilt", newID, 1)
+	old, rebuilt := program(t, "old", oldID), program(t, "rebuilt", newID)
 	home, dir := t.TempDir(), t.TempDir()
 	t.Setenv("HOME", home)
 	path := dir + "/bin/app"
@@ -68,7 +68,7 @@ func TestBinariesAreFoundByBuildID(t *testing.T) {
 }
 
 func TestOnePathWithTwoBuilds(t *testing.T) {
-	path := writeFile(t, t.TempDir()+"/app", program(t, "rebuilt", newID, 1))
+	path := writeFile(t, t.TempDir()+"/app", program(t, "rebuilt", newID))
 	for size, want := range map[uint64]map[string]int64{
 		0x2000: {"[truncated] app+0x800": 2},
 		0x3000: {"[truncated] app+0x800": 1, "[truncated] rebuilt": 1},
@@ -111,7 +111,7 @@ func TestWithNoBuildIDOnlyTheVeryFileIsUsed(t *testing.T) {
 
 // A linker deletes its output first, and ext4 then gives the new file the same inode number.
 func TestAnInodeNumberThatWasUsedAgain(t *testing.T) {
-	path := writeFile(t, t.TempDir()+"/app", program(t, "rebuilt", newID, 1))
+	path := writeFile(t, t.TempDir()+"/app", program(t, "rebuilt", newID))
 	r := newRecording("x86_64", 0)
 	r.addBuildID(inUser, path, newID)
 	for r.generation = 1; r.generation <= 2; r.generation++ {
