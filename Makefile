@@ -2,6 +2,8 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 COMMIT ?= $(shell git rev-parse HEAD 2>/dev/null)
 # Guests to boot, as a pattern of their whole names in test/guest/boot_test.go.
 KERNELS ?= .*
+# Scripts of test/guest/testdata to run, with commas between them. With none, each guest runs all of its own.
+SCRIPTS ?=
 
 export CGO_ENABLED = 0
 # A program that is built with the race detector would otherwise sleep for a second as it exits.
@@ -11,6 +13,8 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,-exec 'sudo -H env "PATH=$(PATH)" CI
 MODULES := $(dir $(shell find . -name go.mod -not -path './.*' | sort))
 # End-to-end tests that keep many goroutines busy, and do not depend on how fast kprof is.
 RACE_TESTS := Mutex|HungProcess|TwoAtOnceEndedBySignals|OverlappingPullsAndGoToolPprof|SIGTERMFlushesTheLastWindow
+# The packages whose own tests run goroutines that share memory.
+RACE_PACKAGES := cmd/... $(addprefix internal/,base/... formats/perfdata objfile/debugfile objfile/elffile process/... recorder resolve runtimes/... sampler/... serve/... view/top)
 LINTER := $(CURDIR)/.tools/golangci-lint
 
 .PHONY: kprof test test-units test-modules test-docs test-packages test-race test-kernels test-stress test-service lint vet bpf check-bpf index fuzz bench dist
@@ -45,12 +49,12 @@ test-packages:
 test-race: export CGO_ENABLED = 1
 test-race:
 	scripts/install-packages test
-	go test $(AS_ROOT) -race -count 1 ./internal/... ./cmd/...
+	go test $(AS_ROOT) -race -count 1 $(addprefix ./,$(RACE_PACKAGES))
 	go test $(AS_ROOT) -race -p 1 -count 1 -run '^Test($(RACE_TESTS))$$' ./test/record ./test/serve
 
 test-kernels:
 	scripts/install-packages guest
-	go test -tags guest -count 1 -timeout 60m -run 'TestKernels/^($(KERNELS))$$' ./test/guest
+	go test -tags guest -count 1 -timeout 60m -run 'TestKernels/^($(KERNELS))$$' ./test/guest -scripts '$(SCRIPTS)'
 
 test-stress:
 	scripts/install-packages guest

@@ -35,7 +35,7 @@ func (s *Sampler) followHotplug(now uint64) {
 			s.config.Warn("CPU %d came online and is not sampled: %v", cpu, err)
 			continue
 		}
-		s.config.Warn("CPU %d came online during the recording; up to a second of its time is missing", cpu)
+		s.config.Warn("CPU %d came online during the recording; about a second of its time may be missing", cpu)
 		s.queue.sideBand = append(s.queue.sideBand, event.SideBand{Kind: event.Gap, Time: since})
 	}
 }

@@ -20,7 +20,8 @@ var faultChecks = []check{
 	{"CPU hotplug", func(t *testing.T, r results) {
 		all := r.profile(t, "hotplug")
 		all.Matching(`seventy|thirty`).ExpectMostly(t, `;main;split;`, 1)
-		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.7, 0.25)
+		// Of three seconds, the first can pass before kprof notices the CPU.
+		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.5, 0.3)
 		harness.ExpectText(t, r["hotplug.log"], `CPU 1 came online`)
 	}},
 	{"module at another's address", func(t *testing.T, r results) {

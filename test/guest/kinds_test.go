@@ -30,10 +30,13 @@ var kindChecks = []check{
 		// Linux 5.10 does not pass the cache, and for kmalloc none does.
 		objects := p.Having("alloc_objects").Matching(`;open_files;`)
 		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
-		// Each nap is one switch, or more if it is preempted.
+		// A nap can be preempted any number of times, but it sleeps at most once.
 		naps := p.Matching(underMain + `nap;.*do_nanosleep;`)
-		if counted, traced := naps.By("context-switches").Total(), naps.By("sched_switch").Total(); counted < 27 || traced < 27 || max(counted, traced) > 60 {
-			t.Errorf("30 naps have %.0f context switches and %.0f sched_switch events", counted, traced)
+		for _, event := range []string{"context-switches", "sched_switch"} {
+			all, sleeps := naps.By(event).Total(), naps.Matching(`do_nanosleep;schedule(;__schedule)?$`).By(event).Total()
+			if all < 27 || sleeps > 30 {
+				t.Errorf("30 naps have %.0f of %s, and %.0f of them are sleeps", all, event, sleeps)
+			}
 		}
 	}},
 	{"waits and their wakers", func(t *testing.T, r results) {

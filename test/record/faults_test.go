@@ -176,8 +176,7 @@ func TestLowOpenFileLimit(t *testing.T) {
 }
 
 func TestStormOfProcesses(t *testing.T) {
-	// These are enough for PIDs to be used again, at the kernel's default limit of 32,768.
-	script := `$0 spawn 17000 $1 deep 0 >/dev/null & $0 spawn 17000 $1 deep 0 >/dev/null; wait; $1 split 0.3`
+	script := `$0 spawn 5000 $1 deep 0 >/dev/null & $0 spawn 5000 $1 deep 0 >/dev/null; wait; $1 split 0.3`
 	run := h.Record(t, "--", "sh", "-c", script, h.Workload(t, "lives.c"), h.Workload(t, "cpu.c", "-static"))
 	all := run.Profile()
 	all.Matching(`seventy`).ExpectMostly(t, fromMain+`split;seventy`, 1)

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { DIVISIONS = 4000 };
+enum { DIVISIONS = 12000 };
 
 static int load_program(void)
 {

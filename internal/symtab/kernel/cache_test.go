@@ -89,6 +89,19 @@ func TestCachedTableReadsOlderGeneratedCodeWhenItIsSampled(t *testing.T) {
 	h.expect(k, 0xc0100010, "announced [bpf] bpf")
 }
 
+func TestOneReadOfKallsymsGivesANewModuleAndOlderGeneratedCode(t *testing.T) {
+	useOwnCache(t)
+	h := newFakeHost(t, kernelImage+"ffffffffc0000000 t bpf_prog_0123456789abcdef_old\t[bpf]\nffffffffc0100000 t late_work\t[late]\n")
+	h.load(forRecording)
+	k := h.load(forRecording)
+	k.ModuleLoaded("late")
+	h.expect(k, 0xc0100010, "late_work [late] loadable late")
+	if k.loaded.generatedUnread {
+		t.Error("kallsyms would be read again")
+	}
+	h.expect(k, 0xc0000010, "bpf_prog_0123456789abcdef_old [bpf] bpf")
+}
+
 func TestOlderGeneratedCodeIsReadAgainAfterAFailureThatMayPass(t *testing.T) {
 	useOwnCache(t)
 	h := newFakeHost(t, kernelImage+"ffffffffc0000000 t bpf_prog_0123456789abcdef_old\t[bpf]\n")

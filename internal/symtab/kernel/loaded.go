@@ -151,10 +151,8 @@ func (k *Table) findLoaded(addr uint64) (Symbol, bool) {
 	return best, best.Name != ""
 }
 
-// readGenerated adds the generated code that was there before the table. What came later is left to its event,
-// which may not have been handled yet: the address may have been other code's when it was sampled.
+// readGenerated adds the generated code that was there before the table.
 func (k *Table) readGenerated() {
-	k.loaded.generatedUnread = false
 	list, err := k.host.symbols()
 	if err != nil {
 		k.loaded.generatedUnread = deadline.MayPass(err)
@@ -162,8 +160,14 @@ func (k *Table) readGenerated() {
 		return
 	}
 	_, functions := list.Functions()
+	k.takeGenerated(newLoadedCode(list, functions).generated)
+}
+
+// takeGenerated keeps the listed code that is older than the table. What came later is left to its event,
+// which may not have been handled yet: the address may have been other code's when it was sampled.
+func (k *Table) takeGenerated(listed []Symbol) {
 	announced := k.loaded.generated
-	k.loaded.generated = newLoadedCode(list, functions).generated
+	k.loaded.generated, k.loaded.generatedUnread = listed, false
 	if k.options.NewerBPF != nil {
 		for start := range k.options.NewerBPF {
 			k.RemoveCode(start)
@@ -188,7 +192,12 @@ func (k *Table) rereadModules() {
 		return
 	}
 	_, functions := list.Functions()
-	for name, module := range newLoadedCode(list, functions).modules {
+	listed := newLoadedCode(list, functions)
+	// A second read could last until a short-lived module has gone.
+	if k.loaded.generatedUnread {
+		k.takeGenerated(listed.generated)
+	}
+	for name, module := range listed.modules {
 		if k.loaded.modules[name] == nil {
 			continue
 		}
