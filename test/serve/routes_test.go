@@ -62,7 +62,8 @@ func TestOTLPKnowsAGoProgramWithNoBuildID(t *testing.T) {
 	digest := sha256.Sum256(binary.BigEndian.AppendUint64(slices.Concat(contents[:4096], contents[len(contents)-4096:]), uint64(len(contents))))
 
 	var described atomic.Pointer[string]
-	url := pyroscopetest.Listen(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	url := pyroscopetest.Listen(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/x-protobuf")
 		if got := describeFrame(t, r.Body, "main.frameless"); got != "" {
 			described.Store(&got)
 		}

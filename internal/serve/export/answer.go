@@ -54,7 +54,11 @@ const checkCredentials = "check the credentials and --tenant"
 
 // foreign describes a status of success from something that does not speak the protocol, such as a server's web page.
 func (a *answer) foreign(protocol string) error {
-	err := fmt.Errorf("%s answered %d with %q, which is not %s (%s)", a.from.URL, a.StatusCode, quote(a.mediaType(), a.hidden), protocol, a.from.advice)
+	content := "no content type"
+	if a.mediaType() != "" {
+		content = strconv.Quote(quote(a.mediaType(), a.hidden))
+	}
+	err := fmt.Errorf("%s answered %d with %s, which is not %s (%s)", a.from.URL, a.StatusCode, content, protocol, a.from.advice)
 	return refusal{misunderstanding{err}}
 }
 

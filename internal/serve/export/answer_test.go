@@ -89,7 +89,8 @@ func TestOnlyAnOTLPResponseIsSuccess(t *testing.T) {
 		reply
 		want string
 	}{
-		{reply{200, "", protobuf}, "delivered"}, {reply{200, "", nil}, "delivered"}, {reply{200, warningOnly, protobuf}, "delivered"},
+		{reply{200, "", protobuf}, "delivered"}, {reply{200, warningOnly, protobuf}, "delivered"},
+		{reply{200, "", nil}, "refused: no content type"}, {reply{204, "", nil}, "refused: no content type"},
 		{reply{200, partialSuccess, protobuf}, `refused: rejected 2 profiles: "old"`},
 		{reply{200, "OK", nil}, "refused: --otlp-protocol grpc"}, {reply{200, "<html>", protobuf}, "refused"},
 		{reply{200, "", []string{"Content-Type", "text/html"}}, "refused"}, {reply{200, "{}", []string{"Content-Type", "application/json"}}, "refused"},

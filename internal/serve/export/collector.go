@@ -77,8 +77,6 @@ func (d *collector) Deliver(ctx context.Context, payload Payload) error {
 		return err
 	}
 	isProtobuf := a.mediaType() == protobuf || a.mediaType() == "application/protobuf"
-	// The response of a full success is empty, and some servers give no type to an empty body.
-	isBare := len(a.body) == 0 && a.Header.Get("Content-Type") == ""
 	switch {
 	case !a.isSuccess() && isProtobuf:
 		return a.failure(otlp.FailureMessage(a.body), otlp.MayRetry(a.StatusCode))
@@ -86,7 +84,8 @@ func (d *collector) Deliver(ctx context.Context, payload Payload) error {
 		return a.failure(string(a.body), otlp.MayRetry(a.StatusCode))
 	case a.cutShort != nil:
 		return a.cutShort
-	case !isBare && (!isProtobuf || !otlp.IsResponse(a.body)):
+	case !isProtobuf || !otlp.IsResponse(a.body):
+		// The response of a full success is empty, so only its type tells it from a proxy's answer to an unknown path.
 		return a.foreign("OTLP over HTTP")
 	}
 	return rejection(a, a.body)
