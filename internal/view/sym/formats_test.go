@@ -1,6 +1,7 @@
 package sym
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -58,15 +59,23 @@ func TestLongInputsAreAnnotatedThroughout(t *testing.T) {
 	}
 }
 
-func TestUndecidedFramesAreCounted(t *testing.T) {
+func TestDoubtfulFramesAreCounted(t *testing.T) {
 	table, _ := toolOutputs(t)
-	var warnings []string
-	warn := func(format string, _ ...any) { warnings = append(warnings, format) }
-	if err := Annotate(io.Discard, table, strings.NewReader("@[\n    crc32_le+18\n]: 1\n"), warn); err != nil {
-		t.Fatal(err)
-	}
-	if len(warnings) != 1 || !strings.HasPrefix(warnings[0], "no note for") {
-		t.Errorf("warnings: %q", warnings)
+	for trace, want := range map[string]string{
+		"@[\n    crc32_le+18\n]: 1\n":                    "no note for 1 ",
+		"@[\n    crc32_le+18\n    strlen+4\n]: 1\n":      "2 of the frames are taken for the kernel's",
+		"  crc32_le\n  strlen\n  -   app (12)\n":         "2 of the frames are taken for the kernel's",
+		"@[\n    commit+18\n    do_syscall_64+4\n]: 1\n": "",
+		"commit+32\nsync_file+42\n":                      "",
+	} {
+		var warnings string
+		warn := func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) + "\n" }
+		if err := Annotate(io.Discard, table, strings.NewReader(trace), warn); err != nil {
+			t.Fatal(err)
+		}
+		if !strings.HasPrefix(warnings, want) || strings.Count(warnings, "\n") != min(len(want), 1) {
+			t.Errorf("%q: the warnings are %q, want %q", trace, warnings, want)
+		}
 	}
 }
 

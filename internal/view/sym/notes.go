@@ -15,9 +15,17 @@ import (
 type notes struct {
 	table *kernel.Table
 
-	seen, missed, undecided   int
-	firstMiss, firstUndecided string
-	firstWhy                  error
+	seen, missed, undecided, assumed        int
+	firstMiss, firstUndecided, firstAssumed string
+	firstWhy                                error
+}
+
+// countAssumed takes a stack that is about to be given to the kernel for its names alone.
+func (n *notes) countAssumed(frames []*frame) {
+	if !slices.ContainsFunc(frames, func(f *frame) bool { return f.side == kernelSide }) {
+		n.assumed += len(frames)
+		n.firstAssumed = cmp.Or(n.firstAssumed, frames[0].text)
+	}
 }
 
 // ofLine returns what to append to a line.
@@ -66,6 +74,10 @@ func (n *notes) summarize(warn func(format string, args ...any)) {
 			n.undecided, n.firstUndecided)
 	} else if n.seen == 0 {
 		warn("the input has no kernel frames, such as vfs_read+0x6c/0xb0, in plain text")
+	}
+	if n.assumed > 0 {
+		warn("%d of the frames are taken for the kernel's by their names alone, so their notes are wrong if they are a program's; the first is %s; print whole stacks, or addresses",
+			n.assumed, n.firstAssumed)
 	}
 	if n.missed > 0 {
 		warn("no match for %d of the places in the trace; the first is %s: %v", n.missed, n.firstMiss, n.firstWhy)

@@ -141,7 +141,11 @@ func (r *stackReader) decide() {
 	for _, record := range r.records {
 		for _, s := range record.stacks {
 			isAlone := len(record.stacks) == 1 && !record.isDoubtful && len(kernelSlots) == 0 && !r.userSlots[s.slot]
+			isAlone = isAlone && !containsAny(s.slot.mapName, "ustack", "user")
 			if (isAlone || kernelSlots[s.slot]) && (len(s.frames) > 1 || !record.isWhole) {
+				if isAlone && record.isWhole {
+					r.notes.countAssumed(s.frames)
+				}
 				giveTo(kernelSide, s.frames)
 			}
 		}

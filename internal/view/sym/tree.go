@@ -106,21 +106,32 @@ func mayFollowKernelFrame(path []*frame) bool {
 	return slices.IndexFunc(path, (*frame).isEntry) <= 0 || path[0].followsEntry() || orderOf(path, unknownOrder) == leafFirst
 }
 
+// followKernel takes a path that begins in the kernel. In either order, it stays there until it meets entry code.
+func followKernel(path []*frame, n *notes) {
+	if entry := slices.IndexFunc(path, (*frame).isEntry); entry >= 0 {
+		path = path[:entry+1]
+	}
+	if n.allMatch(path) {
+		giveTo(kernelSide, path)
+	}
+}
+
 func (r *treeReader) decide(n *notes) {
 	r.cutBack(0)
 	for _, path := range r.paths {
 		if r.omitsFirst && path[0].text != r.kernelRow && mayFollowKernelFrame(path) {
 			path = slices.Concat([]*frame{newFrame(r.kernelRow, kernelSide)}, path)
 		}
-		// In either order, a path that begins in the kernel stays there until it meets entry code.
-		start := path
-		if entry := slices.IndexFunc(path, (*frame).isEntry); entry >= 0 {
-			start = path[:entry+1]
-		}
-		if path[0].text == r.kernelRow && n.allMatch(start) {
-			giveTo(kernelSide, start)
+		if path[0].text == r.kernelRow {
+			followKernel(path, n)
 		}
 		splitAtEntry(path, unknownOrder)
+	}
+	// Paths share their first nodes, so one may have shown where another begins.
+	for _, path := range r.paths {
+		if path[0].side == kernelSide {
+			followKernel(path, n)
+		}
 	}
 	for _, path := range r.paths {
 		giveTo(userSide, path)
