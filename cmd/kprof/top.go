@@ -56,7 +56,7 @@ Enter opens a module's functions, and then a function's callers; Esc goes back.
 Tab or 1 to 5 chooses the table, and g any label. f keeps only a row's stacks,
 x hides them, and u undoes that. v weighs by the next event, ? lists every key,
 and q quits.`,
-		Args: usageArgs(cobra.NoArgs),
+		Args: noFileOrCommand,
 		RunE: func(*cobra.Command, []string) error { return f.run(con) },
 	}
 	flags := cmd.Flags()
@@ -71,6 +71,14 @@ and q quits.`,
 	flags.BoolVar(&f.plain, "plain", false, "print a table for each interval, as is done when not on a terminal")
 	flags.UintVarP(&f.limit, "limit", "n", 20, "show `N` rows of a plain table, or with 0 all")
 	return cmd
+}
+
+// noFileOrCommand refuses the arguments that the other views and record would take.
+func noFileOrCommand(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return usageErrorf("top shows what is running now, and takes no argument such as %q; use kprof report FILE, or kprof record -- COMMAND", args[0])
+	}
+	return nil
 }
 
 func (f *topFlags) run(con *console) error {
