@@ -4,6 +4,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 )
@@ -62,14 +63,16 @@ func addressFrame(text string) *frame {
 	return &frame{text: text, side: userSide}
 }
 
-// setBinary takes what perf prints in parentheses, which outranks the address: a module's may be relative.
+// setBinary takes what perf prints in parentheses, which outranks the address: that may be relative to the file.
 func (f *frame) setBinary(binary string) {
 	file := path.Base(strings.TrimSpace(binary))
 	module, _, isModule := strings.Cut(file, ".ko")
-	isImage := file == "vmlinux" || strings.HasPrefix(file, "vmlinux-")
+	// A release follows the name of many images. With any other ending, such as vmlinux-tool, the file may be a program.
+	ending, isImage := strings.CutPrefix(file, "vmlinux")
+	isSurelyImage := isImage && (ending == "" || len(ending) > 1 && ending[0] == '-' && unicode.IsDigit(rune(ending[1])))
 	switch {
 	case binary == "" || strings.HasPrefix(binary, "[unknown"):
-	case strings.HasPrefix(binary, "[kernel.") || binary == "/proc/kcore" || isImage && f.side != userSide:
+	case strings.HasPrefix(binary, "[kernel.") || binary == "/proc/kcore" || isSurelyImage || isImage && f.side == kernelSide:
 		f.side = kernelSide
 	case isModule && slices.Contains([]string{"", ".xz", ".gz", ".zst", ".debug"}, file[len(module+".ko"):]):
 		f.side, f.ref.module = kernelSide, kallsyms.ModuleName(module)
