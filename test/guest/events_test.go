@@ -43,10 +43,12 @@ var eventChecks = []check{
 		held := waits.Matching(`;\[held by\];.*;protect_region;.*mprotect`).Where("holder", "protector")
 		t.Logf("%.3f s of %.3f s have the holder", held.Seconds(), waits.Seconds())
 		// Without the lock's address, only the first in the queue learns who held it.
+		// It takes its waker for the holder of the whole wait, and that is often another mapper.
+		share := 0.5
 		if r.isOldest() {
-			waits = without(waits, waits.Where("holder", ""))
+			waits, share = without(waits, waits.Where("holder", "")), 0.25
 		}
-		waits.ExpectShare(t, "held in mprotect", held, 0.5)
+		waits.ExpectShare(t, "held in mprotect", held, share)
 	}},
 }
 

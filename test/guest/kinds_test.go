@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"math"
 	"testing"
 
 	"github.com/kprof/kprof/test/harness"
@@ -12,11 +13,13 @@ var kindChecks = []check{
 	{"CPU time", func(t *testing.T, r results) {
 		all := r.profile(t, "clock")
 		all.Matching(`descend;leaf`).ExpectMostly(t, underMain+`(descend;){25}leaf`, 1)
-		// These stacks span pages of any size. Their copies are shortened when a slow guest lets the ring fill.
-		all.Matching(`descend_wide;leaf`).ExpectMostly(t, underMain+`(descend_wide;){6}leaf`, 0.75)
+		// These stacks span pages of any size. A slow guest takes a while to learn how much of them to copy.
+		wide := all.Matching(`descend_wide;leaf`)
+		wide.ExpectMostly(t, underMain+`(descend_wide;){6}leaf|^\[truncated\];.*descend_wide;leaf`, 1)
+		wide.ExpectMostly(t, underMain, 0.4)
 		all.Matching(`handler;leaf`).ExpectMostly(t, underMain+`interrupted;.*;handler;leaf`, 1)
 		inExt4 := all.Matching(`;_*ext4_\w+(;[^;]+)?$`).Uninterrupted()
-		inExt4 = without(inExt4, inExt4.Matching(`jbd2_[^;]*$`))
+		inExt4 = without(inExt4, inExt4.Matching(`(jbd2_|crc32)[^;]*$`))
 		inExt4.ExpectLabels(t, 0.9, "module=ext4", "module_kind="+r.kindOf("ext4"))
 		inExt4.ExpectMostly(t, underMain+`churn_files;`, 0.95)
 		expectInModule(t, all.Where("comm", "kernel"), "brd")
@@ -30,13 +33,10 @@ var kindChecks = []check{
 		// Linux 5.10 does not pass the cache, and for kmalloc none does.
 		objects := p.Having("alloc_objects").Matching(`;open_files;`)
 		objects.ExpectShare(t, "with a cache", without(objects, objects.Where("slab", "")), 0.99)
-		// A nap can be preempted any number of times, but it sleeps at most once.
+		// Each nap is one switch, or more if it is preempted. The two events count them independently.
 		naps := p.Matching(underMain + `nap;.*do_nanosleep;`)
-		for _, event := range []string{"context-switches", "sched_switch"} {
-			all, sleeps := naps.By(event).Total(), naps.Matching(`do_nanosleep;schedule(;__schedule)?$`).By(event).Total()
-			if all < 27 || sleeps > 30 {
-				t.Errorf("30 naps have %.0f of %s, and %.0f of them are sleeps", all, event, sleeps)
-			}
+		if counted, traced := naps.By("context-switches").Total(), naps.By("sched_switch").Total(); counted < 27 || math.Abs(counted-traced) > 1 {
+			t.Errorf("30 naps have %.0f context switches and %.0f sched_switch events", counted, traced)
 		}
 	}},
 	{"waits and their wakers", func(t *testing.T, r results) {

@@ -18,6 +18,8 @@ var pmuChecks = []check{
 	}},
 	{"cycles among many switches", func(t *testing.T, r results) {
 		all := r.profile(t, "cycles-switches")
+		// Under emulation, starting can take a good part of the run.
+		all = without(all, all.Matching(`execve;|;(__libc_setup_tls|__libc_init_first|\w*tunable\w*|open_task_clock)(;|$)`))
 		all.Where("state", "").ExpectMostly(t, `;(quick_exchanges|echo)\b`, 0.8)
 		// On this kernel, a stall whose stack was not taken at switch-out has only its user leaf.
 		// QEMU runs one CPU at a time, which makes stalls of some reads and writes too.

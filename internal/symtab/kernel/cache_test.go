@@ -102,6 +102,19 @@ func TestOneReadOfKallsymsGivesANewModuleAndOlderGeneratedCode(t *testing.T) {
 	h.expect(k, 0xc0000010, "bpf_prog_0123456789abcdef_old [bpf] bpf")
 }
 
+func TestAModuleThatLeavesBeforeItIsReadDrawsAWarning(t *testing.T) {
+	useOwnCache(t)
+	h := newFakeHost(t, kernelImage)
+	options, warnings := forRecording, ""
+	options.Warn = func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) }
+	k := h.load(options)
+	k.ModuleLoaded("brief")
+	h.expect(k, 0xc0100010, "nothing")
+	if !strings.Contains(warnings, "brief was unloaded before its symbols could be read") {
+		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
 func TestOlderGeneratedCodeIsReadAgainAfterAFailureThatMayPass(t *testing.T) {
 	useOwnCache(t)
 	h := newFakeHost(t, kernelImage+"ffffffffc0000000 t bpf_prog_0123456789abcdef_old\t[bpf]\n")

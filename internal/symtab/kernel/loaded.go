@@ -206,4 +206,9 @@ func (k *Table) rereadModules() {
 		}
 		k.loaded.modules[name] = module
 	}
+	for name, module := range k.loaded.modules {
+		if module.names == nil {
+			k.options.Warn("the module %s was unloaded before its symbols could be read, so any samples in it have no names; keep it loaded for a second longer", name)
+		}
+	}
 }
