@@ -19,11 +19,16 @@ func openRecorder(config recorder.Config) (*recorder.Recorder, error) {
 		return recorder.Open(config)
 	}
 	debug.SetGCPercent(400)
+	ballast = make([]byte, 20<<20)
 	rec, err := recorder.Open(config)
 	debug.FreeOSMemory()
 	debug.SetGCPercent(40)
 	return rec, err
 }
+
+// ballast makes a small heap seem larger, which would otherwise be collected after every megabyte of garbage.
+// It is never touched, so it takes no memory.
+var ballast []byte //nolint:unused // only the garbage collector reads it
 
 // viewMemory is the limit that limitMemoryOfView has set.
 var viewMemory int64

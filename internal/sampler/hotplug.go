@@ -1,6 +1,7 @@
 package sampler
 
 import (
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +19,7 @@ func (s *Sampler) followHotplug(now uint64) {
 	since := s.cpusCheckedAt
 	s.cpusCheckedAt = now
 	for cpu, events := range s.cpus {
-		if events.isDead() {
+		if onlineSpell(cpu) != events.spell {
 			s.drainer.mutex.Lock()
 			delete(s.cpus, cpu)
 			s.drainer.mutex.Unlock()
@@ -35,18 +36,15 @@ func (s *Sampler) followHotplug(now uint64) {
 			s.config.Warn("CPU %d came online and is not sampled: %v", cpu, err)
 			continue
 		}
-		s.config.Warn("CPU %d came online during the recording; about a second of its time may be missing", cpu)
+		s.config.Warn("CPU %d came online during the recording; up to a second of its time is missing", cpu)
 		s.queue.sideBand = append(s.queue.sideBand, event.SideBand{Kind: event.Gap, Time: since})
 	}
 }
 
-// isDead reports whether the CPU has been offline since the last call, which stops its events for good.
-func (e *cpuEvents) isDead() bool {
-	var values [16]byte
-	before := e.timeEnabled
-	if _, err := unix.Read(e.tasks.fd, values[:]); err != nil {
-		return true
-	}
-	e.timeEnabled = native.Uint64(values[8:])
-	return e.timeEnabled == before
+// onlineSpell identifies the time for which a CPU has been online. Once it goes offline, its events stop for good.
+// The kernel makes this folder anew each time. Asking an event whether it still runs would interrupt its CPU.
+func onlineSpell(cpu int) uint64 {
+	var topology unix.Stat_t
+	_ = unix.Stat("/sys/devices/system/cpu/cpu"+strconv.Itoa(cpu)+"/topology", &topology) // an offline CPU has none
+	return topology.Ino
 }

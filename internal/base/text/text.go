@@ -4,7 +4,6 @@ package text
 
 import (
 	"fmt"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -15,7 +14,7 @@ func isUnsafe(r rune) bool {
 
 // Printable spells out, as \x1b or \u202e, whatever could steer a terminal or is not UTF-8.
 func Printable(s string) string {
-	var out strings.Builder
+	var out []byte
 	copied := 0
 	for i := 0; i < len(s); {
 		if s[i] >= ' ' && s[i] <= '~' {
@@ -24,11 +23,11 @@ func Printable(s string) string {
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
 		if isUnsafe(r) || r == utf8.RuneError && size == 1 {
-			out.WriteString(s[copied:i])
+			out = append(out, s[copied:i]...)
 			if size == 1 {
-				fmt.Fprintf(&out, `\x%02x`, s[i])
+				out = fmt.Appendf(out, `\x%02x`, s[i])
 			} else {
-				fmt.Fprintf(&out, `\u%04x`, r)
+				out = fmt.Appendf(out, `\u%04x`, r)
 			}
 			copied = i + size
 		}
@@ -37,5 +36,5 @@ func Printable(s string) string {
 	if copied == 0 {
 		return s
 	}
-	return out.String() + s[copied:]
+	return string(out) + s[copied:]
 }

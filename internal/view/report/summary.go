@@ -31,6 +31,7 @@ func WriteSummary(w io.Writer, p *profile.Profile) error {
 	// A summary is of leaves and labels, and a deep recursion in full would double the memory of its recording.
 	sum := stacks.NewBuilder()
 	sum.LimitDepth(256)
+	sum.OnlyFunctions = true
 	if err := sum.Add(p); err != nil {
 		return err
 	}

@@ -27,6 +27,8 @@ type Builder struct {
 	Tagger func(*profile.Profile) func(sample *profile.Sample, own []*profile.Location) int
 	// TagsLines, if it is set, says that the Tagger wants the lines of a runtime's functions, and not the interpreter's instructions.
 	TagsLines func() bool
+	// OnlyFunctions leaves out lines and call sites, so that far fewer frames differ.
+	OnlyFunctions bool
 
 	// observe, if it is set, is given each sample's stack and moment, either of which may be nil.
 	// The Builder then keeps no moments, and never shortens a stack.

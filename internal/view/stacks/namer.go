@@ -113,7 +113,9 @@ func (n *namer) name(location *profile.Location, isCaller bool) []*Frame {
 		if frame.Name == schema.Truncated || location.Mapping == nil && schema.IsHandOver(frame.Name) {
 			frame.Function = Function{Name: frame.Name}
 		}
-		if !frame.Inlined && isCaller {
+		if n.builder.OnlyFunctions {
+			frame.Line = 0
+		} else if !frame.Inlined && isCaller {
 			frame.CallSite = n.callSite(frame.Function, function.SystemName, location.Address)
 		}
 		if !frame.Inlined && frame.InKernel() {
