@@ -168,6 +168,10 @@ func (*Live) Comm(pid uint32) string {
 
 // IsGone is part of Host. A zombie keeps its entry in /proc, and so does a first thread whose other threads still run.
 func (*Live) IsGone(pid uint32) bool {
+	// Most have been reaped by now, and this says so for far less than a look in /proc.
+	if _, err := unix.Getpgid(int(pid)); errors.Is(err, unix.ESRCH) {
+		return true
+	}
 	const linksOfOneThread = 3
 	var threads unix.Stat_t
 	if unix.Stat(procPath(pid, "task"), &threads) != nil {

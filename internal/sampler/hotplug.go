@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
 	"github.com/kprof/kprof/internal/sampler/event"
@@ -26,6 +27,9 @@ func (s *Sampler) followHotplug(now uint64) {
 			s.queue.sideBand = events.readSideBand(s.queue.sideBand, s.clock)
 			events.close()
 		}
+	}
+	if possible, _ := ebpf.PossibleCPU(); len(s.cpus) == possible {
+		return
 	}
 	online, _, _ := onlineCPUs()
 	for _, cpu := range online {
