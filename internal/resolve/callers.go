@@ -36,7 +36,8 @@ func (k *kernelCode) withLink(frames []kernelFrame, link uint64) []kernelFrame {
 		return frames
 	}
 	link |= ^k.addressMask
-	if link-frames[0].address+reach > 2*reach || len(frames) > 1 && frames[1].address == link {
+	// Allocators and locks pass their own return address down, so it may be that of any outer frame.
+	if link-frames[0].address+reach > 2*reach || slices.ContainsFunc(frames, func(f kernelFrame) bool { return f.address == link }) {
 		return frames
 	}
 	site := k.frame(unwind.Frame{Address: link, IsReturn: true})

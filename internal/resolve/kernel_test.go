@@ -61,6 +61,12 @@ func TestLinkRegisterGivesTheCallerOfALeafWithNoFrame(t *testing.T) {
 	}
 }
 
+func TestReturnAddressThatWasPassedDownIsNoCaller(t *testing.T) {
+	if got := kernelStack(t, text+0x110, text+0x310, text+0x210, text+0x110); got != "memcpy driver submit" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestOlderBPFProgramIsNamedToItsEnd(t *testing.T) {
 	if got := kernelStack(t, 0, program+31<<10); got != "bpf_prog_0123456789abcdef_long" {
 		t.Errorf("near its end, got %q", got)

@@ -104,13 +104,14 @@ func TestOneReadOfKallsymsGivesANewModuleAndOlderGeneratedCode(t *testing.T) {
 
 func TestAModuleThatLeavesBeforeItIsReadDrawsAWarning(t *testing.T) {
 	useOwnCache(t)
-	h := newFakeHost(t, kernelImage)
+	h := newFakeHost(t, kernelImage+"ffffffffc0200000 r device_ids\t[only_data]\n")
 	options, warnings := forRecording, ""
 	options.Warn = func(format string, args ...any) { warnings += fmt.Sprintf(format, args...) }
 	k := h.load(options)
 	k.ModuleLoaded("brief")
+	k.ModuleLoaded("only_data")
 	h.expect(k, 0xc0100010, "nothing")
-	if !strings.Contains(warnings, "brief was unloaded before its symbols could be read") {
+	if !strings.Contains(warnings, "brief was unloaded before its symbols could be read") || strings.Contains(warnings, "only_data") {
 		t.Errorf("the warnings are %q", warnings)
 	}
 }

@@ -207,7 +207,8 @@ func (k *Table) rereadModules() {
 		k.loaded.modules[name] = module
 	}
 	for name, module := range k.loaded.modules {
-		if module.names == nil {
+		// A module that holds only data is listed, but has no functions.
+		if module.names == nil && !slices.ContainsFunc(list.Tags, func(tag kallsyms.Tag) bool { return slices.Contains(tag.Names, name) }) {
 			k.options.Warn("the module %s was unloaded before its symbols could be read, so any samples in it have no names; keep it loaded for a second longer", name)
 		}
 	}
