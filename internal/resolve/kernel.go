@@ -4,8 +4,8 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"strings"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/base/warning"
 	"github.com/kprof/kprof/internal/pprofout"
 	"github.com/kprof/kprof/internal/sampler/event"
@@ -154,19 +154,15 @@ func (k *kernelCode) frame(at unwind.Frame) kernelFrame {
 		Location:  k.locations.add(Location{Kind: Kernel, address: at.Address, instruction: at.Instruction(), mapping: mapping, symbolizer: k, kernel: &symbol}),
 		entryStub: schema.IsEntryStub(symbol.Name),
 		function:  symtab.FunctionName(symbol.Name),
-		tracing:   symbol.Kind == modules.BPF || hasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "perf_trace_", "__switch_to") || isProbe(symbol.Name),
+		tracing:   symbol.Kind == modules.BPF || text.HasAnyPrefix(symbol.Name, "bpf_", "__bpf_", "__traceiter_", "perf_trace_", "__switch_to") || isProbe(symbol.Name),
 		role:      roleOf(&symbol, symtab.FunctionName(symbol.Name)),
 	})
 }
 
 // isProbe recognizes what runs between a kprobe or a system call and its program, and the trampolines of hooked returns.
 func isProbe(name string) bool {
-	return hasAnyPrefix(name, "trace_call_bpf", "kprobe_", "ftrace_trampoline", "ftrace_regs_call", "kretprobe_trampoline", "__kretprobe_trampoline",
+	return text.HasAnyPrefix(name, "trace_call_bpf", "kprobe_", "ftrace_trampoline", "ftrace_regs_call", "kretprobe_trampoline", "__kretprobe_trampoline",
 		"trace_syscall_e", "syscall_trace_e", "syscall_exit_work", "syscall_exit_to_user_mode_prepare", "arch_rethook_trampoline", "return_to_handler")
-}
-
-func hasAnyPrefix(name string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // sizeBPF gives BPF programs their true ends. Otherwise nameless code, such as a seccomp filter, would take the name of the one before it.

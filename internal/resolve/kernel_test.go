@@ -11,7 +11,7 @@ import (
 	"github.com/kprof/kprof/internal/symtab/kernel"
 )
 
-const text, program = 0xffff800080000000, 0xffff800090000000
+const image, program = 0xffff800080000000, 0xffff800090000000
 
 // kernelStack names a sample's frames, leaf first, in a small arm64 kernel that has one BPF program of 32 KiB.
 func kernelStack(t *testing.T, link uint64, addresses ...uint64) string {
@@ -45,24 +45,24 @@ func TestLinkRegisterGivesTheCallerOfALeafWithNoFrame(t *testing.T) {
 		link uint64
 		want string
 	}{
-		"no frame":                   {text + 0x210, "memcpy driver submit"},
-		"signed":                     {text&^(0x7f<<48) | 0x2a<<48 + 0x210, "memcpy driver submit"},
-		"frame already made":         {text + 0x110, "memcpy submit"},
-		"after a call of its own":    {text + 0x308, "memcpy submit"},
-		"holding a function pointer": {text + 0x300, "memcpy submit"},
-		"holding a number":           {text&(1<<48-1) + 0x210, "memcpy submit"},
-		"holding data's address":     {text + 0x100000, "memcpy submit"},
-		"hooked return":              {text + 0x410, "memcpy submit"},
+		"no frame":                   {image + 0x210, "memcpy driver submit"},
+		"signed":                     {image&^(0x7f<<48) | 0x2a<<48 + 0x210, "memcpy driver submit"},
+		"frame already made":         {image + 0x110, "memcpy submit"},
+		"after a call of its own":    {image + 0x308, "memcpy submit"},
+		"holding a function pointer": {image + 0x300, "memcpy submit"},
+		"holding a number":           {image&(1<<48-1) + 0x210, "memcpy submit"},
+		"holding data's address":     {image + 0x100000, "memcpy submit"},
+		"hooked return":              {image + 0x410, "memcpy submit"},
 		"no link register":           {0, "memcpy submit"},
 	} {
-		if got := kernelStack(t, c.link, text+0x310, text+0x110); got != c.want {
+		if got := kernelStack(t, c.link, image+0x310, image+0x110); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
 
 func TestReturnAddressThatWasPassedDownIsNoCaller(t *testing.T) {
-	if got := kernelStack(t, text+0x110, text+0x310, text+0x210, text+0x110); got != "memcpy driver submit" {
+	if got := kernelStack(t, image+0x110, image+0x310, image+0x210, image+0x110); got != "memcpy driver submit" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/process"
 	"github.com/kprof/kprof/internal/sampler/event"
 	"github.com/kprof/kprof/internal/schema"
@@ -70,9 +71,9 @@ func roleOf(symbol *kernel.Symbol, function string) (r role) {
 			r.waitsFor = slow.kind
 		}
 	}
-	r.allocates = slices.Contains(allocatorFiles, symbol.File) || hasAnyPrefix(name, allocators...)
-	r.unlocks = name == "up" || hasAnyPrefix(name, unlockers...)
-	r.locks = r.waitsFor != "" || name == "down" || symbol.Subsystem == "kernel/locking" || hasAnyPrefix(name, lockers...)
+	r.allocates = slices.Contains(allocatorFiles, symbol.File) || text.HasAnyPrefix(name, allocators...)
+	r.unlocks = name == "up" || text.HasAnyPrefix(name, unlockers...)
+	r.locks = r.waitsFor != "" || name == "down" || symbol.Subsystem == "kernel/locking" || text.HasAnyPrefix(name, lockers...)
 	return r
 }
 

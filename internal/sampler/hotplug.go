@@ -20,7 +20,7 @@ func (s *Sampler) followHotplug(now uint64) {
 	since := s.cpusCheckedAt
 	s.cpusCheckedAt = now
 	for cpu, events := range s.cpus {
-		if onlineSpell(cpu) != events.spell {
+		if hotplugGeneration(cpu) != events.generation {
 			s.drainer.mutex.Lock()
 			delete(s.cpus, cpu)
 			s.drainer.mutex.Unlock()
@@ -45,9 +45,9 @@ func (s *Sampler) followHotplug(now uint64) {
 	}
 }
 
-// onlineSpell identifies the time for which a CPU has been online. Once it goes offline, its events stop for good.
-// The kernel makes this folder anew each time. Asking an event whether it still runs would interrupt its CPU.
-func onlineSpell(cpu int) uint64 {
+// hotplugGeneration returns a number that changes whenever a CPU goes offline, which stops its events for good.
+// It is the inode of a folder that the kernel makes each time the CPU comes online. Reading an event instead would interrupt the CPU.
+func hotplugGeneration(cpu int) uint64 {
 	var topology unix.Stat_t
 	_ = unix.Stat("/sys/devices/system/cpu/cpu"+strconv.Itoa(cpu)+"/topology", &topology) // an offline CPU has none
 	return topology.Ino

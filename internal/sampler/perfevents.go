@@ -20,11 +20,11 @@ type cpuEvents struct {
 	sampling        []int         // the clock, if there is one, and then the counters
 	clock           *link.RawLink // nil unless the clock's program may be replaced
 	isSampled       bool
-	spell           uint64 // see onlineSpell
+	generation      uint64 // see hotplugGeneration
 }
 
 func (s *Sampler) openSideBand(cpu int) (*cpuEvents, error) {
-	events := &cpuEvents{spell: onlineSpell(cpu), isSampled: s.config.CPUs == nil || slices.Contains(s.config.CPUs, cpu)}
+	events := &cpuEvents{generation: hotplugGeneration(cpu), isSampled: s.config.CPUs == nil || slices.Contains(s.config.CPUs, cpu)}
 	// Build IDs are not asked for: once one event has, the kernel marks every other tool's records as holding one too.
 	err := events.tasks.open(cpu, unix.PerfBitComm|unix.PerfBitCommExec|unix.PerfBitTask|perfBitKsymbol, taskBufferSize, event.Gap, s.poller)
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -115,7 +116,7 @@ func isKernelEntry(name string) bool {
 		"entry_SYSCALL_", "entry_SYSENTER_", "entry_INT80_", "asm_exc_", "asm_sysvec_", "asm_fred_entrypoint_", "ret_from_fork", "secondary_startup_64",
 		"el0t_64_", "el0t_32_", "el1h_64_", "el0_sync", "el0_svc", "el0_irq", "system_call_fast", "__x64_sys_", "__arm64_sys_",
 	}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) || slices.Contains([]string{
+	return text.HasAnyPrefix(name, prefixes...) || slices.Contains([]string{
 		"do_syscall_64", "asm_common_interrupt", "common_startup_64", "__secondary_switched", "__primary_switched", "cpu_startup_entry",
 		"start_secondary", "x86_64_start_kernel", "ret_from_kernel_thread", "system_call_common", "system_call_vectored_common", "do_trap_ecall_u", "el0_da", "el1_irq",
 		"apic_timer_interrupt", "ret_from_intr", "async_page_fault", "tracesys", "[kernel.kallsyms]", "[[kernel.kallsyms]]",

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 )
 
@@ -39,5 +40,5 @@ func (k *Table) Variable(addr uint64) string {
 func isVariable(s kallsyms.Symbol) bool {
 	markers := []string{"__start", "__stop", "__end", "__bss_", "__init_", "__per_cpu_start", "__per_cpu_end", "__per_cpu_load", "__brk_", "_sdata", "_edata"}
 	return strings.ContainsRune("dDbB", rune(s.Type)) && s.Name != "_end" && s.Name != "_data" &&
-		!slices.ContainsFunc(markers, func(marker string) bool { return strings.HasPrefix(s.Name, marker) })
+		!text.HasAnyPrefix(s.Name, markers...)
 }

@@ -2,9 +2,9 @@ package report
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
@@ -95,7 +95,7 @@ func kernelWaker(frames []*stacks.Frame) stacks.Function {
 	for _, frame := range frames {
 		name := strings.TrimLeft(frame.Name, "_")
 		machinery := strings.Contains(name, "wake_up") || strings.Contains(name, "wake_function") || name == "complete" || name == "complete_all" ||
-			hasPrefix(name, "ttwu_", "swake_", "wake_bit", "wake_page", "trace_", "traceiter_", "bpf_trace_")
+			text.HasAnyPrefix(name, "ttwu_", "swake_", "wake_bit", "wake_page", "trace_", "traceiter_", "bpf_trace_")
 		if !machinery && !frame.Inlined {
 			return frame.Function
 		}
@@ -121,17 +121,13 @@ func userFunction(frames []*stacks.Frame, wraps func(stacks.Function) bool) (own
 }
 
 func isWrapper(function stacks.Function) bool {
-	return hasPrefix(function.Binary, "libc.so", "libc-2.", "libpthread", "ld-musl", "[vdso]", "liburing") ||
-		hasPrefix(function.Name, "syscall.", "internal/", "os.", "golang.org/x/sys/")
+	return text.HasAnyPrefix(function.Binary, "libc.so", "libc-2.", "libpthread", "ld-musl", "[vdso]", "liburing") ||
+		text.HasAnyPrefix(function.Name, "syscall.", "internal/", "os.", "golang.org/x/sys/")
 }
 
 // isWrapperOrLock also knows the code of locks by name, because Go, Rust, C++ and static programs hold it themselves.
 func isWrapperOrLock(function stacks.Function) bool {
 	name := strings.TrimLeft(strings.TrimPrefix(function.Name, "__GI_"), "_")
-	return isWrapper(function) || hasPrefix(name, "pthread_", "lll_", "futex_", "gthread_", "runtime.", "sync.",
+	return isWrapper(function) || text.HasAnyPrefix(name, "pthread_", "lll_", "futex_", "gthread_", "runtime.", "sync.",
 		"std::mutex::", "std::lock_guard", "std::unique_lock", "std::condition_variable", "std::sys::", "std::sync::")
-}
-
-func hasPrefix(s string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(s, prefix) })
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/schema"
 )
 
@@ -74,7 +75,7 @@ func isNameless(l *profile.Location) bool {
 
 func generatorOf(name string) int {
 	for i, g := range generators {
-		if slices.ContainsFunc(strings.Fields(g.prefixes), func(prefix string) bool { return strings.HasPrefix(name, prefix) }) {
+		if text.HasAnyPrefix(name, strings.Fields(g.prefixes)...) {
 			return i
 		}
 	}

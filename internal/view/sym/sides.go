@@ -3,6 +3,8 @@ package sym
 import (
 	"slices"
 	"strings"
+
+	"github.com/kprof/kprof/internal/base/text"
 )
 
 // This file tells kernel frames from user frames where a tool prints both alike. A name cannot tell, since a program
@@ -10,7 +12,7 @@ import (
 
 // isEntry reports whether a frame is the outermost of the kernel's, for a system call, an interrupt or a new thread.
 func (f *frame) isEntry() bool {
-	return f.isDelimiter || f.side != userSide && hasAnyPrefix(f.ref.name,
+	return f.isDelimiter || f.side != userSide && text.HasAnyPrefix(f.ref.name,
 		"entry_SYSCALL", "entry_SYSENTER", "entry_INT80", "asm_exc_", "asm_sysvec_", "asm_common_interrupt", "asm_int80_", "asm_fred_entry",
 		"ret_from_fork", "secondary_startup_64", "common_startup_64", "el0t_", "el0_sync", "el0_irq", "__primary_switched", "__secondary_switched",
 	) && !f.followsEntry()
@@ -19,7 +21,7 @@ func (f *frame) isEntry() bool {
 // followsEntry reports whether a frame is one that entry code calls, which shows on which side of that code the kernel lies.
 func (f *frame) followsEntry() bool {
 	name := f.ref.name
-	return f.side != userSide && (hasAnyPrefix(name, "do_syscall_64", "do_fast_syscall_32", "exc_", "sysvec_", "irqentry_exit", "syscall_exit_to_user_mode") ||
+	return f.side != userSide && (text.HasAnyPrefix(name, "do_syscall_64", "do_fast_syscall_32", "exc_", "sysvec_", "irqentry_exit", "syscall_exit_to_user_mode") ||
 		strings.HasPrefix(name, "el0") && strings.HasSuffix(name, "_handler") ||
 		slices.Contains([]string{"kthread", "common_interrupt", "start_secondary", "x86_64_start_kernel", "start_kernel", "secondary_start_kernel"}, name))
 }
@@ -28,10 +30,6 @@ func (f *frame) followsEntry() bool {
 func (f *frame) isPrograms() bool {
 	return f.side == userSide && f.text != "" && f.text != "[unknown]" && !f.isDelimiter ||
 		f.ref.name == "main" || strings.HasPrefix(f.ref.name, "__libc_")
-}
-
-func hasAnyPrefix(text string, prefixes ...string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
 // order is the direction in which a stack is printed.
