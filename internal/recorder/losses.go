@@ -35,7 +35,7 @@ func (r *Recorder) warnOfLosses(w *Window) {
 	if lost.Waits > 0 {
 		warn("%d waits were left out, past the limit of %d threads; choose processes with -p or --cgroup", lost.Waits, sampler.MaxWaiters)
 	}
-	// A few are the rule, since an interrupt can fire an event at any time. The profile's comments always give the number.
+	// A few missed events are normal, since an interrupt can fire an event at any time. The profile's comments always give the number.
 	if lost.MissedEvents > w.stats.Samples/20 {
 		warn("%d events were missed because they fired while kprof was recording another on that CPU; "+
 			"those of interrupts make totals too low, and those that kprof itself fired do not", lost.MissedEvents)

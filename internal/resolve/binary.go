@@ -36,7 +36,7 @@ type binary struct {
 	identity    *schema.Binary
 	table       *cfi.Table      // nil if it cannot be unwound
 	guard       rulecache.Guard // a word of the build ID, at its address in the file
-	// keepsFramePointers marks a runtime whose generated code does.
+	// keepsFramePointers says that the binary is a runtime whose generated code always keeps frame pointers.
 	keepsFramePointers bool
 	python             *python.Interpreter // nil for most files
 

@@ -30,7 +30,8 @@ func (k *kernelCode) withCall(frames []kernelFrame, sample *event.Sample) []kern
 // whose address is only in the link register. Once a function has a record, that register repeats the next frame,
 // points into the function itself, or holds any other value.
 func (k *kernelCode) withLink(frames []kernelFrame, link uint64) []kernelFrame {
-	// Bit 55 of a signed address still says whether it is the kernel's. All of the kernel's code lies within reach of a leaf.
+	// Pointer authentication leaves bit 55 alone, so that still says whether an address is the kernel's.
+	// The kernel, its modules and its BPF programs all lie within 4 GiB of each other.
 	const kernelHalf, reach = 1 << 55, 4 << 30
 	if link&kernelHalf == 0 || len(frames) == 0 || frames[0].kernel == nil {
 		return frames

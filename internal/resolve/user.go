@@ -44,7 +44,7 @@ type processState struct {
 	rules     rulecache.Space
 	generated *generatedCode
 	jvm       *jvm
-	// keepsFramePointers says that a runtime was seen in it whose generated code always does.
+	// keepsFramePointers says that the process has a runtime whose generated code always keeps frame pointers.
 	keepsFramePointers bool
 }
 

@@ -172,7 +172,7 @@ func (l *lockSetup) offer(original *event.Sample, header *bpfSample, handler eve
 	handler.Sample(&sample)
 }
 
-// offerEnd is the Interval for that. With no address to go by, the waiter stands for the lock.
+// offerEnd ends a wait that offer has handed on. With no address to go by, the waiter stands for the lock.
 func (l *lockSetup) offerEnd(interval event.Interval, handler event.Handler) {
 	if l.samples != nil {
 		interval.Owner |= fromStackOwner

@@ -15,7 +15,7 @@ import (
 const (
 	// maxPeriod keeps sums from overflowing. It is over three days of nanoseconds.
 	maxPeriod = 1 << 48
-	// maxDeferred bounds the samples that wait for their user frames. Past it they are counted without.
+	// maxDeferred bounds the samples that wait for their user frames. Past it they are all counted without those frames.
 	maxDeferred = 16 << 10
 	maxTotals   = 1 << 20
 )

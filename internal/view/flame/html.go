@@ -60,7 +60,7 @@ func writePage(w io.Writer, p *page) error {
 	if p.Timeline != nil {
 		names, heatMap = slices.Concat(scripts, heatMapScripts), asset("heatmap.html")
 	}
-	// A third of the scripts is comments and indents. None of their strings spans lines, so all that begins a line like one is one.
+	// A third of the scripts is comments and indents. None of their strings spans lines, so a line that begins like a comment is one.
 	comments := regexp.MustCompile(`(?m)^ *(?:/\*\*(?s:.*?)\*/\n?|//.*\n)?`)
 	script := "'use strict';\n"
 	for _, name := range names {
