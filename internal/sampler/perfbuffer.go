@@ -36,7 +36,7 @@ type perfBuffer struct {
 func (b *perfBuffer) open(cpu int, records uint64, size int, gap event.SideBandKind, p *poller) (err error) {
 	b.gap = gap
 	b.fd, err = openEvent(cpu, unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Read_format: unix.PERF_FORMAT_TOTAL_TIME_ENABLED,
 		Bits: records | unix.PerfBitWatermark, Wakeup: uint32(size / 8),
 	})
 	if err != nil {

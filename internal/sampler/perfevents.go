@@ -21,6 +21,8 @@ type cpuEvents struct {
 	clock           *link.RawLink // nil unless the clock's program may be replaced
 	isSampled       bool
 	generation      uint64 // see hotplugGeneration
+	// timeEnabled is what tasks gave when it was last read, at readAt.
+	timeEnabled, readAt uint64
 }
 
 func (s *Sampler) openSideBand(cpu int) (*cpuEvents, error) {

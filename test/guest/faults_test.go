@@ -20,9 +20,12 @@ var faultChecks = []check{
 	{"CPU hotplug", func(t *testing.T, r results) {
 		all := r.profile(t, "hotplug")
 		all.Matching(`seventy|thirty`).ExpectMostly(t, `;main;split;`, 1)
-		// Of three seconds, the first can pass before kprof notices the CPU.
-		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.5, 0.3)
+		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.7, 0.25)
 		harness.ExpectText(t, r["hotplug.log"], `CPU 1 came online`)
+	}},
+	{"a CPU that fails to go offline", func(t *testing.T, r results) {
+		harness.ExpectNear(t, "CPU afterwards", r.profile(t, "rolled-back").By("cpu").Matching(`;main;descend;leaf`).Seconds(), 1, 0.25)
+		harness.ExpectText(t, r["rolled-back.log"], `CPU 1 was not sampled`)
 	}},
 	{"module at another's address", func(t *testing.T, r results) {
 		all := r.profile(t, "swapped")

@@ -69,6 +69,11 @@ func (k kernel) topics() (chosen []topic) {
 }
 
 func TestKernels(t *testing.T) {
+	for name := range strings.SplitSeq(*onlyScripts, ",") {
+		if name != "" && !slices.ContainsFunc(topics, func(topic topic) bool { return topic.script == name }) {
+			t.Fatalf("there is no script %q in testdata", name)
+		}
+	}
 	for _, k := range kernels {
 		t.Run(k.name, func(t *testing.T) {
 			t.Parallel()

@@ -4,6 +4,7 @@ package guest
 
 import (
 	"math"
+	"strings"
 	"testing"
 
 	"github.com/kprof/kprof/test/harness"
@@ -37,6 +38,14 @@ var kindChecks = []check{
 		naps := p.Matching(underMain + `nap;.*do_nanosleep;`)
 		if counted, traced := naps.By("context-switches").Total(), naps.By("sched_switch").Total(); counted < 27 || math.Abs(counted-traced) > 1 {
 			t.Errorf("30 naps have %.0f context switches and %.0f sched_switch events", counted, traced)
+		}
+	}},
+	{"newer events", func(t *testing.T, r results) {
+		// Neither has a count that the workloads fix.
+		for _, event := range []string{"cgroup-switches", "lock:contention_begin events"} {
+			if recorded := strings.Contains(r["counts.log"], " "+event+", from "); recorded == r.isOldest() {
+				t.Errorf("%s recorded: %v, in:\n%s", event, recorded, r["counts.log"])
+			}
 		}
 	}},
 	{"waits and their wakers", func(t *testing.T, r results) {
@@ -82,4 +91,5 @@ func expectInModule(t *testing.T, all harness.Stacks, module string) {
 	inModule.ExpectMostly(t, underMain+`write_device;`, 0.95)
 	// The driver calls memcpy, which makes no frame on arm64.
 	all.Matching(`;write_device;.*;_*submit_bio\w*;\w*memcpy\w*$`).ExpectNone(t, "copies that lack the driver's frame")
+	inModule.Matching(`;`+module+`_\w+;.*submit_bio`).ExpectNone(t, "callers of the driver that lie beneath it")
 }
