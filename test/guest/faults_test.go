@@ -20,7 +20,8 @@ var faultChecks = []check{
 	{"CPU hotplug", func(t *testing.T, r results) {
 		all := r.profile(t, "hotplug")
 		all.Matching(`seventy|thirty`).ExpectMostly(t, `;main;split;`, 1)
-		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.7, 0.25)
+		// kprof notices the CPU between two batches of samples, and under emulation one that reads kallsyms lasts over a second.
+		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.4, 0.35)
 		harness.ExpectText(t, r["hotplug.log"], `CPU 1 came online`)
 	}},
 	{"a CPU that fails to go offline", func(t *testing.T, r results) {
