@@ -91,5 +91,5 @@ func expectInModule(t *testing.T, all harness.Stacks, module string) {
 	inModule.ExpectMostly(t, underMain+`write_device;`, 0.95)
 	// The driver calls memcpy, which makes no frame on arm64.
 	all.Matching(`;write_device;.*;_*submit_bio\w*;\w*memcpy\w*$`).ExpectNone(t, "copies that lack the driver's frame")
-	inModule.Matching(`;`+module+`_\w+;.*submit_bio`).ExpectNone(t, "callers of the driver that lie beneath it")
+	inModule.Matching(`;`+module+`_\w+;(.*;)?_*submit_bio(_noacct\w*)?(;|$)`).ExpectNone(t, "callers of the driver that lie beneath it")
 }

@@ -116,6 +116,17 @@ func TestAModuleThatLeavesBeforeItIsReadDrawsAWarning(t *testing.T) {
 	}
 }
 
+func TestANewModuleThatWasListedInPartIsReadAgain(t *testing.T) {
+	useOwnCache(t)
+	const first = kernelImage + "ffffffffc0100000 t late_init\t[late]\n"
+	h := newFakeHost(t, first)
+	k := h.load(forRecording)
+	k.ModuleLoaded("late")
+	h.expect(k, 0xc0100010, "late_init [late] loadable late")
+	h.write("proc/kallsyms", first+"ffffffffc0200000 t late_work\t[late]\n")
+	h.expect(k, 0xc0200010, "late_work [late] loadable late")
+}
+
 func TestOlderGeneratedCodeIsReadAgainAfterAFailureThatMayPass(t *testing.T) {
 	useOwnCache(t)
 	h := newFakeHost(t, kernelImage+"ffffffffc0000000 t bpf_prog_0123456789abcdef_old\t[bpf]\n")

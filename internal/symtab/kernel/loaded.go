@@ -20,6 +20,9 @@ type loadedCode struct {
 	generated []Symbol        // BPF programs and trampolines, in address order
 	// generatedUnread says that generated has only what events have announced. The cache does not keep the rest, which changes all the time.
 	generatedUnread bool
+	// mayBeTorn allows one more read after a module was loaded. When its init ends, the kernel changes the module's
+	// symbol table for a shorter one, and a read that is under way then misses symbols.
+	mayBeTorn bool
 }
 
 type loadedModule struct {
@@ -111,8 +114,15 @@ func (c *loadedCode) firstEndingAfter(addr uint64) int {
 func (k *Table) lookupLoaded(addr uint64) (Symbol, bool) {
 	if k.loaded.unread {
 		k.rereadModules()
+		k.loaded.mayBeTorn = true
+		return k.findLoaded(addr)
 	}
 	symbol, found := k.findLoaded(addr)
+	if !found && k.loaded.mayBeTorn {
+		k.loaded.mayBeTorn = false
+		k.rereadModules()
+		return k.findLoaded(addr)
+	}
 	if !found && k.loaded.generatedUnread {
 		k.readGenerated()
 		return k.findLoaded(addr)
