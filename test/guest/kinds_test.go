@@ -26,7 +26,9 @@ var kindChecks = []check{
 		expectInModule(t, all.Where("comm", "kernel"), "brd")
 		all.Matching(`;\[kernel\]`).ExpectNone(t, "kernel frames with no name")
 	}},
-	{"the cache is filled", func(t *testing.T, r results) { harness.ExpectText(t, r["cached"], `^kernel\.kprof-cache\nlayout\.kprof-cache\n$`) }},
+	{"the cache is filled", func(t *testing.T, r results) {
+		harness.ExpectText(t, r["cached"], `^kernel\.kprof-cache\nlayout\.kprof-cache\n$`)
+	}},
 	{"known counts", func(t *testing.T, r results) {
 		p := r.profile(t, "counts")
 		p.ExpectKnownCounts(t, 1000, r.pageSize(t), 0.01)
