@@ -28,6 +28,14 @@ type pieceLimits struct {
 	hugeRun uint64
 	credit  int  // in bytes
 	refused bool // a piece was wanted, and there was no credit
+	// SimpleRules asks about each byte in turn, and a search for prologues can cover tens of kilobytes.
+	lastSearch prologueSearch
+}
+
+// prologueSearch is an answer of prologuesAround, which holds for every offset between the two prologues.
+type prologueSearch struct {
+	in            piece
+	before, after int
 }
 
 // inferred returns the rule that the code of an address's own function shows, or nil. The code without a table runs from start to end.
@@ -70,11 +78,15 @@ func (t *Table) pieceAt(address uint64, run piece) piece {
 	if run.end-run.start <= t.hugeRun || address-wide.start >= uint64(len(code)) {
 		return wide
 	}
-	before, after := t.prologuesAround(code, int(address-wide.start))
-	if before < 0 || after < 0 {
+	last, offset := &t.lastSearch, int(address-wide.start)
+	if last.in != wide || offset < last.before || last.after >= 0 && offset >= last.after {
+		last.in = wide
+		last.before, last.after = t.prologuesAround(code, offset)
+	}
+	if last.before < 0 || last.after < 0 {
 		return wide
 	}
-	return piece{wide.start + uint64(before), wide.start + uint64(after)}
+	return piece{wide.start + uint64(last.before), wide.start + uint64(last.after)}
 }
 
 // prologuesAround finds the last push of a frame record at or before an offset, and the first after it. It gives -1 for none.
