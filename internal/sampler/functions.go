@@ -161,12 +161,12 @@ func (c *catalog) tryAttaching(f function) error {
 }
 
 func whyNotLoaded(err error) error {
-	refusal, isRefusal := errors.AsType[*ebpf.VerifierError](err)
+	log := verifierLog(err)
 	switch {
 	case errors.Is(err, ebpf.ErrNotSupported):
 		return errors.New("BTF does not describe it")
-	case isRefusal && len(refusal.Log) > 0:
-		return errors.New(strings.TrimSuffix(refusal.Log[0], "."))
+	case len(log) > 0:
+		return errors.New(strings.TrimSuffix(log[0], "."))
 	case errors.Is(err, unix.EPERM) && Lockdown() != "confidentiality":
 		return errForbidden
 	}

@@ -44,10 +44,12 @@ var errLockedDown = errors.New("the kernel's lockdown mode is confidentiality, w
 
 const fileLimitFix = "raise the limit on open files (ulimit -n)"
 
-// verifierRefused tells the verifier's refusal from a security policy's, which has no log.
-func verifierRefused(err error) bool {
-	refusal, isRefusal := errors.AsType[*ebpf.VerifierError](err)
-	return isRefusal && len(refusal.Log) > 0
+// verifierLog returns the verifier's reasons for refusing a program. A refusal by a security policy has none.
+func verifierLog(err error) []string {
+	if refusal, ok := errors.AsType[*ebpf.VerifierError](err); ok {
+		return refusal.Log
+	}
+	return nil
 }
 
 func explainBPFError(doing string, err error) error {
@@ -62,7 +64,7 @@ func explainBPFError(doing string, err error) error {
 		return fmt.Errorf("cannot %s: %w; run kprof as the host's root, outside any user namespace or seccomp filter that forbids bpf", doing, unix.EPERM)
 	case !KernelIsAtLeast(5, 10) || errors.Is(err, unix.ENOSYS):
 		return fmt.Errorf("cannot %s: %w; kprof needs Linux 5.10 or later, built with BPF", doing, err)
-	case verifierRefused(err):
+	case len(verifierLog(err)) > 0:
 		return fmt.Errorf("cannot %s: %w; report the verifier's refusal as a fault in kprof, with the output of uname -a", doing, err)
 	}
 	return fmt.Errorf("cannot %s: %w; kprof doctor may say why", doing, err)
