@@ -83,11 +83,10 @@ INLINE u64 follow_frame_pointer(void *ctx, struct scratch *s)
 	return frames_in(bpf_get_stack(ctx, &s->frames[first], MAX_CHAIN_FRAMES * sizeof(u64), BPF_F_USER_STACK));
 }
 
-INLINE bool send_frame_pointers(void *ctx, struct scratch *s)
+INLINE void take_frame_pointers(void *ctx, struct scratch *s)
 {
 	if (s->sample.pid && (s->sample.user_frames = follow_frame_pointer(ctx, s)))
 		s->sample.user_stack = USER_FRAME_POINTERS;
-	return send_frames(s);
 }
 
 // How much to copy of a stack that a runtime keeps on its heap.
@@ -102,31 +101,22 @@ INLINE u64 heap_stack_copy(struct scratch *s)
 	return in_use < MAX_STACK_COPY - RED_ZONE ? in_use + RED_ZONE : MAX_STACK_COPY;
 }
 
-INLINE bool send_user_stack(void *ctx, struct scratch *s, u32 slot)
+// Returns true if the frames are not enough, and s->copy says which bytes must go with them.
+INLINE bool take_user_stack(void *ctx, struct scratch *s, u32 slot)
 {
 	u64 pc = s->copy.regs[REG_PC], fp = s->copy.regs[REG_FP];
 	int goes_on = unwind_user_stack(slot);
 	if (settings.walks_python)
 		send_python_stack(slot, goes_on);
 	if (!goes_on)
-		return send_frames(s);
+		return false;
 
 	s->copy.base = s->copy.regs[REG_SP] - RED_ZONE;
 	s->copy.size = stack_in_use(s, s->copy.base);
 	// Go's runtime moves between stacks, and only its frame pointers lead from one to the next.
 	s->sample.chain_frames = HAS_LINK_REGISTER ? follow_records(slot, pc, fp) : follow_frame_pointer(ctx, s);
 	s->copy.size = s->copy.size ?: heap_stack_copy(s);
-	return send_with_stack(slot);
-}
-
-// Finishes a sample that was taken in user mode, with its registers in s->copy.
-INLINE bool finish_in_user_mode(void *ctx, struct scratch *s, u32 slot)
-{
-	if (!settings.may_read_user)
-		return send_frame_pointers(ctx, s);
-	if (settings.has_layout)
-		s->mm = kernel_u64(s->task + layout.task_mm);
-	return send_user_stack(ctx, s, slot);
+	return true;
 }
 
 // regs are those of the code that a tick stopped, or null at a tracepoint.
@@ -148,22 +138,33 @@ INLINE void take_kernel_stack(void *ctx, struct scratch *s, const u64 *regs)
 	}
 }
 
-// Finishes a sample whose kernel stack has been taken.
-INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot)
+// Reads the user registers of a task that is in the kernel. Returns false if it runs no program.
+INLINE bool find_user_context(struct scratch *s)
 {
-	if (!settings.has_layout)
-		return send_frame_pointers(ctx, s);
 	if (s->sample.flags & SAMPLE_KTHREAD)
-		return send_frames(s);
-
+		return false;
 	note_system_call(&s->sample, s->task, s->copy.regs, read_user_regs(s->copy.regs, s->task, 0));
 	s->mm = task_user_mm(s->task);
-	if (!s->mm)
-		return send_frames(s);
-	if (!settings.may_read_user)
-		return send_frame_pointers(ctx, s);
-	return send_user_stack(ctx, s, slot);
+	return s->mm;
 }
+
+// Adds the user stack and sends the sample. In user mode, the registers must be in s->copy.
+// Each step is called only once, since the verifier's time grows with every inlined copy.
+INLINE bool finish_capture(void *ctx, struct scratch *s, u32 slot, bool in_kernel)
+{
+	if (!in_kernel && settings.has_layout)
+		s->mm = kernel_u64(s->task + layout.task_mm);
+	if (!in_kernel || !settings.has_layout || find_user_context(s)) {
+		if (!settings.may_read_user || (in_kernel && !settings.has_layout))
+			take_frame_pointers(ctx, s);
+		else if (take_user_stack(ctx, s, slot))
+			return send_with_stack(slot);
+	}
+	return send_frames(s);
+}
+
+// Finishes a sample whose kernel stack has been taken.
+INLINE bool finish_in_kernel_mode(void *ctx, struct scratch *s, u32 slot) { return finish_capture(ctx, s, slot, true); }
 
 INLINE bool is_idle_task(void) { return !(u32)bpf_get_current_pid_tgid(); }
 
@@ -181,10 +182,11 @@ INLINE bool finish_at_overflow(struct bpf_perf_event_data *ctx, struct scratch *
 	for (int i = 0; i < REG_COUNT; i++)
 		s->copy.regs[i] = ((volatile u64 *)ctx->regs)[i];
 
-	if (in_user_mode(s->copy.regs))
-		return finish_in_user_mode(ctx, s, slot);
-	take_kernel_stack(ctx, s, s->copy.regs);
-	if (HAS_LINK_REGISTER)
-		s->sample.detail.address = s->copy.regs[REG_LR];
-	return finish_in_kernel_mode(ctx, s, slot);
+	bool in_kernel = !in_user_mode(s->copy.regs);
+	if (in_kernel) {
+		take_kernel_stack(ctx, s, s->copy.regs);
+		if (HAS_LINK_REGISTER)
+			s->sample.detail.address = s->copy.regs[REG_LR];
+	}
+	return finish_capture(ctx, s, slot, in_kernel);
 }

@@ -85,9 +85,9 @@ VERIFIED_ONCE u64 cause_of_io_worker(u64 task)
 // Zero for a task that is no worker, or whose work has no known cause.
 INLINE u64 cause_of(u64 task, u32 flags)
 {
-	if (settings.follows_work && flags & PF_WQ_WORKER)
+	if (BEYOND_CPU_TIME(settings.follows_work) && flags & PF_WQ_WORKER)
 		return cause_of_kworker(task);
-	return settings.follows_io_uring && flags & PF_IO_WORKER ? cause_of_io_worker(task) : 0;
+	return BEYOND_CPU_TIME(settings.follows_io_uring) && flags & PF_IO_WORKER ? cause_of_io_worker(task) : 0;
 }
 
 // Why the running task is recorded, if it is.

@@ -47,7 +47,7 @@ INLINE void sample_tick(struct bpf_perf_event_data *ctx)
 	begin_capture(s, ids, RECORD_SAMPLE, ctx->sample_period);
 	note_interest(&s->sample, interest);
 	s->sample.flags |= idle ? SAMPLE_IDLE : 0;
-	s->sample.detail.in_lock_wait = settings.traces_locks && spins_on_traced_lock();
+	s->sample.detail.in_lock_wait = BEYOND_CPU_TIME(settings.traces_locks) && spins_on_traced_lock();
 	if (!finish_at_overflow(ctx, s, SLOT_SAMPLE))
 		COUNT_LOST(samples, 1);
 	count_overrun_ticks(ticker);

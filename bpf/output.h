@@ -88,7 +88,7 @@ INLINE bool ring_is_held_here(void)
 
 INLINE void count_ring_holder(int change)
 {
-	struct cpu_state *cpu = settings.samples_in_nmi || settings.traces_events ? only_entry(&cpu_states) : 0;
+	struct cpu_state *cpu = BEYOND_CPU_TIME(settings.samples_in_nmi || settings.traces_events) ? only_entry(&cpu_states) : 0;
 	if (cpu)
 		__sync_fetch_and_add(&cpu->ring_holders, change);
 }

@@ -14,7 +14,7 @@ INLINE struct mark *mark_of(struct cpu_state *cpu, u64 task)
 
 INLINE struct mark mark_cpu(void *ctx)
 {
-	struct cpu_state *cpu = settings.traces_events ? only_entry(&cpu_states) : 0;
+	struct cpu_state *cpu = BEYOND_CPU_TIME(settings.traces_events) ? only_entry(&cpu_states) : 0;
 	if (!cpu)
 		return (struct mark){};
 
@@ -27,7 +27,7 @@ INLINE struct mark mark_cpu(void *ctx)
 // A mark of another task is that of a program which was preempted. It is not put back, since that one may have ended.
 INLINE void unmark_cpu(struct mark outer)
 {
-	struct cpu_state *cpu = settings.traces_events ? only_entry(&cpu_states) : 0;
+	struct cpu_state *cpu = BEYOND_CPU_TIME(settings.traces_events) ? only_entry(&cpu_states) : 0;
 	if (!cpu)
 		return;
 

@@ -84,3 +84,10 @@ const volatile struct settings settings;
 const volatile struct slab_map slab_map;
 const volatile struct event_setting event_settings[MAX_EVENTS];
 const volatile struct syscall_events syscall_events;
+
+// clock.c serves only recordings of CPU time alone. There the compiler drops such branches, and they cost no time to load.
+#ifdef ONLY_CPU_TIME
+#define BEYOND_CPU_TIME(setting) false
+#else
+#define BEYOND_CPU_TIME(setting) (setting)
+#endif

@@ -21,8 +21,8 @@ func openRecorder(config recorder.Config) (*recorder.Recorder, error) {
 	debug.SetGCPercent(400)
 	ballast = make([]byte, 20<<20)
 	rec, err := recorder.Open(config)
-	debug.FreeOSMemory()
 	debug.SetGCPercent(40)
+	debug.FreeOSMemory()
 	return rec, err
 }
 

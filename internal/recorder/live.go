@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"errors"
-	"runtime"
 
 	"github.com/kprof/kprof/internal/objfile/elffile"
 	"github.com/kprof/kprof/internal/process"
@@ -25,8 +24,7 @@ func Open(config Config) (*Recorder, error) {
 		targets.Close()
 		return nil, err
 	}
-	runtime.GC() // the kernel's symbols can then have the room that its BTF took
-	symbols, err := r.loadKernel(stream)
+	symbols, err := r.loadKernel()
 	if err != nil {
 		stream.Close()
 		targets.Close()
@@ -42,11 +40,11 @@ func Open(config Config) (*Recorder, error) {
 }
 
 // loadKernel returns nil if the kernel hides its addresses, since the user frames are still worth having.
-func (r *Recorder) loadKernel(stream *sampler.Sampler) (*kernel.Table, error) {
+func (r *Recorder) loadKernel() (*kernel.Table, error) {
 	options := r.config.Kernel
 	options.Live, options.Warn = true, r.log.Into(&r.standing)
 	options.NoLines, options.DebugDirs, options.Servers = r.config.NoLines, r.config.DebugDirs, r.config.Servers
-	options.OnlyByAddress, options.NewerBPF = !r.config.Sampler.Has(sampler.Locks), stream.NewerBPFFunctions()
+	options.OnlyByAddress, options.NewerBPF = !r.config.Sampler.Has(sampler.Locks), sampler.NewerBPFFunctions()
 	symbols, err := kernel.Load(options)
 	if errors.Is(err, kernel.ErrHiddenAddresses) {
 		options.Warn("kernel frames will have no names: %v", err)

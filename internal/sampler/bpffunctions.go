@@ -10,14 +10,11 @@ import (
 // no sizes for. Without CAP_SYS_ADMIN it yields nothing.
 func BPFFunctions() iter.Seq2[uint64, uint64] { return bpfFunctionsAfter(0) }
 
-// NewerBPFFunctions is BPFFunctions for the programs that were loaded after the sampler's own.
-func (s *Sampler) NewerBPFFunctions() iter.Seq2[uint64, uint64] {
+// NewerBPFFunctions is BPFFunctions for the programs that are loaded after this call.
+func NewerBPFFunctions() iter.Seq2[uint64, uint64] {
 	var newest ebpf.ProgramID
-	for _, program := range s.objects.Programs {
-		if info, err := program.Info(); err == nil {
-			id, _ := info.ID()
-			newest = max(newest, id)
-		}
+	for id, err := ebpf.ProgramGetNextID(0); err == nil; id, err = ebpf.ProgramGetNextID(id) {
+		newest = id
 	}
 	return bpfFunctionsAfter(newest)
 }

@@ -36,7 +36,7 @@ type kernelSetup struct {
 	missingLinks []error
 }
 
-func (s *Sampler) load(cpus []int) error {
+func (s *Sampler) load(cpus []int, readObject func() (*ebpf.CollectionSpec, error)) error {
 	types := btf.NewCache()
 	if err := s.chooseSettings(types, cpus); err != nil {
 		return err
@@ -51,7 +51,11 @@ func (s *Sampler) load(cpus []int) error {
 	if err := s.openRings(); err != nil {
 		return explainBPFError("make the ring buffers", err)
 	}
-	if err := s.loadWhatIsAccepted(types); err != nil {
+	spec, err := readObject()
+	if err == nil {
+		err = s.loadWhatIsAccepted(spec, types)
+	}
+	if err != nil {
 		return explainBPFError("load the BPF programs", err)
 	}
 	return s.fillFilters()
@@ -59,11 +63,11 @@ func (s *Sampler) load(cpus []int) error {
 
 // loadWhatIsAccepted loads the programs. If the verifier refuses them, it tries them without the unwinder,
 // then without Python's walker, and then without both.
-func (s *Sampler) loadWhatIsAccepted(types *btf.Cache) error {
+func (s *Sampler) loadWhatIsAccepted(spec *ebpf.CollectionSpec, types *btf.Cache) error {
 	wanted := s.settings
-	err := s.loadObjects(types)
+	err := s.loadObjects(spec, types)
 	for _, drop := range []struct{ unwinder, python bool }{{true, false}, {false, true}, {true, true}} {
-		if _, refused := errors.AsType[*ebpf.VerifierError](err); !refused {
+		if len(verifierLog(err)) == 0 {
 			break
 		}
 		if drop.unwinder && !wanted.UnwindInKernel || drop.python && (!wanted.WalksPython || s.pythonWalker.isLeftOut) {
@@ -74,7 +78,7 @@ func (s *Sampler) loadWhatIsAccepted(types *btf.Cache) error {
 		}
 		s.settings.UnwindInKernel = wanted.UnwindInKernel && !drop.unwinder
 		s.settings.WalksPython = wanted.WalksPython && !drop.python
-		err = s.loadObjects(types)
+		err = s.loadObjects(spec, types)
 	}
 	if err == nil && s.settings.UnwindInKernel != wanted.UnwindInKernel {
 		s.config.Warn("this kernel's verifier refuses the unwinder, so stacks are copied, which costs more")

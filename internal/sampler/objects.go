@@ -13,11 +13,7 @@ import (
 )
 
 // loadObjects makes the maps and loads the sources' programs.
-func (s *Sampler) loadObjects(types *btf.Cache) error {
-	spec, err := s.readObject()
-	if err != nil {
-		return err
-	}
+func (s *Sampler) loadObjects(spec *ebpf.CollectionSpec, types *btf.Cache) (err error) {
 	if err := s.fitMaps(spec); err != nil {
 		return err
 	}
@@ -25,9 +21,9 @@ func (s *Sampler) loadObjects(types *btf.Cache) error {
 	for _, source := range s.sources {
 		programs = append(programs, source.programs...)
 	}
-	specs := spec.Programs
-	spec.Programs = nil
-	if s.objects, err = ebpf.NewCollection(spec); err != nil {
+	onlyMaps := *spec
+	onlyMaps.Programs = nil
+	if s.objects, err = ebpf.NewCollection(&onlyMaps); err != nil {
 		return err
 	}
 	// Putting a ring in place waits for an RCU grace period, during which the programs are verified.
@@ -38,10 +34,10 @@ func (s *Sampler) loadObjects(types *btf.Cache) error {
 	}
 	s.programs = map[string]ebpf.ProgramSpec{}
 	for _, p := range programs {
-		copied := p.copyOf(specs[p.name])
-		s.programs[p.key()] = ebpf.ProgramSpec{Type: copied.Type, AttachType: copied.AttachType, AttachTo: copied.AttachTo}
+		original := spec.Programs[p.name]
+		s.programs[p.key()] = ebpf.ProgramSpec{Type: original.Type, AttachType: original.AttachType, AttachTo: cmp.Or(p.target, original.AttachTo)}
 	}
-	s.objects.Programs, err = s.loadPrograms(specs, programs, s.unusedFunctions(s.pythonWalker.isLeftOut), types)
+	s.objects.Programs, err = s.loadPrograms(spec.Programs, programs, s.unusedFunctions(s.pythonWalker.isLeftOut), types)
 	updates.Wait()
 	return errors.Join(append(failures, err)...)
 }
@@ -69,7 +65,7 @@ func (s *Sampler) fitMaps(spec *ebpf.CollectionSpec) error {
 	spec.Maps[bpfMapRings].MaxEntries = uint32(len(s.rings))
 	spec.Maps[bpfMapRings].InnerMap.MaxEntries = s.settings.RingSize
 	spec.Maps[bpfMapWantedCpus].MaxEntries = maxCPUs / 64
-	s.slots = nil
+	s.slots, spec.Maps[bpfMapBlocks].MaxEntries = nil, 1
 	if s.settings.UnwindInKernel {
 		spec.Maps[bpfMapBlocks].MaxEntries = 1<<s.settings.BlockBits + blockWays
 		s.slots = make([]slot, spec.Maps[bpfMapBlocks].MaxEntries)
@@ -105,8 +101,7 @@ func (s *Sampler) loadPrograms(specs map[string]*ebpf.ProgramSpec, programs []pr
 			continue
 		}
 		seen[p.key()] = true
-		spec := p.copyOf(specs[p.name])
-		spec.Instructions = withoutFunctions(spec.Instructions, unused)
+		spec := p.copyOf(specs[p.name], unused)
 		s.associateMaps(spec)
 		// Programs are verified side by side, but for those that need the kernel's types, which goroutines cannot share.
 		if spec.Type == ebpf.Tracing {
@@ -140,30 +135,28 @@ func (s *Sampler) unusedFunctions(withoutPython bool) (names []string) {
 	if !s.settings.UnwindInKernel {
 		names = append(names, "unwind_stack")
 	}
-	if s.config.onlyCPUTime() {
-		names = append(names, "cause_of_io_worker", "cause_of_kworker", "spins_on_traced_lock")
-	}
 	return names
 }
 
-// withoutFunctions has each call to those functions give zero, and drops the functions that nothing calls then.
+// withoutFunctions returns a copy in which each call to those functions gives zero, without the functions that nothing calls then.
 func withoutFunctions(instructions asm.Instructions, names []string) asm.Instructions {
-	bodies, order := map[string]asm.Instructions{}, []string{}
-	for _, instruction := range instructions {
-		if instruction.Symbol() != "" {
-			order = append(order, instruction.Symbol())
+	bodies, end := map[string]asm.Instructions{}, len(instructions)
+	for i := range slices.Backward(instructions) {
+		if name := instructions[i].Symbol(); name != "" {
+			bodies[name], end = instructions[i:end], i
 		}
-		if instruction.IsFunctionCall() && slices.Contains(names, instruction.Reference()) {
-			instruction = asm.Mov.Imm(asm.R0, 0).WithMetadata(instruction.Metadata).WithReference("")
-		}
-		function := order[len(order)-1]
-		bodies[function] = append(bodies[function], instruction)
 	}
-	var kept asm.Instructions
-	for queue := order[:1:1]; len(queue) > 0; queue = queue[1:] {
-		body := bodies[queue[0]]
+	kept := make(asm.Instructions, 0, len(instructions))
+	for queue := []string{instructions[0].Symbol()}; len(queue) > 0; queue = queue[1:] {
+		for _, instruction := range bodies[queue[0]] {
+			if instruction.IsFunctionCall() && slices.Contains(names, instruction.Reference()) {
+				instruction = asm.Mov.Imm(asm.R0, 0).WithMetadata(instruction.Metadata).WithReference("")
+			} else if instruction.IsFunctionReference() {
+				queue = append(queue, instruction.Reference())
+			}
+			kept = append(kept, instruction)
+		}
 		delete(bodies, queue[0])
-		kept, queue = append(kept, body...), append(queue, body.FunctionReferences()...)
 	}
 	return kept
 }

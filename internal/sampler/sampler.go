@@ -60,6 +60,9 @@ func Open(config Config) (*Sampler, error) {
 
 func (s *Sampler) open() error {
 	defer liftMemlock()()
+	// The BPF object is parsed while the buffers are made.
+	readObject := sync.OnceValues(s.readObject)
+	go readObject() //nolint:errcheck // Whoever waits for it gets the error.
 	online, _, err := onlineCPUs()
 	if err != nil {
 		return err
@@ -77,7 +80,7 @@ func (s *Sampler) open() error {
 		}
 		s.cpus[cpu] = events
 	}
-	if err := s.load(online); err != nil {
+	if err := s.load(online, readObject); err != nil {
 		return err
 	}
 	for cpu, events := range s.cpus {

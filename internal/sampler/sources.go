@@ -37,16 +37,16 @@ func (p program) key() string {
 	return strings.TrimSuffix(fmt.Sprint(p.name, "/", p.event, "/", p.target), "/")
 }
 
-// copyOf puts the event's index in place of the constant that own_event in bpf/pacer.h loads.
-func (p program) copyOf(original *ebpf.ProgramSpec) *ebpf.ProgramSpec {
-	copied := original.Copy()
-	copied.AttachTo = cmp.Or(p.target, copied.AttachTo)
+// copyOf leaves the unused functions out, and puts the event's index in place of the constant that own_event in bpf/pacer.h loads.
+func (p program) copyOf(original *ebpf.ProgramSpec, unused []string) *ebpf.ProgramSpec {
+	copied := *original
+	copied.AttachTo, copied.Instructions = cmp.Or(p.target, copied.AttachTo), withoutFunctions(original.Instructions, unused)
 	for i, instruction := range copied.Instructions {
 		if instruction.IsConstantLoad(asm.DWord) && instruction.Constant == int64(bpfPlaceholderEVENT_PLACEHOLDER) {
 			copied.Instructions[i].Constant = int64(p.event)
 		}
 	}
-	return copied
+	return &copied
 }
 
 func programsNamed(names ...string) (programs []program) {

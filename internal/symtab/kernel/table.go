@@ -3,6 +3,7 @@ package kernel
 
 import (
 	"iter"
+	"runtime"
 
 	"github.com/kprof/kprof/internal/objfile/debugfile"
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
@@ -86,6 +87,9 @@ func Load(options Options) (*Table, error) {
 }
 
 func (k *Table) load() error {
+	if k.options.Live {
+		runtime.GC() // The symbols can then have the room that the kernel's BTF took.
+	}
 	if err := k.readSymbols(); err != nil {
 		return err
 	}
