@@ -129,7 +129,7 @@ func (f *recordFlags) record(con *console, config recorder.Config, child *comman
 	if err != nil {
 		return recorder.Result{}, err
 	}
-	restore := raisePriority()
+	restore := tuneThreads()
 	defer restore()
 	defer watchChildren(&config)()
 

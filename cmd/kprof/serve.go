@@ -95,7 +95,7 @@ func (f *serveFlags) run(con *console) error {
 		return err
 	}
 	f.announce(config)
-	restore := raisePriority()
+	restore := tuneThreads()
 	defer restore()
 	defer watchChildren(&sampling)()
 	return serve.Run(rec, config, stop)

@@ -186,7 +186,7 @@ func (f *topFlags) sample(config recorder.Config, view func(context.Context, top
 	if err != nil {
 		return err
 	}
-	restore := raisePriority()
+	restore := tuneThreads()
 	defer restore()
 	defer watchChildren(&config)()
 	if f.duration > 0 {

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"runtime/debug"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -47,10 +49,17 @@ func limitMemoryOfView(inputBytes int) {
 // a reader of ordinary priority waits a second for its turn, and loses samples.
 const samplingNiceness = -10
 
-// raisePriority gives the process samplingNiceness until restore is called, which may be done more than once.
-// It does nothing without CAP_SYS_NICE, or where the user has chosen a niceness.
-// A child would inherit the priority, so start any command first.
-func raisePriority() (restore func()) {
+// timerSlack is how late the kernel may end a timed sleep. While any goroutine runs, Go's monitor thread
+// would otherwise wake every 70 µs, and each time take a CPU from the work that is being profiled.
+const timerSlack = time.Millisecond
+
+// tuneThreads sets timerSlack, and sets samplingNiceness until restore is called, which may be done more than once.
+// It does nothing without CAP_SYS_NICE, and keeps a niceness that the user has chosen.
+// A child would inherit both, so start any command first.
+func tuneThreads() (restore func()) {
+	for tid := range ownThreads {
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/timerslack_ns", tid), fmt.Append(nil, timerSlack.Nanoseconds()), 0)
+	}
 	const ordinary = 20 // as the system call gives niceness zero
 	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, os.Getpid()); err != nil || priority != ordinary {
 		return func() {}
@@ -59,12 +68,18 @@ func raisePriority() (restore func()) {
 	return func() { setNiceness(0) }
 }
 
-// setNiceness sets every thread, because Linux keeps a niceness for each. New threads inherit it.
 func setNiceness(niceness int) {
+	for tid := range ownThreads {
+		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, niceness)
+	}
+}
+
+// ownThreads yields kprof's threads. Linux keeps a niceness and a timer slack for each, which new threads inherit.
+func ownThreads(yield func(tid int) bool) {
 	threads, _ := os.ReadDir("/proc/self/task")
 	for _, thread := range threads {
-		if tid, err := strconv.Atoi(thread.Name()); err == nil {
-			_ = unix.Setpriority(unix.PRIO_PROCESS, tid, niceness)
+		if tid, err := strconv.Atoi(thread.Name()); err == nil && !yield(tid) {
+			return
 		}
 	}
 }

@@ -82,12 +82,27 @@ func (t *mappings) visit(start, end uint64, yield func(*Mapping) bool) bool {
 
 // replace clears a range, and puts a mapping there unless it is nil.
 func (t *mappings) replace(start, end uint64, with *Mapping) *mappings {
+	if with != nil && t.visit(start, end, func(*Mapping) bool { return false }) {
+		return t.insert(with)
+	}
 	below, rest := t.split(start)
 	_, above := rest.split(end)
 	if with != nil {
 		below = join(below, node(nil, *with, nil))
 	}
 	return join(below, above)
+}
+
+// insert takes a mapping that overlaps no other, as most do, and copies fewer nodes than a split and a join would.
+func (t *mappings) insert(m *Mapping) *mappings {
+	switch {
+	case rand.IntN(t.len()+1) == 0:
+		below, above := t.split(m.Start)
+		return node(below, *m, above)
+	case m.Start < t.Start:
+		return node(t.below.insert(m), t.Mapping, t.above)
+	}
+	return node(t.below, t.Mapping, t.above.insert(m))
 }
 
 // split parts the set at an address, and cuts in two a mapping that lies across it.

@@ -68,6 +68,7 @@ func (u *userCode) newBinary(file *process.File) *binary {
 // load opens and indexes the file's unwind tables.
 func (b *binary) load(finder *debugfile.Finder, arch *unwind.Arch) {
 	file := b.file
+	defer file.Evict() // Loading reads all over the file, and lookups need little of that again.
 	b.goFunctions = gopcln.New(file.File)
 	b.identity = &schema.Binary{File: file.Name, BuildID: file.BuildID, Hash: elffile.HeadTailHash(file.Bytes())}
 	if b.goFunctions != nil {
