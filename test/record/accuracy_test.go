@@ -51,7 +51,13 @@ func TestShortProcesses(t *testing.T) {
 	h.ExpectNear(t, "samples", short.Total(), 999*timer.Ticks().Of(listedPIDs(t, run)...).Seconds(), 0.1)
 	inUser := short.InUserMode()
 	inUser.ExpectShare(t, "complete", inUser.Complete(), 0.99)
-	inUser.ExpectMostly(t, fromMain+`(descend;){5}leaf`, 0.95)
+	// The dynamic loader's share depends on the machine, since a hypervisor traps its CPUID instructions.
+	loaded := inUser.Filter(func(row h.Stack) bool {
+		leaf := row.Location[0].Mapping
+		return leaf == nil || !strings.Contains(leaf.File, "/ld-linux")
+	})
+	inUser.ExpectShare(t, "outside the loader", loaded, 0.8)
+	loaded.ExpectMostly(t, fromMain+`(descend;){5}leaf`, 0.95)
 }
 
 func busy(t *testing.T, name string) *h.Process {
