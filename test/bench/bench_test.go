@@ -42,21 +42,26 @@ func BenchmarkKernelUnwinding(b *testing.B) {
 }
 
 // BenchmarkStartup times the profile of a command that does nothing. That command starts once sampling has.
+// The kernel lets a tracepoint that was just given up be used again only after an RCU grace period, so the tools run apart.
+// The last row shows a run that has to wait for that.
 func BenchmarkStartup(b *testing.B) {
 	testenv.NeedRoot(b)
 	type timing struct{ sampling, end float64 }
-	run := func(cache, program string, args ...string) timing {
+	const apart = 250 * time.Millisecond
+	run := func(pause time.Duration, cache, program string, args ...string) timing {
 		p := h.Command(b, program, append(args, "date", "+%s.%N")...)
 		p.Env = append(p.Env, "HOME="+p.Dir, bootcache.Variable+"="+cache)
+		time.Sleep(pause)
 		start := time.Now()
 		p.Succeed()
 		return timing{numberAfter(p.Out.String(), "") - float64(start.UnixNano())/1e9, time.Since(start).Seconds()}
 	}
-	names, turns := []string{"perf dwarf", "kprof, first run", "kprof"}, [][]timing{}
+	names, turns := []string{"perf dwarf", "kprof, first run", "kprof", "kprof, straight after another"}, [][]timing{}
 	for range 3 * *repeats {
 		cache := b.TempDir() + "/cache"
-		perf := run(cache, "perf", "record", "-o", "perf.data", "--call-graph", "dwarf")
-		turns = append(turns, []timing{perf, run(cache, h.Kprof(b), "--"), run(cache, h.Kprof(b), "--")})
+		perf := run(apart, cache, "perf", "record", "-o", "perf.data", "--call-graph", "dwarf")
+		ours := func(pause time.Duration) timing { return run(pause, cache, h.Kprof(b), "--") }
+		turns = append(turns, []timing{perf, ours(apart), ours(apart), ours(0)})
 	}
 	rows := [][]string{{"", "ms until sampling", "ms in all", "ratio"}}
 	for i, name := range names {

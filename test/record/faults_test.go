@@ -72,11 +72,19 @@ func TestExitStatusIsTheCommands(t *testing.T) {
 	}
 }
 
-func TestCommandKeepsItsPriority(t *testing.T) {
+func TestCommandKeepsItsPriorityAndTimerSlack(t *testing.T) {
 	t.Parallel()
-	if got, want := h.Record(t, "--", "nice").Succeed().Out.String(), testenv.Run(t, "nice"); got != want {
-		t.Errorf("its niceness is %s, want %s", got, want)
+	const script = "nice; cat /proc/self/timerslack_ns"
+	if got, want := h.Record(t, "--", "sh", "-c", script).Succeed().Out.String(), testenv.Run(t, "sh", "-c", script); got != want {
+		t.Errorf("its niceness and slack are %q, want %q", got, want)
 	}
+}
+
+func TestMonitorThreadGetsTimerSlack(t *testing.T) {
+	t.Parallel()
+	// Go's monitor is the second thread that the process makes.
+	const script = `monitor=$(ls -U /proc/$PPID/task | sed -n 2p); until grep -x 1000000 /proc/$monitor/timerslack_ns; do sleep 0.1; done`
+	h.ExpectText(t, h.Record(t, "-d", "20", "--", "sh", "-c", script).Succeed().Out.String(), `^1000000\n$`)
 }
 
 func TestOutputs(t *testing.T) {
