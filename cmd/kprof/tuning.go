@@ -1,11 +1,9 @@
 package main
 
 import (
-	"fmt"
 	"os"
 	"runtime/debug"
 	"strconv"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -49,17 +47,10 @@ func limitMemoryOfView(inputBytes int) {
 // a reader of ordinary priority waits a second for its turn, and loses samples.
 const samplingNiceness = -10
 
-// timerSlack is how late the kernel may end a timed sleep. While any goroutine runs, Go's monitor thread
-// would otherwise wake every 70 µs, and each time take a CPU from the work that is being profiled.
-const timerSlack = time.Millisecond
-
-// tuneThreads sets timerSlack, and sets samplingNiceness until restore is called, which may be done more than once.
-// It does nothing without CAP_SYS_NICE, and keeps a niceness that the user has chosen.
-// A child would inherit both, so start any command first.
+// tuneThreads relaxes Go's monitor, and gives the process samplingNiceness until restore is called, which may be done more than once.
+// Both need CAP_SYS_NICE, and a niceness that the user has chosen stays. A child would inherit it, so start any command first.
 func tuneThreads() (restore func()) {
-	for tid := range ownThreads {
-		_ = os.WriteFile(fmt.Sprintf("/proc/%d/timerslack_ns", tid), fmt.Append(nil, timerSlack.Nanoseconds()), 0)
-	}
+	relaxMonitor()
 	const ordinary = 20 // as the system call gives niceness zero
 	if priority, err := unix.Getpriority(unix.PRIO_PROCESS, os.Getpid()); err != nil || priority != ordinary {
 		return func() {}
@@ -68,18 +59,31 @@ func tuneThreads() (restore func()) {
 	return func() { setNiceness(0) }
 }
 
-func setNiceness(niceness int) {
-	for tid := range ownThreads {
-		_ = unix.Setpriority(unix.PRIO_PROCESS, tid, niceness)
+// relaxMonitor gives a timer slack of 1 ms to Go's monitor, which is the second thread of every Go process. While any goroutine runs,
+// it would otherwise wake every 70 µs, and each time take a CPU from the work that is being profiled.
+// The other threads get none: they would wake just after the sampling ticks, and kprof would see too little of its own time.
+func relaxMonitor() {
+	if threads := ownThreads(); len(threads) > 1 {
+		_ = os.WriteFile("/proc/"+threads[1]+"/timerslack_ns", []byte("1000000"), 0)
 	}
 }
 
-// ownThreads yields kprof's threads. Linux keeps a niceness and a timer slack for each, which new threads inherit.
-func ownThreads(yield func(tid int) bool) {
-	threads, _ := os.ReadDir("/proc/self/task")
-	for _, thread := range threads {
-		if tid, err := strconv.Atoi(thread.Name()); err == nil && !yield(tid) {
-			return
+// setNiceness sets every thread, because Linux keeps a niceness for each. New threads inherit it.
+func setNiceness(niceness int) {
+	for _, thread := range ownThreads() {
+		if tid, err := strconv.Atoi(thread); err == nil {
+			_ = unix.Setpriority(unix.PRIO_PROCESS, tid, niceness)
 		}
 	}
+}
+
+// ownThreads returns the IDs of kprof's threads, oldest first.
+func ownThreads() []string {
+	folder, err := os.Open("/proc/self/task")
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	threads, _ := folder.Readdirnames(0)
+	return threads
 }

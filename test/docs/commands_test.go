@@ -66,6 +66,9 @@ var (
 	codeSpan = regexp.MustCompile("`([^`\n]+)`")
 	// This finds kprof's command, if one is named, and its arguments up to any that belong to the shell or to another program.
 	invocation = regexp.MustCompile(`^(?:sudo )?kprof( [a-z]+)?( .*?)??(?: -- .*| [|>].*)?$`)
+	// The page that compares kprof with perf leaves kprof's name out, in the last column of its tables.
+	lastCell    = regexp.MustCompile(`(?m)\|([^|\n]*)\|$`)
+	bareCommand = regexp.MustCompile("`((?:record|report|serve|flame|annotate|events)\\b[^`]*)`")
 )
 
 // Commands in sentences and tables have placeholders, so they are only parsed. With --help, kprof stops after that.
@@ -74,6 +77,11 @@ func TestCommandsThatAreNotRunParse(t *testing.T) {
 		var commands []string
 		for _, span := range codeSpan.FindAllStringSubmatch(p.prose, -1) {
 			commands = append(commands, span[1])
+		}
+		if strings.HasSuffix(p.path, "/perf.md") {
+			for _, span := range bareCommand.FindAllStringSubmatch(strings.Join(lastCell.FindAllString(p.prose, -1), "\n"), -1) {
+				commands = append(commands, "kprof "+span[1])
+			}
 		}
 		for _, b := range p.blocks {
 			commands = append(commands, slices.DeleteFunc(b.commands, func(command string) bool { return whyUnrunnable(command) == "" })...)
