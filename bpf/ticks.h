@@ -24,6 +24,15 @@ INLINE u64 pass_ticks(struct ticker *ticker, u64 now)
 	return ticks;
 }
 
+// A CPU that comes back online gets a new clock, which has not overslept the ticks of the old one.
+INLINE void notice_new_clock(void *ctx, struct ticker *ticker)
+{
+	struct bpf_perf_event_value clock;
+	s64 overdue = bpf_ktime_get_ns() - ticker->due;
+	if (overdue > (s64)settings.clock_period && !bpf_perf_prog_read_value(ctx, &clock, sizeof clock) && clock.enabled < overdue)
+		ticker->due = 0;
+}
+
 // A timer that fires late skips the ticks that it has overslept. It keeps its phase, which the earliest tick shows best.
 INLINE void count_late_ticks(struct ticker *ticker, bool idle, bool wanted)
 {

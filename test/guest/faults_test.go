@@ -23,6 +23,10 @@ var faultChecks = []check{
 		// kprof notices the CPU between two batches of samples, and under emulation one that reads kallsyms lasts over a second.
 		harness.ExpectNear(t, "CPU after it came back", all.By("cpu").Matching(`;main;descend;leaf`).Seconds(), 2.4, 0.35)
 		harness.ExpectText(t, r["hotplug.log"], `CPU 1 came online`)
+		// It was offline for over 200 ticks, in which nothing ran on it.
+		if lost := all.LostSamples(t); lost > 100 {
+			t.Errorf("%.0f samples are counted as lost", lost)
+		}
 	}},
 	{"a CPU that fails to go offline", func(t *testing.T, r results) {
 		harness.ExpectNear(t, "CPU afterwards", r.profile(t, "rolled-back").By("cpu").Matching(`;main;descend;leaf`).Seconds(), 1, 0.25)

@@ -4,7 +4,7 @@ package guest
 
 import (
 	"math"
-	"strings"
+	"regexp"
 	"testing"
 
 	"github.com/kprof/kprof/test/harness"
@@ -44,8 +44,8 @@ var kindChecks = []check{
 	}},
 	{"newer events", func(t *testing.T, r results) {
 		// Neither has a count that the workloads fix.
-		for _, event := range []string{"cgroup-switches", "lock:contention_begin events"} {
-			if recorded := strings.Contains(r["counts.log"], " "+event+", from "); recorded == r.isOldest() {
+		for _, event := range []string{"cgroup-switch(es)?", "lock:contention_begin events?"} {
+			if recorded := regexp.MustCompile(" " + event + ", from ").MatchString(r["counts.log"]); recorded == r.isOldest() {
 				t.Errorf("%s recorded: %v, in:\n%s", event, recorded, r["counts.log"])
 			}
 		}
