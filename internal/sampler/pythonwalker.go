@@ -56,8 +56,7 @@ func (s *Sampler) replacePrograms(programs map[string]*ebpf.Program) error {
 	if err != nil {
 		return err
 	}
-	s.links[recovery].Close()
-	s.links[recovery] = attached
+	s.links.put(recovery, attached)
 	for cpu, events := range s.cpus {
 		if err := s.relinkClock(cpu, events); err != nil {
 			s.config.Warn("CPU %d is no longer sampled: %v", cpu, err)

@@ -23,7 +23,7 @@ type Sampler struct {
 	objects      *ebpf.Collection
 	closing      sync.RWMutex // held while objects is closed
 	pythonWalker pythonWalker
-	links        map[string]link.Link // by the keys of their programs
+	links        links
 	sweepers     []*link.Iter
 	cgroup       *cgroupFilter
 	slots        []slot // what the kernel's table of unwind rules holds
@@ -48,7 +48,7 @@ func Open(config Config) (*Sampler, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	s := &Sampler{config: config, clock: event.NewClock(), cpus: map[int]*cpuEvents{}, links: map[string]link.Link{}, poller: newPoller()}
+	s := &Sampler{config: config, clock: event.NewClock(), cpus: map[int]*cpuEvents{}, poller: newPoller()}
 	if err := s.open(); err != nil {
 		s.Close()
 		return nil, err
@@ -160,9 +160,7 @@ func (s *Sampler) Close() {
 	s.drainer.stopped.Store(true)
 	s.poller.wake()
 	s.drainer.running.Wait()
-	for _, attached := range s.links {
-		attached.Close()
-	}
+	s.links.close()
 	for _, cpu := range s.cpus {
 		cpu.close()
 	}

@@ -108,19 +108,7 @@ func (s *Sampler) attach(source *source) error {
 		if sweeper, ok := attached.(*link.Iter); ok {
 			s.sweepers = append(s.sweepers, sweeper)
 		}
-		s.links[p.key()] = attached
+		s.links.put(p.key(), attached)
 	}
 	return nil
-}
-
-func attachProgram(program *ebpf.Program, kind ebpf.ProgramType, attachType ebpf.AttachType, target string) (link.Link, error) {
-	switch {
-	case kind == ebpf.RawTracepoint:
-		return link.AttachRawTracepoint(link.RawTracepointOptions{Name: target, Program: program})
-	case kind == ebpf.Kprobe:
-		return link.Kprobe(target, program, nil)
-	case attachType == ebpf.AttachTraceIter:
-		return link.AttachIter(link.IterOptions{Program: program})
-	}
-	return link.AttachTracing(link.TracingOptions{Program: program})
 }
