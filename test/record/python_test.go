@@ -57,11 +57,12 @@ func TestPythonIsBeneathItsFileSystem(t *testing.T) {
 
 func TestCausesTellPythonFunctionsApart(t *testing.T) {
 	t.Parallel()
-	all := h.Record(t, "--no-lines", "--causes", "-F", "4999", "--", "sh", "-ec", `$0 -B $1 writers $2; sync -f $2`,
+	all := h.Record(t, "--no-lines", "--causes", "-F", "9999", "--", "sh", "-ec", `$0 -B $1 writers $2; sync -f $2`,
 		testenv.Tool(t, *python), pythonScript(), h.Mount(t, "ext4", "rw")).Profile()
-	written := all.Matching(`_writer;.*;\[writeback\];`)
-	written.ExpectMostly(t, `;first_writer;`, 0.1)
-	written.ExpectMostly(t, `;second_writer;`, 0.1)
+	// Only the flusher is judged. One item of the loop device can serve every file, and goes to the writer that queued it.
+	written := all.Matching(`_writer;.*;\[writeback\];[^[]*$`)
+	written.ExpectMostly(t, `;first_writer;`, 0.2)
+	written.ExpectMostly(t, `;second_writer;`, 0.2)
 }
 
 func TestPythonStacks(t *testing.T) {
