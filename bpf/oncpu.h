@@ -40,7 +40,6 @@ INLINE void sample_tick(struct bpf_perf_event_data *ctx)
 	count_worker_tick(interest);
 	bool idle = is_idle_task(), wanted = interest.wanted && !is_mere_idling(ctx) && !clock_skips(ctx);
 	ticker->just_sampled = true;
-	notice_new_clock(ctx, ticker);
 	count_late_ticks(ticker, idle, wanted);
 	if (!wanted)
 		return;

@@ -15,6 +15,14 @@ struct {
 	MAP_NUMBER(value_size, sizeof(struct ticker));
 } tickers SEC(".maps");
 
+// When each CPU was last seen to come online. Only Go writes it.
+struct {
+	MAP_NUMBER(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	MAP_NUMBER(max_entries, 1);
+	MAP_TYPE(key, u32);
+	MAP_TYPE(value, u64);
+} online_since SEC(".maps");
+
 // Returns how many ticks have been due up to now, and moves on to the next one.
 INLINE u64 pass_ticks(struct ticker *ticker, u64 now)
 {
@@ -24,20 +32,12 @@ INLINE u64 pass_ticks(struct ticker *ticker, u64 now)
 	return ticks;
 }
 
-// A CPU that comes back online gets a new clock, which has not overslept the ticks of the old one.
-INLINE void notice_new_clock(void *ctx, struct ticker *ticker)
-{
-	struct bpf_perf_event_value clock;
-	s64 overdue = bpf_ktime_get_ns() - ticker->due;
-	if (overdue > (s64)settings.clock_period && !bpf_perf_prog_read_value(ctx, &clock, sizeof clock) && clock.enabled < overdue)
-		ticker->due = 0;
-}
-
 // A timer that fires late skips the ticks that it has overslept. It keeps its phase, which the earliest tick shows best.
 INLINE void count_late_ticks(struct ticker *ticker, bool idle, bool wanted)
 {
-	u64 now = bpf_ktime_get_ns();
-	if (!ticker->due || now < ticker->due)
+	u64 now = bpf_ktime_get_ns(), *online = only_entry(&online_since);
+	// The first tick misses none, and nor does the first after the CPU was offline.
+	if (!online || ticker->due <= *online || now < ticker->due)
 		ticker->due = now;
 	u64 missed = pass_ticks(ticker, now) - 1;
 

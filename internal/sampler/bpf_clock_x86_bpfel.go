@@ -22,6 +22,7 @@ const (
 	clockMapDirtyFiles       = "dirty_files"
 	clockMapLockWaits        = "lock_waits"
 	clockMapLost             = "lost"
+	clockMapOnlineSince      = "online_since"
 	clockMapPythonCodes      = "python_codes"
 	clockMapPythonProcesses  = "python_processes"
 	clockMapPythonThreads    = "python_threads"
@@ -115,6 +116,7 @@ type clockMapSpecs struct {
 	DirtyFiles      *ebpf.MapSpec `ebpf:"dirty_files"`
 	LockWaits       *ebpf.MapSpec `ebpf:"lock_waits"`
 	Lost            *ebpf.MapSpec `ebpf:"lost"`
+	OnlineSince     *ebpf.MapSpec `ebpf:"online_since"`
 	PythonCodes     *ebpf.MapSpec `ebpf:"python_codes"`
 	PythonProcesses *ebpf.MapSpec `ebpf:"python_processes"`
 	PythonThreads   *ebpf.MapSpec `ebpf:"python_threads"`
@@ -168,6 +170,7 @@ type clockMaps struct {
 	DirtyFiles      *ebpf.Map `ebpf:"dirty_files"`
 	LockWaits       *ebpf.Map `ebpf:"lock_waits"`
 	Lost            *ebpf.Map `ebpf:"lost"`
+	OnlineSince     *ebpf.Map `ebpf:"online_since"`
 	PythonCodes     *ebpf.Map `ebpf:"python_codes"`
 	PythonProcesses *ebpf.Map `ebpf:"python_processes"`
 	PythonThreads   *ebpf.Map `ebpf:"python_threads"`
@@ -191,6 +194,7 @@ func (m *clockMaps) Close() error {
 		m.DirtyFiles,
 		m.LockWaits,
 		m.Lost,
+		m.OnlineSince,
 		m.PythonCodes,
 		m.PythonProcesses,
 		m.PythonThreads,

@@ -564,6 +564,7 @@ const (
 	bpfMapLastWrites          = "last_writes"
 	bpfMapLockWaits           = "lock_waits"
 	bpfMapLost                = "lost"
+	bpfMapOnlineSince         = "online_since"
 	bpfMapPacers              = "pacers"
 	bpfMapPythonCodes         = "python_codes"
 	bpfMapPythonProcesses     = "python_processes"
@@ -724,6 +725,7 @@ type bpfMapSpecs struct {
 	LastWrites      *ebpf.MapSpec `ebpf:"last_writes"`
 	LockWaits       *ebpf.MapSpec `ebpf:"lock_waits"`
 	Lost            *ebpf.MapSpec `ebpf:"lost"`
+	OnlineSince     *ebpf.MapSpec `ebpf:"online_since"`
 	Pacers          *ebpf.MapSpec `ebpf:"pacers"`
 	PythonCodes     *ebpf.MapSpec `ebpf:"python_codes"`
 	PythonProcesses *ebpf.MapSpec `ebpf:"python_processes"`
@@ -786,6 +788,7 @@ type bpfMaps struct {
 	LastWrites      *ebpf.Map `ebpf:"last_writes"`
 	LockWaits       *ebpf.Map `ebpf:"lock_waits"`
 	Lost            *ebpf.Map `ebpf:"lost"`
+	OnlineSince     *ebpf.Map `ebpf:"online_since"`
 	Pacers          *ebpf.Map `ebpf:"pacers"`
 	PythonCodes     *ebpf.Map `ebpf:"python_codes"`
 	PythonProcesses *ebpf.Map `ebpf:"python_processes"`
@@ -817,6 +820,7 @@ func (m *bpfMaps) Close() error {
 		m.LastWrites,
 		m.LockWaits,
 		m.Lost,
+		m.OnlineSince,
 		m.Pacers,
 		m.PythonCodes,
 		m.PythonProcesses,

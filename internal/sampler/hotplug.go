@@ -43,6 +43,9 @@ func (s *Sampler) followHotplug(now uint64) {
 		if s.cpus[cpu] != nil {
 			continue
 		}
+		if !stopped[cpu] {
+			s.noteOnline(cpu, now)
+		}
 		if err := s.openCPU(cpu); err != nil {
 			s.config.Warn("CPU %d came online and is not sampled: %v", cpu, err)
 			continue

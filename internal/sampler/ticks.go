@@ -65,3 +65,13 @@ func (s *Sampler) WorkerTime() (sum event.WorkerTime) {
 func recoversTicks(settings *bpfSettings) bool {
 	return settings.ClockPeriod != 0 && settings.HasLayout
 }
+
+// noteOnline keeps the time for which a CPU was offline from counting as lost ticks.
+func (s *Sampler) noteOnline(cpu int, now uint64) {
+	var perCPU []uint64
+	times := s.objects.Maps[bpfMapOnlineSince]
+	if times.Lookup(uint32(0), &perCPU) == nil && cpu < len(perCPU) {
+		perCPU[cpu] = now
+		_ = times.Put(uint32(0), perCPU) // Without it, too many are counted.
+	}
+}
