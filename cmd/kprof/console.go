@@ -3,8 +3,10 @@ package main
 import (
 	"fmt"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"golang.org/x/term"
 
@@ -22,7 +24,15 @@ type console struct {
 // warnf prints a warning, in place of any line of progress.
 func (c *console) warnf(format string, args ...any) {
 	c.show("")
-	fmt.Fprintln(os.Stderr, "kprof: warning:", text.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, "kprof: warning:", explain(fmt.Sprintf(format, args...)))
+}
+
+// explain makes a warning or an error fit to print. Any step can run out of file descriptors, so that fix is added here.
+func explain(message string) string {
+	if strings.Contains(message, syscall.EMFILE.Error()) && !strings.Contains(message, "ulimit -n") {
+		message += "; raise the limit on open files (ulimit -n)"
+	}
+	return text.Printable(message)
 }
 
 // show replaces the line of progress, or with "" clears it.

@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kprof/kprof/internal/base/text"
 	"github.com/kprof/kprof/internal/view/stacks"
 )
 
@@ -37,7 +36,7 @@ func run(args []string) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	fmt.Fprintln(os.Stderr, "kprof:", text.Printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "kprof:", explain(err.Error()))
 	if errors.As(err, new(perfAdvice)) {
 		return 2
 	}

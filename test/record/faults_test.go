@@ -166,7 +166,8 @@ func TestKillLeavesNothing(t *testing.T) {
 func TestLowOpenFileLimit(t *testing.T) {
 	t.Parallel()
 	worked := false
-	for limit := 12; !worked; limit += 1 + limit/8 {
+	// Go's runtime needs up to eight to start, beside any that are inherited.
+	for limit := 12; !worked; limit++ {
 		run := h.Command(t, "prlimit", fmt.Sprintf("--nofile=%d", limit), h.Record(t).Path, "-F", "999", "--", h.Workload(t, "cpu.c"), "deep", "0.2")
 		status := run.Status()
 		// A late timer has nothing to do with the limit.
@@ -176,6 +177,11 @@ func TestLowOpenFileLimit(t *testing.T) {
 			run.Profile().ExpectMostly(t, fromMain+`descend;leaf`, 0.9)
 		} else {
 			h.ExpectText(t, run.Err.String(), `open files.*ulimit -n`)
+			for line := range strings.Lines(run.Err.String()) {
+				if strings.Contains(line, "too many open files") {
+					h.ExpectText(t, line, `too many open files[^;]*(; raise the limit on open files \(|raise )ulimit -n`)
+				}
+			}
 		}
 		if t.Failed() {
 			t.Fatalf("with a limit of %d", limit)

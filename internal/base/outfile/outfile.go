@@ -155,6 +155,8 @@ func (f *File) explain(err error) error {
 		return fmt.Errorf("cannot write %s: the folder %s does not exist; create it or choose another", f.path, filepath.Dir(f.path))
 	case unix.ENOSPC, unix.EDQUOT:
 		return fmt.Errorf("cannot write %s: %w, and any older file of that name is unchanged; free some space or write elsewhere", f.path, errno)
+	case unix.EMFILE:
+		return fmt.Errorf("cannot write %s: %w", f.path, errno)
 	case 0:
 		return fmt.Errorf("cannot write %s: %w", f.path, err)
 	}

@@ -57,7 +57,7 @@ func (c *Command) Start() error {
 		return nil
 	}
 	if err := c.cmd.Start(); errors.Is(err, syscall.EMFILE) {
-		return fmt.Errorf("the command %s cannot be run: %w; raise the limit on open files (ulimit -n)", c.cmd.Args[0], syscall.EMFILE)
+		return fmt.Errorf("the command %s cannot be run: %w", c.cmd.Args[0], syscall.EMFILE)
 	} else if err != nil {
 		return fmt.Errorf("the command %s cannot be run: %w; a script needs a #! line that names a program which exists", c.cmd.Args[0], errors.Unwrap(err))
 	}

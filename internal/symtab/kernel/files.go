@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/kprof/kprof/internal/symtab/kernel/kallsyms"
 )
@@ -18,7 +19,7 @@ func parseFile[T any](path string, parse func(io.Reader) (T, error)) (parsed T, 
 		defer file.Close()
 		parsed, err = parse(file)
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !errors.Is(err, syscall.EMFILE) {
 		return parsed, fmt.Errorf("%s: %w; check the path and its permissions", path, pathErr.Err)
 	} else if err != nil {
 		return parsed, fmt.Errorf("%s: %w", path, err)
