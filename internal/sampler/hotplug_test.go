@@ -5,23 +5,13 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/kprof/kprof/internal/base/testenv"
 )
 
 // The test stops a CPU's events as the kernel would, and leaves the CPU itself alone.
 func TestTicksOfAStoppedClockAreLostUnlessItsCPUWasOffline(t *testing.T) {
-	testenv.NeedRoot(t)
 	for name, wasOffline := range map[string]bool{"failed to go offline": false, "was offline": true} {
 		t.Run(name, func(t *testing.T) {
-			s, err := Open(Config{Events: []Event{CPUClock}, Frequency: 99, Idle: true, Warn: t.Logf})
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer s.Close()
-			if err := s.Start(); err != nil {
-				t.Fatal(err)
-			}
+			s := startClocks(t, 99, t.Logf)
 			s.Losses()
 			time.Sleep(100 * time.Millisecond)
 

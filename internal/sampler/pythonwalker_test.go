@@ -6,7 +6,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/kprof/kprof/internal/base/testenv"
 	"github.com/kprof/kprof/internal/sampler/event"
 )
 
@@ -27,15 +26,7 @@ func (c *sampleCounter) Sample(sample *event.Sample) {
 
 // A child that kprof has just forked holds a copy of each descriptor, so closing a link does not always detach its program.
 func TestClocksRunOnWhenTheWalkerIsAddedWhileTheirLinksAreShared(t *testing.T) {
-	testenv.NeedRoot(t)
-	s, err := Open(Config{Events: []Event{CPUClock}, Frequency: 999, Idle: true, Warn: t.Errorf})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	if err := s.Start(); err != nil {
-		t.Fatal(err)
-	}
+	s := startClocks(t, 999, t.Errorf)
 	var copies []int
 	for _, cpu := range s.cpus {
 		if cpu.clock == nil {
